@@ -1,0 +1,1 @@
+"""One module for each backend, registered under the `localicl.backends` entry points."""

@@ -1,0 +1,64 @@
+"""Ragged arrays: row i of a flat array is `flat[starts[i]:starts[i + 1]]`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+
+def starts_of(sizes: Array | Sequence[int]) -> Array:
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.add.accumulate(sizes, dtype=np.int64, out=starts[1:])
+    return starts
+
+
+def sizes_of(starts: Array) -> Array:
+    sizes: Array = starts[1:] - starts[:-1]
+    return sizes
+
+
+def owners(starts: Array) -> Array:
+    """The row of each flat entry."""
+    return np.arange(len(starts) - 1).repeat(sizes_of(starts))
+
+
+def positions(starts: Array) -> Array:
+    """The place of each flat entry within its row."""
+    places: Array = np.arange(starts[-1]) - starts[:-1].repeat(sizes_of(starts))
+    return places
+
+
+def row_sums(starts: Array, flat: Array) -> Array:
+    """Each row's sum, for integers and Booleans."""
+    return sizes_of(starts_of(flat)[starts])
+
+
+def select(starts: Array, rows: Array) -> tuple[Array, Array]:
+    """The starts of the chosen rows, and where their entries stand in the flat array."""
+    first = starts[rows]
+    sizes = starts[rows + 1] - first
+    chosen = starts_of(sizes)
+    return chosen, np.arange(chosen[-1]) + (first - chosen[:-1]).repeat(sizes)
+
+
+def flatten(rows: Sequence[Sequence[int]]) -> tuple[Array, Array]:
+    starts = starts_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+    return starts, np.fromiter(chain.from_iterable(rows), np.int64, starts[-1])
+
+
+def unflatten(starts: Array, flat: Array) -> list[list[int]]:
+    entries, cuts = flat.tolist(), starts.tolist()
+    return [entries[a:b] for a, b in zip(cuts, cuts[1:])]
+
+
+def distinct(values: Array) -> Array:
+    """The sorted distinct values. `np.unique` is slower on integers and imports `numpy.ma`."""
+    ordered = np.sort(values)
+    keep = np.ones(len(ordered), bool)
+    keep[1:] = ordered[1:] != ordered[:-1]
+    return ordered[keep]

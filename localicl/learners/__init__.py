@@ -1,0 +1,1 @@
+"""The predictors, and the posterior that answers for the Bayesian ones."""

@@ -1,0 +1,1 @@
+"""What is learnt: local functions, classes, priors and whole problems."""

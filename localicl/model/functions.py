@@ -1,0 +1,199 @@
+"""Local functions: one at a time for users, and as a flat batch for everything else."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from localicl.arrays import Array, owners, positions, row_sums, select, sizes_of, starts_of
+
+THRESHOLD, XOR, TABLE = 0, 1, 2
+UNSET = -1
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """1 iff at least `at_least` of the literals are true. The default is their disjunction."""
+
+    literals: Sequence[int]
+    at_least: int = 1
+
+
+@dataclass(frozen=True)
+class Xor:
+    """1 iff an odd number of the literals are true (an even number if `odd` is false)."""
+
+    literals: Sequence[int]
+    odd: bool = True
+
+
+@dataclass(frozen=True)
+class Table:
+    """`table[i]`, where bit j of i says whether literal j is true. A string such as "0110" will do."""
+
+    literals: Sequence[int]
+    table: Sequence[int] | str
+
+
+LocalFunction = Threshold | Xor | Table
+
+
+@dataclass(frozen=True, eq=False)
+class Functions:
+    """A batch of local functions, all read the same way.
+
+    Each true literal adds its *step* to a *tally*: 1 in a threshold or XOR, 2^j for literal j of a
+    table. Function i is then `values[offsets[i] + tally]`. No bit occurs twice in one function.
+    """
+
+    kinds: Array
+    starts: Array
+    literals: Array
+    offsets: Array
+    values: Array
+
+    @staticmethod
+    def build(kinds: Array | int, starts: Array, literals: Array, goals: Array | int = 1) -> Functions:
+        """`goals` is a threshold's least count or an XOR's parity. Tables come out all zero."""
+        widths = sizes_of(starts)
+        kinds, goals = np.full(len(widths), kinds, np.uint8), np.full(len(widths), goals, np.int64)
+        sizes = np.where(kinds == TABLE, 1 << np.minimum(widths, 40), widths + 1)
+        offsets = starts_of(sizes)
+        values = np.zeros(offsets[-1], np.uint8)
+        if not (kinds == TABLE).all():
+            excess, kind = positions(offsets) - goals.repeat(sizes), kinds.repeat(sizes)
+            values[:] = np.where(kind == XOR, ~excess & 1, (excess >= 0) & (kind == THRESHOLD))
+        return Functions(kinds, starts, literals, offsets, values)
+
+    @staticmethod
+    def tables(starts: Array, literals: Array, values: Array) -> Functions:
+        batch = Functions.build(TABLE, starts, literals)
+        batch.values[:] = values
+        return batch
+
+    @staticmethod
+    def units(literals: Array) -> Functions:
+        return Functions.build(THRESHOLD, np.arange(len(literals) + 1), np.asarray(literals, np.int64))
+
+    @staticmethod
+    def join(batches: Iterable[Functions]) -> Functions:
+        parts = [batch for batch in batches if len(batch)]
+        if len(parts) < 2:
+            return parts[0] if parts else NO_FUNCTIONS
+        return Functions(
+            np.concatenate([part.kinds for part in parts]),
+            starts_of(np.concatenate([part.widths for part in parts])),
+            np.concatenate([part.literals for part in parts]),
+            starts_of(np.concatenate([sizes_of(part.offsets) for part in parts])),
+            np.concatenate([part.values for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def __iter__(self) -> Iterator[LocalFunction]:
+        literals, starts, offsets = self.literals.tolist(), self.starts.tolist(), self.offsets.tolist()
+        digits = (self.values + ord("0")).tobytes().decode()
+        for i, kind in enumerate(self.kinds.tolist()):
+            own, values = tuple(literals[starts[i] : starts[i + 1]]), digits[offsets[i] : offsets[i + 1]]
+            if kind == THRESHOLD:
+                yield Threshold(own, values.count("0"))
+            else:
+                yield Xor(own, values[0] == "0") if kind == XOR else Table(own, values)
+
+    @cached_property
+    def widths(self) -> Array:
+        return sizes_of(self.starts)
+
+    @cached_property
+    def owners(self) -> Array:
+        """The function that each literal belongs to."""
+        return owners(self.starts)
+
+    @cached_property
+    def bits(self) -> Array:
+        """The 0-based bit that each literal reads."""
+        bits: Array = np.abs(self.literals) - 1
+        return bits
+
+    @cached_property
+    def steps(self) -> Array:
+        is_table = self.kinds == TABLE
+        if not is_table.any():
+            return np.ones(len(self.literals), np.int64)
+        steps: Array = 1 << (positions(self.starts) * is_table[self.owners])
+        return steps
+
+    @cached_property
+    def zeros(self) -> Array:
+        """How many tallies give 0. For a threshold this is its least count."""
+        zeros: Array = np.add.reduceat(self.values ^ 1, self.offsets[:-1], dtype=np.int64)
+        return zeros
+
+    @property
+    def constants(self) -> Array:
+        """The value of each function that has only one, and UNSET for the others."""
+        return np.where(self.zeros == 0, 1, np.where(self.zeros == sizes_of(self.offsets), 0, UNSET))
+
+    def take(self, rows: Array | Sequence[int]) -> Functions:
+        """The functions at these indices, or under this mask."""
+        rows = np.asarray(rows)
+        if rows.dtype == bool and rows.all():
+            return self
+        rows = rows.nonzero()[0] if rows.dtype == bool else rows.astype(np.int64)
+        starts, entries = select(self.starts, rows)
+        offsets, cells = select(self.offsets, rows)
+        return Functions(self.kinds[rows], starts, self.literals[entries], offsets, self.values[cells])
+
+    def agreeing(self, labels: Array | int) -> Functions:
+        """The functions that are 1 where these equal their labels."""
+        flipped = np.full(len(self), labels) == 0
+        sizes = sizes_of(self.offsets)
+        # "Fewer than t are true" is "more than k - t are false", which is a threshold again.
+        mirrored = flipped & (self.kinds == THRESHOLD)
+        values = self.values
+        if mirrored.any():
+            cells = np.arange(len(values))
+            ends = (self.offsets[:-1] + self.offsets[1:] - 1).repeat(sizes)
+            values = values[np.where(mirrored.repeat(sizes), ends - cells, cells)]
+        literals = np.where(mirrored.repeat(self.widths), -self.literals, self.literals)
+        return Functions(self.kinds, self.starts, literals, self.offsets, values ^ flipped.repeat(sizes))
+
+    def renamed(self, bits: Array) -> Functions:
+        """With each bit b read from `bits[b]`."""
+        literals = np.sign(self.literals) * (bits[self.bits] + 1)
+        return Functions(self.kinds, self.starts, literals, self.offsets, self.values)
+
+    def given(self, assignment: Array) -> Functions:
+        """What is left of each function when the bits that are not UNSET take their values."""
+        state = assignment[self.bits]
+        free = state == UNSET
+        if free.all():
+            return self
+        reached = row_sums(self.starts, self.steps * (state == (self.literals > 0)))
+        room = row_sums(self.starts, self.steps * free)
+        widths, is_table = row_sums(self.starts, free), self.kinds == TABLE
+        sizes = sizes_of(self.offsets)
+        extra, room = positions(self.offsets) - reached.repeat(sizes), room.repeat(sizes)
+        keep = (extra >= 0) & np.where(is_table.repeat(sizes), extra & ~room == 0, extra <= room)
+        offsets = starts_of(np.where(is_table, 1 << np.minimum(widths, 40), widths + 1))
+        return Functions(self.kinds, starts_of(widths), self.literals[free], offsets, self.values[keep])
+
+    def evaluate(self, descriptions: Array) -> Array:
+        """The (descriptions, functions) matrix of values, for rows of 0/1 bits."""
+        running = np.zeros((len(descriptions), len(self.literals) + 1), np.int64)
+        np.cumsum((descriptions[:, self.bits] == (self.literals > 0)) * self.steps, 1, out=running[:, 1:])
+        values: Array = self.values[self.offsets[:-1] + np.diff(running[:, self.starts])]
+        return values
+
+    def paired(self, descriptions: Array, rows: Array) -> Array:
+        """The value of each function i at its own description, `descriptions[rows[i]]`."""
+        true = descriptions[rows[self.owners], self.bits] == (self.literals > 0)
+        values: Array = self.values[self.offsets[:-1] + row_sums(self.starts, true * self.steps)]
+        return values
+
+
+NO_FUNCTIONS = Functions.build(THRESHOLD, np.zeros(1, np.int64), np.zeros(0, np.int64))

@@ -1,0 +1,152 @@
+"""Users' arrays, literal lists, local functions and labels, checked and made flat."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from localicl.arrays import Array, flatten, owners, select, sizes_of, starts_of
+from localicl.errors import InputError, brief
+from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions, LocalFunction, Table, Threshold, Xor
+
+MAX_BITS = 10_000_000
+MAX_TABLE_WIDTH = 20
+
+
+def whole_number(value: object, what: str, least: int = 0, most: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{what} must be a whole number of at least {least}, not {brief(value)}")
+    if most is not None and value > most:
+        raise InputError(f"{what} is {brief(int(value))}, past the limit of {most:,}")
+    return int(value)
+
+
+def bit_count(n: object) -> int:
+    return whole_number(n, "the number of bits", most=MAX_BITS)
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Inputs as rows of signed 1-based literals."""
+
+    starts: Array
+    literals: Array
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def widths(self) -> Array:
+        return sizes_of(self.starts)
+
+    def checked(self, n: int, what: str) -> Inputs:
+        """Themselves, if every literal names one of n bits and no row names a bit twice."""
+        bits, rows = np.abs(self.literals), owners(self.starts)
+        for at in ((bits < 1) | (bits > n)).nonzero()[0][:1]:
+            raise InputError(f"{what} {rows[at] + 1}: literal {self.literals[at]} names no bit in 1..{n}")
+        keys = np.sort(rows * (n + 1) + bits)
+        for key in keys[1:][keys[1:] == keys[:-1]][:1]:
+            raise InputError(f"{what} {key // (n + 1) + 1} names bit {key % (n + 1)} twice")
+        return self
+
+
+def literals(rows: Iterable[Sequence[int]], what: str = "row") -> Inputs:
+    """Inputs from lists of literals, such as `[[3, -7, 12], [1]]`, for use in place of a matrix."""
+    rows = list(rows)
+    try:
+        kinds = set(map(type, chain.from_iterable(rows)))
+        if all(kind is int or issubclass(kind, np.integer) for kind in kinds):
+            return Inputs(*flatten(rows))
+    except (TypeError, OverflowError):
+        pass
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list | tuple | range | np.ndarray):
+            raise InputError(f"{what} {number}: expected a list of literals, not {brief(row)}")
+        for value in row:
+            if type(value) is bool or not isinstance(value, int | np.integer) or abs(value) > MAX_BITS:
+                raise InputError(f"{what} {number}: {brief(value)} is not a literal such as 3 or -7")
+    raise InputError(f"each {what} must be a list of literals")
+
+
+def read_inputs(data: Any, n: int, what: str) -> Inputs:
+    """From a (rows, n) array, nested list, sparse matrix or data frame with entries in {-1, 0, 1}."""
+    if isinstance(data, Inputs):
+        return data.checked(n, f"{what}, row")
+    if hasattr(data, "tocsr"):
+        matrix = data.tocsr(copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        shape, rows, columns, entries = matrix.shape, owners(matrix.indptr), matrix.indices, matrix.data
+    else:
+        matrix = numeric(data, what)
+        matrix = matrix.reshape(0, n) if matrix.shape == (0,) else matrix
+        shape = matrix.shape
+        rows, columns = np.divmod((matrix != 0).ravel().nonzero()[0], max(n, 1))
+        entries = matrix[rows, columns] if shape[1:] == (n,) else rows
+    if shape[1:] != (n,):
+        raise InputError(
+            f"{what} must have shape (rows, {n}), not {shape}; wrap lists of literals in localicl.literals"
+        )
+    for at in ((entries != 1) & (entries != -1)).nonzero()[0][:1]:
+        raise InputError(f"{what}[{rows[at]}, {columns[at]}] is {entries[at]}; entries must be -1, 0 or 1")
+    starts = starts_of(np.bincount(rows, minlength=shape[0]))
+    return Inputs(starts, (columns.astype(np.int64) + 1) * entries.astype(np.int64))
+
+
+def numeric(data: Any, what: str) -> Array:
+    try:
+        array = np.asarray(data)
+        return array if array.dtype.kind in "biuf" else array.astype(object).astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{what} must be a rectangular array of numbers: {error}") from None
+
+
+def read_labels(data: Any, shape: tuple[int, ...], what: str = "y") -> tuple[Array, Array]:
+    """The labels as 0/1, and the two values that stand for 0 and 1 in the encoding given."""
+    labels = numeric(data, what)
+    if labels.shape == (*shape, 1):
+        labels = labels[..., 0]
+    if labels.shape != shape:
+        raise InputError(f"{what} must have shape {shape}, one label an input, not {labels.shape}")
+    negative = -1 if (labels == -1).any() else 0
+    for at in np.argwhere((labels != 1) & (labels != negative))[:1].tolist():
+        raise InputError(f"{what}{at} is {labels[tuple(at)]}; labels must be all 0/1, Booleans or all ±1")
+    return (labels == 1).astype(np.uint8), np.array([negative, 1], labels.dtype if labels.size else int)
+
+
+def read_table(table: object, width: int, what: str) -> str:
+    """A truth table as a string of 0 and 1."""
+    if width > MAX_TABLE_WIDTH:
+        raise InputError(f"{what}: a table over {width} literals is past the limit of {MAX_TABLE_WIDTH}")
+    if isinstance(table, list | tuple | np.ndarray):
+        table = "".join("1" if entry == 1 else "0" if entry == 0 else "?" for entry in table)
+    if not isinstance(table, str) or table.strip("01"):
+        raise InputError(f"{what}: the table must be a string of 0 and 1, not {brief(table)}")
+    if len(table) != 1 << width:
+        raise InputError(f"{what}: {width} literals need a table of {1 << width} entries, not {len(table)}")
+    return table
+
+
+def read_functions(items: Iterable[LocalFunction], n: int, what: str) -> Functions:
+    rows, kinds, goals, tables = [], [], [], []
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, Threshold | Xor | Table):
+            raise InputError(f"{what} {number}: expected a Threshold, Xor or Table, not {brief(item)}")
+        rows.append(item.literals)
+        kinds.append(TABLE if isinstance(item, Table) else XOR if isinstance(item, Xor) else THRESHOLD)
+        if isinstance(item, Threshold):
+            goals.append(whole_number(item.at_least, f"{what} {number}: at_least", -MAX_BITS, MAX_BITS))
+        else:
+            goals.append(int(isinstance(item, Xor) and bool(item.odd)))
+        if isinstance(item, Table):
+            tables.append(item.table)
+    inputs = literals(rows, what).checked(n, what)
+    tabled = (np.array(kinds, int) == TABLE).nonzero()[0]
+    digits = [read_table(t, len(rows[i]), f"{what} {i + 1}") for i, t in zip(tabled.tolist(), tables)]
+    batch = Functions.build(np.array(kinds, int), inputs.starts, inputs.literals, np.array(goals, int))
+    batch.values[select(batch.offsets, tabled)[1]] = np.frombuffer("".join(digits).encode(), np.uint8) & 1
+    return batch

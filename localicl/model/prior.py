@@ -1,0 +1,119 @@
+"""Priors: independent bits, optionally conditioned on hard constraints."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from localicl.arrays import Array
+from localicl.errors import InputError, brief
+from localicl.model.functions import Functions, LocalFunction, Threshold
+from localicl.model.inputs import read_functions, whole_number
+from localicl.numbers import Number, to_fraction
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Bit b weighs `pairs[index[b]][value]`. The weights are integers, so every sum is one."""
+
+    pairs: tuple[tuple[int, int], ...]
+    index: Array
+
+    @staticmethod
+    def uniform(n: int) -> Weights:
+        return Weights(((1, 1),), np.zeros(n, np.int64))
+
+    @staticmethod
+    def of(pairs: Iterable[tuple[int, int]]) -> Weights:
+        seen: dict[tuple[int, int], int] = {}
+        index = [seen.setdefault(pair, len(seen)) for pair in pairs]
+        return Weights(tuple(seen), np.array(index, np.int64))
+
+    @cached_property
+    def counts(self) -> list[tuple[tuple[int, int], int]]:
+        """Each pair in use, and how many bits have it."""
+        return [(pair, k) for pair, k in zip(self.pairs, np.bincount(self.index).tolist()) if k]
+
+    @property
+    def is_uniform(self) -> bool:
+        return all(pair == (1, 1) for pair, _ in self.counts)
+
+    def take(self, bits: Array) -> Weights:
+        return Weights(self.pairs, self.index[bits])
+
+    def exact(self) -> Array:
+        """An (n, 2) array of Python integers."""
+        table: Array = np.array(self.pairs, object).reshape(-1, 2)[self.index]
+        return table
+
+    def probabilities(self) -> list[Fraction]:
+        shares = [Fraction(one, zero + one or 1) for zero, one in self.pairs]
+        return [shares[i] for i in self.index.tolist()]
+
+
+def integer_pair(zero: Fraction, one: Fraction) -> tuple[tuple[int, int], Fraction]:
+    """Coprime integers in the same ratio, and the factor that was taken out."""
+    unit = Fraction(math.gcd(zero.numerator, one.numerator) or 1, math.lcm(zero.denominator, one.denominator))
+    return (int(zero / unit), int(one / unit)), unit
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Independent bits with P(w_i = 1) = `p`, conditioned on hard constraints.
+
+    `p` is one value or one for each bit. Every clause must hold, the number of ones must be `size`
+    (a number or a `(least, most)` pair), and every function in `constraints` must be 1.
+    """
+
+    p: Number | Sequence[Number] | None = None
+    clauses: Sequence[Sequence[int]] = ()
+    size: int | tuple[int, int] | None = None
+    constraints: Sequence[LocalFunction] = ()
+
+    def weights(self, n: int) -> Weights:
+        if self.p is None:
+            return Weights.uniform(n)
+        if isinstance(self.p, str) or not np.iterable(self.p):
+            return Weights((_pair(self.p, "prior"),), np.zeros(n, np.int64))
+        values = list(self.p)  # type: ignore[arg-type]
+        if len(values) != n:
+            raise InputError(f"prior must be one value or {n}, one a bit, not {len(values)}")
+        known: dict[str, tuple[int, int]] = {}
+        for bit, value in enumerate(values, 1):
+            if str(value) not in known:
+                known[str(value)] = _pair(value, f"the prior of bit {bit}")
+        return Weights.of(known[str(value)] for value in values)
+
+    def functions(self, n: int) -> Functions:
+        rules: list[LocalFunction] = [*map(Threshold, self.clauses), *self.constraints]
+        if self.size is not None:
+            bounds = self.size if isinstance(self.size, tuple | list) else (self.size, self.size)
+            if len(bounds) != 2:
+                raise InputError(f"size must be a number or a (least, most) pair, not {brief(self.size)}")
+            least, most = (whole_number(bound, "size") for bound in bounds)
+            rules += [Threshold(range(1, n + 1), least), Threshold(range(-1, -n - 1, -1), n - most)]
+        return read_functions(rules, n, "prior constraint") if rules else Functions.join([])
+
+
+def _pair(value: object, what: str) -> tuple[int, int]:
+    p = to_fraction(value, what)
+    if not 0 <= p <= 1:
+        raise InputError(f"{what} must lie in [0, 1], not {brief(value)}")
+    return p.denominator - p.numerator, p.numerator
+
+
+def read_prior(prior: Any) -> Prior:
+    return prior if isinstance(prior, Prior) else Prior(prior)
+
+
+def read_noise(noise: object) -> Fraction:
+    rate = to_fraction(noise, "noise")
+    if not 0 <= 2 * rate < 1:
+        raise InputError(f"noise must lie in [0, 1/2), not {brief(noise)}")
+    return rate

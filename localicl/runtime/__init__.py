@@ -1,0 +1,1 @@
+"""Limits, killable processes, compiled kernels and executors."""

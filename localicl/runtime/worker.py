@@ -1,0 +1,185 @@
+"""Reusable worker processes, in which native solvers can crash, chatter and be killed.
+
+Workers are plain subprocesses, so they start from notebooks, from scripts with no `__main__` guard
+and from daemon processes, none of which `multiprocessing` allows.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import pickle
+import select
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import IO, Any, Generic, TypeVar
+
+from localicl.errors import BackendBroken, BackendFailed, LocalICLError, OutOfMemory
+from localicl.runtime.limits import budget, checkpoint
+from localicl.runtime.process import POLL_SECONDS, Process
+
+T = TypeVar("T")
+
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from localicl.runtime.worker import serve; serve()"
+# Thread pools cost start-up time and would oversubscribe the cores that other workers use.
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# A worker that grew past this is retired, as solvers seldom give memory back.
+_RETIRE_BYTES = 1 << 30
+
+_idle: list[Process] = []
+_alive: set[Process] = set()
+
+
+class Job(Generic[T]):
+    """`function(*arguments)`, started in a worker. Use it in `with`, which kills it if unfinished.
+
+    A `fresh` job has a worker to itself from start to end.
+    """
+
+    def __init__(self, name: str, function: Callable[..., T], *arguments: Any, fresh: bool = False) -> None:
+        checkpoint()
+        self.name, self._fresh, self._finished = name, fresh, False
+        request = pickle.dumps((function, arguments), pickle.HIGHEST_PROTOCOL)
+        self.worker = _start() if fresh else _acquire()
+        try:
+            self._send(request)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Job[T]:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _send(self, request: bytes) -> None:
+        assert self.worker.child.stdin
+        try:
+            _write(self.worker.child.stdin, request)
+        except BrokenPipeError:
+            raise self._death() from None
+
+    def _death(self) -> LocalICLError:
+        ending = self.worker.ending()
+        if self.worker.child.returncode == -signal.SIGKILL or "bad_alloc" in ending:
+            return OutOfMemory(f"{self.name}, most likely out of memory, {ending}")
+        return BackendFailed(f"{self.name} {ending}")
+
+    def ready(self, seconds: float = 0) -> bool:
+        assert self.worker.child.stdout
+        poll = select.poll()
+        poll.register(self.worker.child.stdout, select.POLLIN)
+        return bool(poll.poll(1000 * seconds))
+
+    def result(self) -> T:
+        while not self.ready(max(min(POLL_SECONDS, budget().seconds), 0)):
+            self.worker.police(self.name)
+        assert self.worker.child.stdout
+        reply = _read(self.worker.child.stdout)
+        if reply is None:
+            raise self._death()
+        value: T
+        value, error = pickle.loads(reply)
+        self._finished = True
+        if error:
+            kind, message = error
+            raise kind(message if kind not in (BackendBroken, BackendFailed) else f"{self.name}: {message}")
+        return value
+
+    def close(self) -> None:
+        if self._finished and not self._fresh and self.worker.peak_memory < _RETIRE_BYTES:
+            _idle.append(self.worker)
+        else:
+            _alive.discard(self.worker)
+            self.worker.kill()
+
+
+def isolated(name: str, function: Callable[..., T], *arguments: Any) -> T:
+    """The result of an importable function, run in a worker under the current limits."""
+    with Job(name, function, *arguments) as job:
+        return job.result()
+
+
+def _start() -> Process:
+    argv = [sys.executable, "-c", _BOOT, *(os.path.abspath(entry) for entry in sys.path)]
+    worker = Process(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | _ONE_THREAD)
+    _alive.add(worker)
+    return worker
+
+
+def _acquire() -> Process:
+    while True:
+        try:
+            worker = _idle.pop()
+        except IndexError:
+            return _start()
+        if worker.child.poll() is None:
+            return worker
+        _alive.discard(worker)
+        worker.release()
+
+
+def _write(stream: IO[bytes], message: bytes) -> None:
+    rest = memoryview(len(message).to_bytes(8) + message)
+    while rest:
+        rest = rest[stream.write(rest) :]
+
+
+def _read(stream: IO[bytes]) -> bytearray | None:
+    """The next message, or None if the stream ends before all of it has come."""
+
+    def exactly(size: int) -> bytearray | None:
+        data = bytearray()
+        while len(data) < size and (piece := stream.read(min(size - len(data), 1 << 20))):
+            data += piece
+        return data if len(data) == size else None
+
+    header = exactly(8)
+    return header and exactly(int.from_bytes(header))
+
+
+def serve() -> None:
+    """A worker's main loop."""
+    sys.set_int_max_str_digits(0)
+    with open(os.dup(0), "rb", 0) as requests, open(os.dup(1), "wb", 0) as replies:
+        silence = os.open(os.devnull, os.O_RDWR)
+        os.dup2(silence, 0)
+        os.dup2(silence, 1)
+        while request := _read(requests):
+            _write(replies, pickle.dumps(_answer(request), pickle.HIGHEST_PROTOCOL))
+
+
+def _answer(request: bytearray) -> tuple[Any, tuple[type[LocalICLError], str] | None]:
+    try:
+        function, arguments = pickle.loads(request)
+        return function(*arguments), None
+    except LocalICLError as error:
+        return None, (type(error), str(error))
+    except MemoryError:
+        return None, (OutOfMemory, "the solver ran out of memory")
+    except ImportError as error:
+        return None, (BackendBroken, f"it does not load: {error}")
+    except Exception as error:
+        return None, (BackendFailed, f"{type(error).__name__}: {error}")
+
+
+@atexit.register
+def shutdown() -> None:
+    """End every worker. Later calls start new ones."""
+    _idle.clear()
+    while _alive:
+        _alive.pop().kill()
+
+
+def _disown() -> None:
+    """A forked copy of us must not share the parent's workers or hold their lifelines."""
+    _idle.clear()
+    while _alive:
+        _alive.pop().release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown)
