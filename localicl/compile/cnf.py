@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -46,6 +47,21 @@ class Cnf:
         return replace(
             self, n=n, clauses=clauses, weights={}, shown=widened(self.shown), support=widened(self.support)
         )
+
+    def dimacs(self, support: bool = True, weights: Mapping[int, str] | None = None) -> str:
+        """In the Model Counting Competition's format. `weights` overrides the text of literals' weights."""
+        shown = self.support if self.shown is None and support else self.shown
+        if weights is None:
+            weights = {s * v: str(w) for v, pair in self.weights.items() for s, w in zip((-1, 1), pair)}
+        lines = [
+            f"c t {'p' * (shown is not None)}{'w' * bool(weights)}mc",
+            f"p cnf {self.n} {len(self.clauses)}",
+        ]
+        if shown is not None:
+            lines.append(" ".join(["c p show", *map(str, shown), "0"]))
+        lines += [f"c p weight {literal} {weight} 0" for literal, weight in weights.items()]
+        lines += [" ".join([*map(str, clause), "0"]) for clause in self.clauses]
+        return "\n".join(lines) + "\n"
 
     def to_pysat(self) -> Any:
         """The clauses as a `pysat.formula.CNF` that knows all n variables."""

@@ -90,7 +90,9 @@ class TruthTable(Family):
         if not len(inputs):
             return Functions.join([])
         if self.table is None:
-            raise InputError("this class has no common table: give TruthTable one, or give each input its own")
+            raise InputError(
+                "this class has no common table: give TruthTable one, or give each input its own"
+            )
         width = max(len(self.table).bit_length() - 1, 0)
         digits = np.frombuffer(read_table(self.table, width, "TruthTable").encode(), np.uint8)
         for row in (inputs.widths != width).nonzero()[0][:1]:

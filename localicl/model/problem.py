@@ -34,7 +34,9 @@ class Problem:
     unit: Fraction | None = None
 
     @staticmethod
-    def of(family: LocalClass, X: Any, y: Any, noise: Any = 0, prior: Any = None, queries: Any = None) -> Problem:
+    def of(
+        family: LocalClass, X: Any, y: Any, noise: Any = 0, prior: Any = None, queries: Any = None
+    ) -> Problem:
         examples = functions_of(family, X, "X")
         labels, classes = read_labels(y, (len(examples),))
         problem = Problem(

@@ -9,12 +9,14 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable
 from contextvars import copy_context
+from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from localicl.runtime.limits import budget, checkpoint
+from localicl.runtime.limits import budget, checkpoint, within
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -23,22 +25,35 @@ T = TypeVar("T")
 allowance = 1.5e6
 #: Below this many steps, starting threads costs more than it saves.
 THREADED_WORK = 1e6
+#: The steps between checkpoints.
+SLICE_WORK = 5e7
 
+_LOADING = "loading kernels; `localicl backends --compile` does the slow part once"
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_helpers: list[tuple[Callable[..., Any], dict[str, Any]]] = []
+_helpers: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
 _lock = threading.Lock()
 
 
 def helper(function: F) -> F:
     """Marks a function that kernels call."""
-    _helpers.append((function, {}))
+    _helpers.append((function, function))
     return function
 
 
-def reduction(function: F) -> F:
-    """A helper whose sum may be taken in any order, so that it is vectorised."""
-    _helpers.append((function, {"fastmath": {"reassoc", "nsz"}}))
-    return function
+def vector(whole: Callable[..., Any]) -> Callable[[F], F]:
+    """Marks a helper that is one loop over arrays. The interpreter runs the NumPy call `whole` for it."""
+
+    def mark(loop: F) -> F:
+        _helpers.append((whole, loop))
+        return cast(F, whole)
+
+    return mark
+
+
+def _register(called: Callable[..., Any], loop: Callable[..., Any]) -> None:
+    from numba.extending import overload
+
+    overload(called, jit_options=_OPTIONS, strict=False)(lambda *_: loop)
 
 
 class Kernel:
@@ -55,17 +70,15 @@ class Kernel:
             if allowance >= 0 or not find_spec("numba"):
                 with np.errstate(all="ignore"):
                     return self.interpreted(*arguments)
-            _patiently(lambda: self._compile(arguments))
+            _aside(lambda: self._compile(arguments), 1, _LOADING)
         return self._compiled(*arguments)
 
     def _compile(self, arguments: tuple[Any, ...]) -> None:
         with _lock:
             import numba
-            from numba.extending import register_jitable
 
             while _helpers:
-                function, options = _helpers.pop()
-                register_jitable(**_OPTIONS, **options)(function)
+                _register(*_helpers.pop())
             if self._compiled is None:
                 try:
                     compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)(self.interpreted)
@@ -80,37 +93,45 @@ def is_interpreting() -> bool:
     return allowance >= 0
 
 
-def _patiently(task: Callable[[], None]) -> None:
-    """Compiling cannot be interrupted, so it runs aside while we keep the time limit."""
-    errors: list[BaseException] = []
-    thread = _spawn(task, errors)
-    while thread.is_alive():
-        thread.join(0.05)
-        checkpoint("loading kernels; `localicl backends --compile` does the slow part once")
-    if errors:
-        raise errors[0]
+def _aside(task: Callable[[], None], threads: int, stage: str) -> None:
+    """Run what cannot be interrupted in other threads, while this one heeds Ctrl-C and the time limit."""
+    outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
-
-def _spawn(task: Callable[[], None], errors: list[BaseException]) -> threading.Thread:
     def guarded() -> None:
         try:
             task()
+            outcomes.put(None)
         except BaseException as error:
-            errors.append(error)
+            outcomes.put(error)
 
-    thread = threading.Thread(target=copy_context().run, args=(guarded,), daemon=True)
-    thread.start()
-    return thread
+    for _ in range(threads):
+        threading.Thread(target=copy_context().run, args=(guarded,), daemon=True).start()
+    while threads:
+        try:
+            error = outcomes.get(timeout=0.05)
+        except Empty:
+            checkpoint(stage)
+            continue
+        if error:
+            raise error
+        threads -= 1
 
 
 def spread(stage: str, task: Callable[[Any], T], pieces: Iterable[Any], work: float) -> list[T]:
     """`task` of each piece, in order, on all cores, with a checkpoint before each."""
     todo = list(enumerate(pieces))[::-1]
     results: list[Any] = [None] * len(todo)
-    errors: list[BaseException] = []
+    outer, stopped = budget(), threading.Event()
+    threads = min(outer.jobs, len(todo))
+
+    def watch() -> None:
+        if stopped.is_set():
+            raise InterruptedError
+        if outer.watch:
+            outer.watch()
 
     def drain() -> None:
-        while not errors:
+        while True:
             try:
                 index, piece = todo.pop()
             except IndexError:
@@ -118,20 +139,21 @@ def spread(stage: str, task: Callable[[Any], T], pieces: Iterable[Any], work: fl
             checkpoint(stage, index, len(results))
             results[index] = task(piece)
 
-    extra = min(budget().jobs, len(todo)) - 1 if work > THREADED_WORK else 0
-    threads = [_spawn(drain, errors) for _ in range(extra)]
-    try:
+    def drain_aside() -> None:
+        with within(replace(outer, jobs=outer.jobs // threads, watch=watch)):
+            drain()
+
+    if work < (THREADED_WORK if threads > 1 else 20 * SLICE_WORK):
         drain()
-    finally:
-        todo.clear()
-        for thread in threads:
-            thread.join()
-    if errors:
-        raise errors[0]
+    else:
+        try:
+            _aside(drain_aside, threads, "")
+        finally:
+            stopped.set()
     return results
 
 
 def slices(count: int, work: float) -> list[tuple[int, int]]:
     """Ranges that cover `count` items in pieces of at most about 50 ms, whatever the number of cores."""
-    pieces = max(min(count, int(max(work / 5e7, min(work / THREADED_WORK, 8)))), 1)
+    pieces = max(min(count, int(max(work / SLICE_WORK, min(work / THREADED_WORK, 8)))), 1)
     return [(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]

@@ -16,7 +16,9 @@ from localicl.errors import InputError, OutOfMemory, OutOfTime, brief
 #: Called with a stage's name, the steps done and the steps in all (0 if unknown).
 Progress = Callable[[str, int, int], None]
 
-_MACHINE_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 8 << 30
+_MACHINE_MEMORY = (
+    os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 8 << 30
+)
 
 
 def core_count() -> int:

@@ -6,8 +6,8 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 from localicl.errors import BackendUnsuitable, OutOfMemory
@@ -23,6 +23,17 @@ def scratch_file() -> IO[bytes]:
     import tempfile
 
     return tempfile.TemporaryFile()
+
+
+@contextmanager
+def named_scratch(text: str) -> Iterator[str]:
+    """A path at which other processes can read the text. On Linux it is never on disk."""
+    import tempfile
+
+    with scratch_file() if sys.platform == "linux" else tempfile.NamedTemporaryFile(suffix=".cnf") as file:
+        file.write(text.encode())
+        file.flush()
+        yield f"/proc/{os.getpid()}/fd/{file.fileno()}" if sys.platform == "linux" else file.name
 
 
 class Process:
@@ -55,15 +66,15 @@ class Process:
             return [root, *root.children(recursive=True)]
         return []
 
-    def police(self, stage: str) -> None:
-        """Raise if the time or memory limit is passed."""
+    def police(self, stage: str, printed: int = 0) -> None:
+        """Raise if the time or memory limit is passed. What it has printed is held in memory too."""
         import psutil
 
         checkpoint(stage)
         with suppress(psutil.Error):
             used = sum(member.memory_info().rss for member in self._tree())
             self.peak_memory = max(self.peak_memory, used)
-            if used > budget().memory:
+            if used + printed + os.fstat(self._errors.fileno()).st_size > budget().memory:
                 raise OutOfMemory(f"{stage} passed the memory limit of {gigabytes(budget().memory)}")
 
     def ending(self) -> str:

@@ -1,0 +1,116 @@
+"""Every question from one compiled circuit, whoever compiled it."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from localicl.arrays import Array, sizes_of
+from localicl.compile.probes import Probes, probes_of
+from localicl.engine.arithmetic import REAL, KernelSession, log_numbers, numbers, passes, reduced
+from localicl.engine.protocol import Workload
+from localicl.runtime.kernels import slices, spread
+from localicl.runtime.limits import budget, checkpoint
+from localicl_backends.kernels import gates
+from localicl_backends.kernels.gates import Circuit, Values
+
+#: Probes are marked in batches, one to each place of a word.
+BATCH = 32
+
+
+class CircuitSession(KernelSession):
+    def compile(self) -> Circuit:
+        raise NotImplementedError
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        circuit = self.compile()
+        self.work = 4.0 * len(circuit.items)
+        return circuit
+
+    @property
+    def _size(self) -> int:
+        return len(self.circuit.edges) - 1
+
+    def seconds(self, workload: Workload) -> float:
+        """What the workload takes once the circuit is there."""
+        size, queries = len(self.circuit.items), workload.queries
+        lanes = 0.0
+        if queries and (queries.widths > 1).any():
+            bins = sizes_of(probes_of(queries).offsets)
+            lanes = float((0.2 + np.minimum(bins * queries.widths / (self.formula.n + 1), bins) * 2).sum())
+        repeats = 1 + workload.exact * passes(self.log_total() if not self.is_zero() else 0)
+        return size * 4e-9 * (2 + lanes / budget().jobs) * repeats
+
+    @cached_property
+    def _weighed(self) -> tuple[float, Array]:
+        weights, penalty, scale = log_numbers(self.formula)
+        c, leaves = self.circuit, np.append(weights, penalty)
+        logs, shares = np.empty((self._size, 2)), np.empty(len(c.starts) - 1)
+        logs[: c.leaves, 0] = np.ceil(leaves)
+        logs[: c.leaves, 1] = np.exp2(leaves - np.ceil(leaves))
+        for first, last in slices(self._size - c.leaves, 4 * self.work):
+            checkpoint()
+            gates.weigh(c, c.leaves + first, c.leaves + last, logs, shares, work=4 * self.work)
+        return logs[-1, 0] + math.log2(logs[-1, 1]) + scale if logs[-1, 1] else -math.inf, shares
+
+    def log_total(self) -> float:
+        return self._weighed[0]
+
+    def _values(self, modulus: float) -> Values:
+        nodes = np.ones(self._size)
+        if modulus == REAL:
+            return Values(modulus, nodes, self._weighed[1])
+        nodes[: self.circuit.leaves] = np.append(*numbers(self.formula, modulus))
+        gates.evaluate(self.circuit, nodes, modulus, work=self.work)
+        return Values(modulus, nodes, np.ones(len(self.circuit.starts) - 1))
+
+    def factors(self, modulus: float) -> Array:
+        return self._values(modulus).nodes[-1:]
+
+    def marginal_pass(self, modulus: float) -> Array:
+        values, slopes, n = self._values(modulus), np.zeros(self._size), self.formula.n
+        before = np.empty(n + len(self.formula.soft) + 1)
+        gates.differentiate(self.circuit, values, slopes, before, work=self.work)
+        weights: Array = reduced(reduced(slopes[: 2 * n], modulus) * values.nodes[: 2 * n], modulus).reshape(
+            n, 2
+        )
+        if self.formula.shown is not None:
+            weights[~self.formula.shown] = 1
+        return weights
+
+    def tally_pass(self, probes: Probes, modulus: float) -> Array:
+        c, values, out, count = (
+            self.circuit,
+            self._values(modulus),
+            np.zeros(probes.offsets[-1]),
+            len(probes.kinds),
+        )
+        bins, work = int(sizes_of(probes.offsets).max(initial=1)), 2 * self.work * count
+
+        def piece(span: tuple[int, int]) -> None:
+            marks, found = np.empty(self._size, np.uint32), np.empty((self._size, 2), np.int32)
+            arena, scratch = np.empty(4 * self._size + 4 * c.leaves + bins), np.empty((3, bins))
+            for first in range(*span, BATCH):
+                last = min(first + BATCH, span[1])
+                gates.mark(c, probes, first, last, marks, work=work / 4)
+                for q in range(first, last):
+                    checkpoint()
+                    while not gates.probe(
+                        c, values, probes, q, q - first, marks, found, arena, scratch, out, work=work
+                    ):
+                        arena = np.empty(2 * len(arena))
+
+        spread("queries", piece, slices(count, min(work, 4e8)), work)
+        return out
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        n, shares = self.formula.n, self._weighed[1]
+        draws, work = np.zeros((count, n), np.uint8), 20.0 * count * (n + len(self.formula.soft))
+        for first, last in slices(count, work):
+            checkpoint("sampling", first, count)
+            chances, stack = rng.random((last - first, n)), np.empty(n + 2, int)
+            gates.draw(self.circuit, shares, chances, draws[first:last], stack, work=work)
+        return draws

@@ -1,0 +1,297 @@
+"""Variable elimination, with its messages reused across queries, marginals and samples."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from localicl.arrays import Array, row_sums, sizes_of, starts_of
+from localicl.compile.formula import Formula
+from localicl.compile.order import orders
+from localicl.compile.probes import Probes, probes_of
+from localicl.engine.arithmetic import REAL, KernelSession, largest_bits, log_numbers, numbers, passes
+from localicl.engine.protocol import Capabilities, Engine, Step, Workload
+from localicl.engine.session import Session
+from localicl.errors import OutOfReach
+from localicl.model.functions import UNSET
+from localicl.runtime.kernels import SLICE_WORK, slices, spread
+from localicl.runtime.limits import budget, checkpoint, reserve
+from localicl_backends.kernels import buckets
+from localicl_backends.kernels.buckets import LOGS, ROW_BITS, Tree
+
+#: Wider buckets would overflow the sums of residues, and take gigabytes each.
+MAX_WIDTH = 27
+#: A bucket whose entries may span more than this natural logarithm is computed on logarithms.
+FLOAT_RANGE = 600
+STEP_SECONDS = 6e-10
+
+
+@dataclass(frozen=True)
+class Elimination(Engine):
+    """Sums out one bit at a time; linear in the problem's size while its width is small."""
+
+    name = "elimination"
+    capabilities = Capabilities(weights=True, general=False)
+
+    def open(self, formula: Formula, seed: int) -> Session:
+        return EliminationSession(self, formula, seed)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A bucket tree, with each bit's bucket in `ranks` and each bucket's loop steps in `costs`."""
+
+    ranks: Array
+    tree: Tree
+    costs: Array
+
+    def scratch(self) -> buckets.Scratch:
+        t = self.tree
+        inputs, cells = (
+            t.inputs.max(initial=0) + 1,
+            ((t.inputs + 4) << np.minimum(t.widths, ROW_BITS)).max(initial=0),
+        )
+        steps = np.empty((inputs, MAX_WIDTH + 1), int)
+        small = (np.empty(inputs, int), np.empty(inputs, int), np.empty(cells, np.int32), np.empty(cells))
+        return buckets.Scratch(np.empty(len(self.ranks), int), steps, *small)
+
+    def spans(self) -> list[tuple[int, int]]:
+        """Runs of buckets, with a checkpoint's worth of work in each."""
+        cuts = np.flatnonzero(np.diff(self.costs.cumsum() // SLICE_WORK)) + 1
+        return list(pairwise([0, *cuts.tolist(), len(self.costs)]))
+
+
+@dataclass
+class Messages:
+    """The state of one pass. Scales are natural logarithms."""
+
+    modulus: float
+    pool: Array
+    scales: Array
+    spreads: Array
+    down: Array | None = None
+    marginals: Array | None = None
+
+
+class EliminationSession(KernelSession):
+    def __init__(self, backend: Elimination, formula: Formula, seed: int) -> None:
+        super().__init__(backend, formula, seed)
+        self.is_constant = formula.functions.constants != UNSET
+        self.functions = formula.functions.take(~self.is_constant)
+        self._best: Layout | None = None
+        self._orders: Iterator[tuple[float, Array | None]] = orders(self.functions, formula.n, MAX_WIDTH)
+        self._next_effort = 0.0
+        self._real: Messages | None = None
+
+    def _lay_out(self, ranks: Array) -> Layout | None:
+        f, n = self.functions, self.formula.n
+        steps = (f.steps * np.sign(f.literals)).astype(np.int64)
+        bases = 2 * n + f.offsets[:-1] + row_sums(f.starts, f.steps * (f.literals < 0))
+        lists = [np.full(size, -1) for size in (n, n, n, len(f))]
+        scopes, messages = np.empty((n, MAX_WIDTH), np.int32), np.empty(n + 1, int)
+        own = (f.starts, ranks[f.bits].astype(np.int32), steps, bases, messages)
+        tree = Tree(scopes, np.zeros(n, int), np.empty(n, int), *lists, np.ones(n, int), *own)
+        if buckets.connect(tree, np.full(n, -1), work=30 * n + 8 * len(f.literals)) >= 0:
+            return None
+        messages[:] = 2 * n + len(f.values) + starts_of(1 << tree.widths)
+        return Layout(ranks, tree, (tree.inputs + 2.0) * ((2 << tree.widths) + 100))
+
+    def improve(self, passes: float, rival: float = math.inf) -> Layout | None:
+        """Looks for better orders while that is cheap beside the passes to come and beside `rival` seconds."""
+        while self._real is None:
+            seconds = min(rival, self.work * STEP_SECONDS * passes if self._best else math.inf)
+            if self._next_effort >= seconds / 2:
+                break
+            checkpoint("ordering")
+            self._next_effort, ranks = next(self._orders, (math.inf, None))
+            layout = None if ranks is None else self._lay_out(ranks)
+            if layout and (not self._best or layout.costs.sum() < self.work):
+                self._best, self.work = layout, float(layout.costs.sum())
+        return self._best
+
+    @cached_property
+    def layout(self) -> Layout:
+        if not (layout := self.improve(4)):
+            raise OutOfReach(f"elimination found no order of width {MAX_WIDTH} or less; try auto")
+        return layout
+
+    def plan(self, workload: Workload, rival: float = math.inf) -> list[Step]:
+        queries = workload.queries
+        lanes = 0 if queries is None or (queries.widths <= 1).all() else probes_of(queries).offsets[-1]
+        repeats = 1 + passes(largest_bits(self.formula) / 2) / budget().jobs * workload.exact
+        layout = self.improve(
+            (1 + 3 * bool(queries) + lanes * min(1, 50 / (self.formula.n + 1))) * repeats, rival
+        )
+        if not layout:
+            return [self.step(math.inf, math.inf, f"width over {MAX_WIDTH}")]
+        work, width = self.work * (1 + 2.5 * bool(queries)), int(layout.tree.widths.max(initial=0))
+        memory = 8.0 * layout.tree.messages[-1] * (1 + bool(queries)) * (1 + budget().jobs * workload.exact)
+        if queries and lanes:
+            probes = probes_of(queries)
+            work += self._probe_work(layout, probes) / min(budget().jobs, len(queries))
+            memory += 8.0 * budget().jobs * 3 * (int(sizes_of(probes.offsets).max()) << width)
+        paid = self.work * 3.5 if self._real else 0
+        return [
+            self.step(
+                max(work * repeats - paid, 0) * STEP_SECONDS + memory * 1e-10 + 3e-4, memory, f"width {width}"
+            )
+        ]
+
+    def expect(self, workload: Workload) -> None:
+        self.plan(workload)
+
+    @staticmethod
+    def _probe_work(layout: Layout, probes: Probes) -> float:
+        """At most the buckets between a probe's first and last, once for each of its bins."""
+        rows = sizes_of(probes.starts).nonzero()[0]
+        ranks, running = layout.ranks[probes.bits], np.concatenate([[0], layout.costs.cumsum()])
+        first, last = (ufunc.reduceat(ranks, probes.starts[rows]) for ufunc in (np.minimum, np.maximum))
+        widths = sizes_of(probes.starts)[rows]
+        local = last - first < 4 * widths
+        by_tree = np.bincount(layout.tree.roots, layout.costs)[layout.tree.roots[ranks]]
+        trees = np.minimum(np.add.reduceat(by_tree, probes.starts[rows]), running[-1])
+        bins = np.minimum(sizes_of(probes.offsets)[rows], 2.0 ** np.minimum(widths, 40))
+        return float(np.where(local, (running[last + 1] - running[first]), trees * bins / 2).sum())
+
+    def _upward(self, modulus: float) -> Messages:
+        layout, formula = self.layout, self.formula
+        tree, n = layout.tree, formula.n
+        reserve(8.0 * tree.messages[-1], f"elimination at width {tree.widths.max(initial=0)}")
+        if modulus == LOGS:
+            weights, penalty = (logs * math.log(2) for logs in log_numbers(formula)[:2])
+        else:
+            weights, penalty = numbers(formula, modulus)
+        by_value = np.array([-np.inf, 0, *penalty] if modulus == LOGS else [0, 1, *penalty])
+        pool = np.empty(tree.messages[-1])
+        pool[: 2 * n].reshape(n, 2)[layout.ranks] = weights
+        pool[2 * n : tree.messages[0]] = by_value[
+            self.functions.values + 2 * self._is_soft.repeat(sizes_of(self.functions.offsets))
+        ]
+        state, scratch = Messages(modulus, pool, np.empty(n), np.empty(n)), layout.scratch()
+        for done, span in enumerate(spans := layout.spans()):
+            checkpoint("eliminating", done, len(spans))
+            buckets.upward(tree, *span, pool, modulus, state.scales, state.spreads, scratch, work=self.work)
+        return state
+
+    @cached_property
+    def _is_soft(self) -> Array:
+        return (np.flatnonzero(~self.is_constant) >= len(self.formula.hard)).astype(np.uint8)
+
+    def _may_underflow(self, state: Messages, outside: Array | float = 0) -> bool:
+        layout, f = self.layout, self.functions
+        tree, (weights, penalty, _) = layout.tree, log_numbers(self.formula)
+        spans = np.zeros(self.formula.n)
+        spans[layout.ranks] = -weights.sum(axis=1) * math.log(2)
+        if len(f):
+            np.add.at(
+                spans,
+                np.minimum.reduceat(tree.bits, f.starts[:-1]),
+                self._is_soft * -penalty.sum() * math.log(2),
+            )
+        children = tree.widths.nonzero()[0]
+        np.add.at(spans, tree.scopes[children, tree.widths[children] - 1], state.spreads[children])
+        return state.modulus == REAL and bool((spans + outside > FLOAT_RANGE).any())
+
+    def _messages(self, modulus: float, calibrated: bool) -> Messages:
+        if modulus != REAL:
+            state = self._upward(modulus)
+        elif not (state := self._real):  # type: ignore[assignment]
+            state = self._upward(REAL)
+            state = self._real = self._upward(LOGS) if self._may_underflow(state) else state
+        if calibrated and state.down is None:
+            layout, n = self.layout, self.formula.n
+            reserve(2.0 * state.pool.nbytes, "elimination")
+            down = np.full(len(state.pool), -np.inf) if state.modulus == LOGS else np.zeros(len(state.pool))
+            marginals, spreads, scratch = np.empty((n, 2)), np.empty(n), layout.scratch()
+            for done, span in enumerate(spans := layout.spans()[::-1]):
+                checkpoint("distributing", done, len(spans))
+                arguments = (state.pool, down, state.modulus, marginals, spreads, scratch)
+                buckets.downward(layout.tree, *span, *arguments, work=2 * self.work)
+            if state.modulus == REAL and self._may_underflow(state, spreads):
+                self._real = self._upward(LOGS)
+                return self._messages(REAL, calibrated)
+            state.down, state.marginals = down, marginals[layout.ranks]
+        return state
+
+    @cached_property
+    def _constant(self) -> int:
+        """The product of the functions that read nothing."""
+        values, hard = self.formula.functions.constants, len(self.formula.hard)
+        bad, good = (
+            pow(weight, int((values[hard:] == y).sum())) for y, weight in enumerate(self.formula.penalty)
+        )
+        return int(bad * good * (values[:hard] != 0).all())
+
+    @cached_property
+    def _tree_bits(self) -> Array:
+        state, layout, formula = self._messages(REAL, False), self.layout, self.formula
+        tree, roots = layout.tree, np.flatnonzero(layout.tree.widths == 0)
+        logs = state.scales / math.log(2)
+        logs[layout.ranks] += np.array([math.log2(max(pair)) for pair in formula.weights.pairs])[
+            formula.weights.index
+        ]
+        np.add.at(logs, tree.bits[tree.starts[:-1]], self._is_soft * math.log2(max(formula.penalty)))
+        last = state.pool[tree.messages[roots]]
+        with np.errstate(divide="ignore"):
+            bits: Array = np.bincount(tree.roots, logs)[roots] + (
+                0 if state.modulus == LOGS else np.log2(last)
+            )
+        return bits
+
+    def factor_bits(self) -> Array:
+        return self._tree_bits
+
+    def log_total(self) -> float:
+        return float(self._tree_bits.sum() + math.log2(self._constant)) if self._constant else -np.inf
+
+    def total(self) -> int:
+        return self._constant and self._constant * super().total()
+
+    def factors(self, modulus: float) -> Array:
+        tree = self.layout.tree
+        return self._messages(modulus, False).pool[tree.messages[:-1][tree.widths == 0]]
+
+    def marginal_pass(self, modulus: float) -> Array:
+        state = self._messages(modulus, True)
+        assert state.marginals is not None
+        if state.modulus != LOGS:
+            return state.marginals
+        shares: Array = np.exp(state.marginals - state.marginals.max(axis=1, keepdims=True))
+        return shares
+
+    def tally_pass(self, probes: Probes, modulus: float) -> Array:
+        state, layout = self._messages(modulus, True), self.layout
+        work, out = self._probe_work(layout, probes), np.empty(probes.offsets[-1])
+        ranked = probes._replace(bits=layout.ranks[probes.bits])
+        slots, bins = (int(sizes_of(starts).max(initial=0)) + 1 for starts in (probes.starts, probes.offsets))
+        size = bins << int(layout.tree.widths.max(initial=0))
+        reserve(2 * 8.0 * size, "a query this wide")
+
+        def piece(span: tuple[int, int]) -> None:
+            rooms = (np.empty((slots, size)), np.empty((2, bins, 1 << ROW_BITS)), np.empty((2, bins)))
+            carry = buckets.Carry(*np.zeros((4, slots), int), *rooms)
+            arguments = (state.pool, state.down, state.modulus, state.scales, out, layout.scratch(), carry)
+            buckets.probe(layout.tree, ranked, *span, *arguments, work=work)
+
+        spread("queries", piece, slices(len(probes.kinds), work), work)
+        return np.exp(out) if state.modulus == LOGS else out
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        state, layout, n = self._messages(REAL, False), self.layout, self.formula.n
+        steps = 10.0 * (layout.tree.inputs * (layout.tree.widths + 1)).sum()
+        spans = slices(count, count * steps / 10)
+
+        def piece(task: tuple[tuple[int, int], np.random.Generator]) -> Array:
+            chances = task[1].random((n, task[0][1] - task[0][0]))
+            draws = np.empty(chances.shape, np.uint8)
+            buckets.draw(
+                layout.tree, state.pool, state.modulus, chances, draws, layout.scratch(), work=count * steps
+            )
+            return draws[layout.ranks].T
+
+        return np.concatenate(spread("sampling", piece, zip(spans, rng.spawn(len(spans))), count * steps))

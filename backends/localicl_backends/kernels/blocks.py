@@ -1,0 +1,287 @@
+"""The number of errors of every description, a cache-sized block at a time.
+
+The bits are split into *low* ones, which index a row of vector lanes; *middle* ones, which index the
+rows of a block; and *high* ones, which number the blocks. With its high bits fixed, a function's
+error is a polynomial in its middle bits whose coefficients are rows. A block adds these up and
+evaluates the sum everywhere by one subset-sum transform.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from localicl.arrays import Array, row_sums, starts_of
+from localicl.compile.probes import Probes, merged
+from localicl.engine.arithmetic import reduced
+from localicl.model.functions import TABLE, Functions
+from localicl.runtime.kernels import Kernel, helper, vector
+from localicl.runtime.limits import reserve
+
+LOW_BITS, BLOCK_BITS = 8, 15
+
+
+class Blocks(NamedTuple):
+    low: int
+    bits: int
+    #: Function f's high literals are `high_starts[f]` onwards, and add `high_steps` to its variant.
+    high_starts: Array
+    high_bits: Array
+    high_signs: Array
+    high_steps: Array
+    #: The mask of its middle bits, how many subsets that has, and the first of its rows.
+    middles: Array
+    terms: Array
+    first_rows: Array
+    rows: Array
+
+
+def blocks_of(functions: Functions, n: int, costs: Array, block_bits: int = BLOCK_BITS) -> Blocks:
+    """Function f adds `costs[f]` to the descriptions on which it is 0."""
+    low, bits = min(n, LOW_BITS), min(n, block_bits)
+    high = functions.bits >= bits
+    middle = (functions.bits >= low) & ~high
+    is_table = functions.kinds == TABLE
+    high_starts = starts_of(row_sums(functions.starts, high))
+    rank = np.arange(high_starts[-1]) - high_starts[functions.owners[high]]
+    high_steps = 1 << rank * is_table[functions.owners[high]]
+    middles = row_sums(functions.starts, middle << np.maximum(functions.bits - low, 0))
+    terms = 1 << row_sums(functions.starts, middle)
+    first_rows = starts_of((row_sums(high_starts, high_steps) + 1) * terms)
+    dtype = np.min_scalar_type(int(costs.sum()))
+    reserve((int(first_rows[-1]) << low) * dtype.itemsize, "the sweep's table")
+    rows = np.empty(first_rows[-1] << low, dtype)
+    signs = (functions.literals > 0).astype(np.int64)
+    blocks = Blocks(
+        low,
+        bits,
+        high_starts,
+        functions.bits[high],
+        signs[high],
+        high_steps,
+        middles,
+        terms,
+        first_rows,
+        rows,
+    )
+    own = (functions.starts, functions.bits, signs, functions.steps, is_table, functions.offsets)
+    wrong = ((1 - functions.values) * costs.repeat(np.diff(functions.offsets))).astype(dtype)
+    _tabulate(
+        blocks, *own, wrong, np.empty(1 << low, np.int64), work=30 * first_rows[-1] + 60 * len(functions)
+    )
+    return blocks
+
+
+def block_work(blocks: Blocks) -> float:
+    """The vector operations that one block takes."""
+    return float(blocks.terms.sum() + 2 * len(blocks.terms) + 4 * (1 << blocks.bits - blocks.low))
+
+
+@vector(lambda out, row: np.add(out, row, out=out))
+def _add(out: Array, row: Array) -> None:
+    for i in range(len(out)):
+        out[i] += row[i]
+
+
+@vector(lambda out, row: np.subtract(out, row, out=out))
+def _subtract(out: Array, row: Array) -> None:
+    for i in range(len(out)):
+        out[i] -= row[i]
+
+
+@vector(lambda out, row, step: np.add(row, step, out=out))
+def _shifted(out: Array, row: Array, step: int) -> None:
+    for i in range(len(out)):
+        out[i] = row[i] + step
+
+
+@vector(lambda out, table, index, base: table.take(index + base, out=out))
+def _look_up(out: Array, table: Array, index: Array, base: int) -> None:
+    for i in range(len(out)):
+        out[i] = table[np.uint64(index[i] + base)]
+
+
+@vector(lambda out, table, index: table.take(index, out=out))
+def _weigh(out: Array, table: Array, index: Array) -> None:
+    for i in range(len(out)):
+        out[i] = table[index[i]]
+
+
+@vector(lambda row: row.min())
+def _least(row: Array) -> int:
+    least: int = row[0]
+    for i in range(len(row)):
+        least = min(least, row[i])
+    return least
+
+
+@Kernel
+def _tabulate(
+    b: Blocks,
+    starts: Array,
+    bits: Array,
+    signs: Array,
+    steps: Array,
+    is_table: Array,
+    offsets: Array,
+    wrong: Array,
+    tallies: Array,
+) -> None:
+    lanes = 1 << b.low
+    for f in range(len(b.terms)):
+        tallies[0] = offsets[f]
+        for j in range(starts[f], starts[f + 1]):
+            tallies[0] += steps[j] * (1 - signs[j]) * (bits[j] < b.bits)
+        for bit in range(b.low):
+            step = 0
+            for j in range(starts[f], starts[f + 1]):
+                if bits[j] == bit:
+                    step = steps[j] * (2 * signs[j] - 1)
+            _shifted(tallies[1 << bit : 2 << bit], tallies[: 1 << bit], step)
+        for first in range(b.first_rows[f], b.first_rows[f + 1], b.terms[f]):
+            variant, subset = (first - b.first_rows[f]) // b.terms[f], 0
+            for row in range(first, first + b.terms[f]):
+                base, rank = 0 if is_table[f] else variant, 0
+                for j in range(starts[f], starts[f + 1]):
+                    if bits[j] >= b.bits:
+                        base += steps[j] * (variant >> rank & 1) * is_table[f]
+                        rank += 1
+                    elif bits[j] >= b.low:
+                        base += steps[j] * (2 * signs[j] - 1) * (subset >> bits[j] - b.low & 1)
+                _look_up(b.rows[row * lanes : (row + 1) * lanes], wrong, tallies, base)
+                subset = (subset - b.middles[f]) & b.middles[f]
+            # From values to coefficients. They wrap around, and the transform wraps them back.
+            half = lanes
+            while half < b.terms[f] * lanes:
+                for at in range(first * lanes, (first + b.terms[f]) * lanes, 2 * half):
+                    _subtract(b.rows[at + half : at + 2 * half], b.rows[at : at + half])
+                half *= 2
+
+
+@helper
+def _fill(b: Blocks, block: int, errors: Array) -> None:
+    lanes = 1 << b.low
+    errors[:] = 0
+    for f in range(len(b.terms)):
+        variant = 0
+        for j in range(b.high_starts[f], b.high_starts[f + 1]):
+            variant += b.high_steps[j] * (block >> b.high_bits[j] - b.bits & 1 == b.high_signs[j])
+        first, subset = b.first_rows[f] + variant * b.terms[f], 0
+        for row in range(first, first + b.terms[f]):
+            _add(errors[subset * lanes : (subset + 1) * lanes], b.rows[row * lanes : (row + 1) * lanes])
+            subset = (subset - b.middles[f]) & b.middles[f]
+    half = lanes
+    while half < len(errors):
+        for at in range(0, len(errors), 2 * half):
+            _add(errors[at + half : at + 2 * half], errors[at : at + half])
+        half *= 2
+
+
+@Kernel
+def survey(b: Blocks, first: int, minima: Array, histogram: Array, errors: Array) -> None:
+    """Each block's fewest errors and, if `histogram` has room, how often each number occurs.
+
+    The last block's errors are left in `errors`.
+    """
+    for i in range(len(minima)):
+        _fill(b, first + i, errors)
+        minima[i] = _least(errors)
+        if len(histogram):
+            _count(histogram, errors)
+
+
+@vector(lambda out, row: np.add(out[0], np.bincount(row, minlength=out.shape[1]), out=out[0]))
+def _count(histogram: Array, errors: Array) -> None:
+    for i in range(len(errors)):
+        histogram[i & 3, errors[i]] += 1  # Four rows keep neighbours from waiting on each other.
+
+
+class Weighing(NamedTuple):
+    """A description weighs `by_errors[errors] * by_low[place in block] * by_block[block]`."""
+
+    modulus: float
+    by_errors: Array
+    by_low: Array
+    by_block: Array
+
+
+class Reading(NamedTuple):
+    """The probes in the order of `masks`, the sets of their bits that lie within a block."""
+
+    probes: Probes
+    order: Array
+    masks: Array
+
+
+@vector(lambda out, row, modulus: np.copyto(out, reduced(out * row, modulus)))
+def _multiply(out: Array, row: Array, modulus: float) -> None:
+    for i in range(len(out)):
+        out[i] = reduced(out[i] * row[i], modulus)
+
+
+@vector(lambda out, table, half: table.reshape(-1, 2, half).sum(axis=1, out=out.reshape(-1, half)))
+def _sum_out(out: Array, table: Array, half: int) -> None:
+    if half == 1:
+        for i in range(len(out)):
+            out[i] = table[2 * i] + table[2 * i + 1]
+        return
+    for at in range(0, len(out), half):
+        into, zero, one = (
+            out[at : at + half],
+            table[2 * at : 2 * at + half],
+            table[2 * at + half : 2 * (at + half)],
+        )
+        for i in range(half):
+            into[i] = zero[i] + one[i]
+
+
+@Kernel
+def read(
+    b: Blocks,
+    blocks: Array,
+    w: Weighing,
+    r: Reading,
+    out: Array,
+    errors: Array,
+    tables: Array,
+    held: Array,
+    index: Array,
+) -> None:
+    """Adds the given blocks' weight to each probe's bins.
+
+    Each probe needs the block summed over the bits that it does not read. These are summed out from
+    the top down, and probes in sorted order share the partial sums. `held[d]` is the table that is
+    current at depth d, and its size.
+    """
+    p = r.probes
+    for block in blocks:
+        _fill(b, block, errors)
+        _weigh(tables[0], w.by_errors, errors)
+        if len(w.by_low):
+            _multiply(tables[0], w.by_low, w.modulus)
+        held[0, 0], held[0, 1], before = 0, len(errors), -1
+        for q in r.order:
+            mask, shared = r.masks[q], before >= 0
+            for depth in range(b.bits if mask != before else 0):
+                bit = b.bits - 1 - depth
+                shared = shared and (mask ^ before) >> bit == 0
+                if not shared:
+                    source, size = held[depth, 0], held[depth, 1]
+                    if not mask >> bit & 1:
+                        _sum_out(tables[depth + 1, : size // 2], tables[source, :size], 1 << bit)
+                        source, size = depth + 1, size // 2
+                    held[depth + 1, 0], held[depth + 1, 1] = source, size
+            before, index[0], size = mask, 0, 1
+            for j in range(p.starts[q], p.starts[q + 1]):
+                value = block >> p.bits[j] - b.bits & 1 if p.bits[j] >= b.bits else 0
+                index[0] += p.steps[j] * (value == p.signs[j])
+            for j in range(p.starts[q], p.starts[q + 1]):
+                if p.bits[j] < b.bits:
+                    _shifted(index[size : 2 * size], index[:size], p.steps[j] * (2 * p.signs[j] - 1))
+                    size *= 2
+            table, first, last = tables[held[b.bits, 0]], p.offsets[q], p.offsets[q + 1] - p.offsets[q] - 1
+            for i in range(size):
+                weight = reduced(reduced(table[i], w.modulus) * w.by_block[block], w.modulus)
+                at = first + merged(index[i], p.kinds[q], last)
+                out[at] = reduced(out[at] + weight, w.modulus)

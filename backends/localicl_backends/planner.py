@@ -1,0 +1,146 @@
+"""Choosing the engine for one connected part of a formula, by estimated cost."""
+
+from __future__ import annotations
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from localicl.arrays import Array
+from localicl.compile.formula import Formula
+from localicl.engine.protocol import Counter, Step, Workload
+from localicl.engine.registry import create
+from localicl.engine.session import Session
+from localicl.errors import BackendError, BackendUnsuitable, OutOfMemory, OutOfReach
+from localicl.runtime.limits import budget
+from localicl.runtime.worker import Job
+from localicl_backends.affine import Affine
+from localicl_backends.elimination import Elimination, EliminationSession
+from localicl_backends.search import STEP_SECONDS, Search, SearchSession
+from localicl_backends.sweep import Sweep
+
+#: A route that is this quick is not worth improving on.
+QUICK = 1e-3
+#: How long the search runs alone before a native counter joins in.
+HEAD_START = 0.2
+#: A route that is longer than this is out of reach.
+HOPELESS = 3600.0
+#: With noise and no other route, the search is given this long.
+LAST_TRY = 1.0
+
+ALTERNATIVES = (
+    "For an estimate use --backend mcmc; for bounds, --backend approxmc; for a cheap learner, --learner l1. "
+    "To try exactly all the same, use --backend search or ganak."
+)
+
+
+class Part:
+    """Some bits that no function joins to the others, and the sessions that were opened on them."""
+
+    def __init__(self, formula: Formula, bits: Array, seed: int) -> None:
+        self.formula, self.bits, self.seed = formula, bits, seed
+        self.session: Session | None = None
+        #: Sessions whose cost can be estimated.
+        self.known: list[Session] = []
+        for engine in (Affine(), Sweep(), Elimination()):
+            with suppress(BackendUnsuitable):
+                self.known.append(engine.open(formula, seed))
+        self._counter: tuple[Session, float] | None = None
+
+    @cached_property
+    def search(self) -> SearchSession:
+        return SearchSession(Search(), self.formula, self.seed)
+
+    def cheapest(self, workload: Workload, patience: float = math.inf) -> tuple[Step, Session | None]:
+        """Among the known sessions. Looking for an order takes a fraction of `patience` seconds at most."""
+        best: tuple[Step, Session | None] = (self.search.step(math.inf, note="no bound on its time"), None)
+        for session in self.known:
+            if best[0].seconds < QUICK / 4:
+                break
+            if isinstance(session, EliminationSession):
+                step = session.plan(workload, min(best[0].seconds, patience))[0]
+            else:
+                step = session.plan(workload)[0]
+            if step.seconds < min(best[0].seconds, HOPELESS) and not step.memory > budget().memory:
+                best = step, session
+        return best
+
+    def _share(self) -> float:
+        """The part of a known route's time to stake on the search, which gains less where nothing propagates."""
+        return 0.05 if len(self.formula.soft) else 0.5
+
+    def plan(self, workload: Workload) -> Step:
+        step, session = self.cheapest(workload, 1)
+        if session is None:
+            hopeless = len(self.formula.soft) and self.formula.shown is None
+            note = f"not expected to finish. {ALTERNATIVES}" if hopeless else "raced against a native counter"
+            return replace(step, seconds=math.nan, note=note)
+        return replace(step, note=step.note + ", unless a short search ends first" * (step.seconds > QUICK))
+
+    def choose(self, workload: Workload) -> None:
+        """Costs that cannot be foreseen are found by trying, for a share of the best known cost."""
+        for patience in (0.01, 0.1, 1.0, math.inf):
+            step, self.session = self.cheapest(workload, patience)
+            if step.seconds < QUICK or self.search in self.known:
+                return
+            stake = min(step.seconds, 4 * patience, 2 * HEAD_START) * self._share()
+            if self.search.advance(stake):
+                break
+        else:
+            if len(self.formula.soft):
+                self.search.advance(min(step.seconds * self._share(), math.inf if self.session else LAST_TRY))
+            elif step.seconds > 2 * HEAD_START and self._race(workload, step.seconds * self._share()):
+                return
+        if self.search.is_finished:
+            self.known.insert(0, self.search)
+            self.session = self.cheapest(workload, 1)[1] or self.search
+        if self.session is None:
+            raise OutOfReach(
+                f"no exact method is expected to finish: {self.formula.n} bits are tied together too widely by "
+                f"{len(self.formula.functions)} functions. {ALTERNATIVES}"
+            )
+
+    def _race(self, workload: Workload, seconds: float) -> bool:
+        """The search against a counter that learns clauses. True if the counter is to answer."""
+        from localicl.engine.counting import CountingSession
+
+        if self._counter is None and (counter := _native_counter()):
+            session, start = CountingSession(counter, self.formula, self.seed), time.monotonic()
+            with suppress(BackendError), Job(counter.name, counter.count, session.cnf, self.seed) as job:
+                while not job.ready() and self._advance(job, seconds):
+                    pass
+                if not self.search.is_finished and (job.ready() or self.session is None):
+                    session.known_total(job.result())
+                    self._counter = session, time.monotonic() - start
+        if self._counter is None:
+            self.search.advance(seconds)
+            return False
+        # Each query is one more count, which the search may yet undercut.
+        session, each = self._counter
+        if workload.queries is not None:
+            with suppress(OutOfMemory):
+                if self.search.advance(min(seconds, each * len(workload.queries) / budget().jobs)):
+                    return False
+        if self.session is None or each * len(workload.queries or ()) < seconds:
+            self.session = session
+        return True
+
+    def _advance(self, job: Job[int], seconds: float) -> bool:
+        """One slice of the search. False once it has finished, given up or run out of memory."""
+        job.worker.police("counting")
+        spent = self.search.steps * STEP_SECONDS
+        try:
+            return spent < seconds and not self.search.advance(spent + 0.05)
+        except OutOfMemory:
+            return False
+
+
+def _native_counter() -> Counter | None:
+    for name in ("ganak", "d4"):
+        with suppress(BackendError):
+            counter = create(name)
+            assert isinstance(counter, Counter)
+            return counter
+    return None

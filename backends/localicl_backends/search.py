@@ -1,0 +1,124 @@
+"""Our own compiler, which searches on local functions directly instead of on their clauses."""
+
+from __future__ import annotations
+
+import math
+import random
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from localicl.arrays import Array
+from localicl.compile.formula import Formula
+from localicl.compile.propagate import Network, network_of, settle
+from localicl.engine.protocol import Capabilities, Engine, Step, Workload
+from localicl.engine.session import Session
+from localicl.errors import OutOfMemory
+from localicl.runtime.kernels import is_interpreting
+from localicl.runtime.limits import checkpoint, reserve
+from localicl_backends.circuit import CircuitSession
+from localicl_backends.kernels import decisions
+from localicl_backends.kernels.decisions import CACHED, FINISHED, FULL, NODES, PENDING, STORED
+from localicl_backends.kernels.gates import Circuit, preamble
+
+STEP_SECONDS = 1e-8
+#: Far below any score, so that hidden bits are branched on last.
+HIDDEN = -1e9
+
+
+@dataclass(frozen=True)
+class Search(Engine):
+    """Compiles to a circuit by search with component caching; for wide, loose or wide-input problems."""
+
+    name = "search"
+    capabilities = Capabilities(weights=True, projection=True)
+
+    def open(self, formula: Formula, seed: int) -> Session:
+        return SearchSession(self, formula, seed)
+
+
+def _longer(array: Array, size: int) -> Array:
+    if len(array) > size:
+        return array
+    longer = np.empty(2 * size, array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+def urgency() -> Array:
+    need, slack = np.indices((16, 16))
+    return np.ones((16, 16))
+
+
+def bonus(formula: Formula) -> Array:
+    return np.zeros(formula.n)
+
+
+class SearchSession(CircuitSession):
+    steps = 0
+    is_finished = False
+
+    def plan(self, workload: Workload) -> list[Step]:
+        return [
+            self.step(self.seconds(workload) if self.is_finished else math.nan, note="compiles a circuit")
+        ]
+
+    @cached_property
+    def _net(self) -> Network:
+        return network_of(self.formula)
+
+    @cached_property
+    def _state(self) -> decisions.Search:
+        n, net, start = self.formula.n, self._net, preamble(self.formula.n)
+        end, registers, components = settle(net), np.zeros(10, int), np.zeros((2 * n + 2, 10), int)
+        registers[[decisions.TOP, decisions.END, decisions.IS_DEAD]] = 1, max(end, -1 - end), end < 0
+        registers[[NODES, decisions.EDGES, STORED]] = len(start.edges) - 1, 2 * n, 2 * n
+        components[0, [decisions.LAST, decisions.SPLIT]] = n, -1
+        codes = np.frombuffer(bytearray(random.Random(0).randbytes(16 * (n + len(net.values)))), np.int64)
+        scores = bonus(self.formula) + (0 if self.formula.shown is None else HIDDEN * ~self.formula.shown)
+        stacks = (_longer(np.arange(n), 2 * n + 1), np.empty(2 * len(net.trail) + 8, int))
+        tables = (codes.reshape(-1, 2), np.zeros((1024, 3), int), np.zeros(n, int), scores, urgency())
+        return decisions.Search(registers, components, *stacks, *tables, *start[1:])
+
+    def _grow(self) -> None:
+        s, r = self._state, self._state.registers.tolist()
+        reserve(4 * sum(array.nbytes for array in s), "the circuit")
+        if r[STORED] > 1 << 30:
+            raise OutOfMemory("the circuit has outgrown a billion items")
+        cache = s.cache
+        if 2 * r[CACHED] >= len(cache):
+            cache = np.zeros((len(cache) * (4 if len(cache) < 1 << 24 else 2), 3), int)
+            decisions.rehash(s.cache, cache, work=4 * len(s.cache))
+        edges = _longer(s.edges, r[NODES] + 1000)
+        self._state = s._replace(
+            cache=cache,
+            edges=edges,
+            starts=_longer(s.starts, 2 * len(edges)),
+            items=_longer(s.items, r[STORED] + r[PENDING] + 1000),
+            members=_longer(
+                s.members, s.components[r[decisions.TOP] - 1, decisions.LAST] + 2 * self.formula.n
+            ),
+            pending=_longer(s.pending, r[PENDING] + 2 * len(self._net.trail) + 4),
+        )
+
+    def advance(self, seconds: float) -> bool:
+        """Searches until about this much time has been spent in all, by count of steps. True if done."""
+        while not self.is_finished and self.steps * STEP_SECONDS < seconds:
+            checkpoint("searching")
+            quota = int(min(5e3 if is_interpreting() else 2e6, seconds / STEP_SECONDS - self.steps + 1))
+            status, steps = decisions.search(self._net, self._state, quota, work=30 * quota)
+            self.steps += steps
+            self.is_finished = status == FINISHED
+            if status == FULL:
+                self._grow()
+        return self.is_finished
+
+    def compile(self) -> Circuit:
+        self.advance(math.inf)
+        s, r = self._state, self._state.registers
+        del self._state
+        sizes = (r[NODES] + 1, r[decisions.EDGES] + 1, r[STORED])
+        return Circuit(
+            2 * self.formula.n + 2, *(a[:size] for a, size in zip((s.edges, s.starts, s.items), sizes))
+        )

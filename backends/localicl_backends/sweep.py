@@ -1,0 +1,278 @@
+"""All 2^N descriptions, in cache-sized blocks, on all cores."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from localicl.arrays import Array, owners, row_sums
+from localicl.compile.formula import Formula
+from localicl.compile.probes import Probes
+from localicl.engine.arithmetic import (
+    REAL,
+    KernelSession,
+    largest_bits,
+    log_numbers,
+    numbers,
+    passes,
+    reduced,
+)
+from localicl.engine.counting import weighed
+from localicl.engine.protocol import Capabilities, Engine, Step, Workload
+from localicl.engine.session import Precision, Session, at_precision
+from localicl.runtime.kernels import SLICE_WORK, slices, spread
+from localicl.runtime.limits import budget
+from localicl_backends.kernels import blocks as kernels
+from localicl_backends.listing import Listing
+
+MAX_BITS = 42
+#: Prior weights that span more bits than this could underflow, so they are summed exactly.
+FLOAT_RANGE = 700
+
+
+@dataclass(frozen=True)
+class Sweep(Engine):
+    """Evaluates every description; for up to about 36 bits, whatever the noise and width."""
+
+    name = "sweep"
+    capabilities = Capabilities(weights=True, general=False)
+
+    def open(self, formula: Formula, seed: int) -> Session:
+        return SweepSession(self, formula, seed)
+
+
+class SweepSession(KernelSession):
+    def __init__(self, backend: Sweep, formula: Formula, seed: int) -> None:
+        super().__init__(backend, formula, seed)
+        if formula.n > MAX_BITS:
+            raise self.unsuitable(f"visit 2^{formula.n} descriptions; its limit is {MAX_BITS} bits")
+        self.count = 1 << max(formula.n - kernels.BLOCK_BITS, 0)
+        self.work = 2.0**formula.n
+
+    def plan(self, workload: Workload) -> list[Step]:
+        formula, queries, n = self.formula, workload.queries, self.formula.n
+        functions = formula.functions
+        rows = (2.0 ** (functions.widths * min(max(n - kernels.LOW_BITS, 0), 7) / max(n, 7))).sum()
+        cores = min(budget().jobs, self.count)
+        surveying = rows * 4e-7 + self.count * (rows * 1e-8 + len(functions) * 1e-8 + 4e-6) / cores
+        seconds = 0 if "minima" in vars(self) else surveying + 3e-4
+        if len(formula.soft):
+            reading = (
+                0.0
+                if queries is None
+                else float((2.0 ** np.minimum(queries.widths * 15 / max(n, 15), 15)).sum())
+            )
+            sharing = min(2 * len(queries or ()) ** 0.7, 2 * reading**0.5 + 4)
+            one_pass = surveying + (self.work * 2e-10 * (4 + sharing) + self.count * reading * 4e-9) / cores
+            seconds += one_pass * (1 + passes(largest_bits(formula)) * workload.exact)
+        else:
+            survivors = 2.0 ** max(n - 0.6 * len(formula.hard), 0)
+            seconds += min(survivors, self.work / 64) * 1e-9 * (20 + len(queries.literals if queries else ()))
+        return [self.step(seconds, 4e6 * cores + 8 * self.count, f"2^{n} descriptions")]
+
+    @cached_property
+    def blocks(self) -> kernels.Blocks:
+        """A hard function costs more than all the soft ones together."""
+        hard, soft = len(self.formula.hard), len(self.formula.soft)
+        return kernels.blocks_of(
+            self.formula.functions, self.formula.n, np.repeat([soft + 1, 1], [hard, soft])
+        )
+
+    def _errors(self) -> Array:
+        return np.empty(1 << self.blocks.bits, self.blocks.rows.dtype)
+
+    def _survey(self, levels: int) -> tuple[Array, Array]:
+        minima, steps = np.empty(self.count, np.int64), 8 * kernels.block_work(self.blocks)
+
+        def piece(span: tuple[int, int]) -> Array:
+            histogram = np.zeros((4 * bool(levels), levels), np.int64)
+            arguments = (self.blocks, span[0], minima[slice(*span)], histogram, self._errors())
+            kernels.survey(*arguments, work=steps * self.count)
+            counts: Array = histogram.sum(axis=0)
+            return counts
+
+        work = self.count * 3 * steps + self.work * bool(levels)
+        return minima, np.sum(spread("sweeping", piece, slices(self.count, work), work), axis=0)
+
+    @cached_property
+    def minima(self) -> Array:
+        return self._survey(0)[0]
+
+    @cached_property
+    def live(self) -> Array:
+        """The blocks in which some description meets the hard functions."""
+        return np.flatnonzero(self.minima <= len(self.formula.soft))
+
+    @property
+    def _levels(self) -> int:
+        return (len(self.formula.hard) + 1) * (len(self.formula.soft) + 1)
+
+    @cached_property
+    def _profile(self) -> list[int]:
+        self.minima, histogram = self._survey(self._levels)
+        counts: list[int] = histogram[: len(self.formula.soft) + 1].tolist()
+        return counts
+
+    def profile(self) -> list[int]:
+        return list(self._profile)
+
+    def _block(self, block: int) -> Array:
+        errors, nothing = self._errors(), np.zeros((0, 0), np.int64)
+        work = 8 * kernels.block_work(self.blocks)
+        kernels.survey(self.blocks, block, np.empty(1, np.int64), nothing, errors, work=work)
+        return errors
+
+    def _unpacked(self, codes: Array) -> Array:
+        bits: Array = (codes[:, None] >> np.arange(self.formula.n) & 1).astype(np.uint8)
+        return bits
+
+    @cached_property
+    def listing(self) -> Listing | None:
+        """The version space as a list, if it is a small part of the whole."""
+        if len(self.formula.soft) or not len(self.live):
+            return None
+        found, room = [], min(self.work / 16, 4e6)
+        for block in self.live.tolist():
+            found.append(np.flatnonzero(self._block(block) == 0) + (block << self.blocks.bits))
+            room -= len(found[-1]) + 100
+            if room < 0:
+                return None
+        return Listing(self.backend, self.formula, self.seed, self._unpacked(np.concatenate(found)))
+
+    def is_zero(self) -> bool:
+        return bool(len(self.formula.hard)) and not len(self.live)
+
+    def total(self) -> int:
+        if self.formula.weights.is_uniform:
+            return weighed(self.formula, self._profile)
+        return super().total()
+
+    @cached_property
+    def _fits_floats(self) -> bool:
+        return bool(-log_numbers(self.formula)[0].sum() < FLOAT_RANGE)
+
+    def log_total(self) -> float:
+        if self.is_zero() or not self._fits_floats:
+            return Session.log_total(self)
+        _, penalty, scale = log_numbers(self.formula)
+        return float(math.log2(self.factors(REAL)[0]) + penalty[0] * self.minima.min() + scale)
+
+    def factor_bits(self) -> Array:
+        bad, good = self.formula.penalty
+        return np.array(
+            [largest_bits(self.formula) + self.minima.min() * min(math.log2(bad) - math.log2(good), 0)]
+        )
+
+    def factors(self, modulus: float) -> Array:
+        nothing = np.zeros(0, np.int64)
+        return self.tally_pass(
+            Probes(np.zeros(1, np.uint8), np.zeros(2, np.int64), *[nothing] * 3, np.arange(2)), modulus
+        )
+
+    def tally(self, probes: Probes, precision: Precision) -> Array:
+        if self.listing:
+            return self.listing.tally(probes, precision)
+        if self._fits_floats or precision is not Precision.FLOAT:
+            return super().tally(probes, precision)
+        exact = super().tally(probes, Precision.EXACT)
+        shares: Array = (exact / self.total()).astype(float)
+        return shares
+
+    def marginals(self, precision: Precision) -> Array:
+        if self.listing:
+            return self.listing.marginals(precision)
+        if self._fits_floats:
+            return super().marginals(precision)
+        return at_precision(super().marginals(Precision.EXACT), precision)
+
+    def _weighing(self, modulus: float) -> kernels.Weighing:
+        weights, (bad, good) = numbers(self.formula, modulus)
+        m, by_errors = len(self.formula.soft), np.zeros(self._levels)
+        if modulus:
+            p = int(modulus)
+            powers = [pow(int(bad), j, p) * pow(int(good), m - j, p) % p for j in range(m + 1)]
+            by_errors[: m + 1] = reduced(np.array(powers, float), modulus)
+        else:
+            fewest = self.minima.min()
+            by_errors[fewest : m + 1] = bad ** np.arange(m + 1 - fewest)
+            by_errors[by_errors < 1e-300] = 0  # Subnormal numbers are slow.
+
+        def products(pairs: Array) -> Array:
+            table = np.ones(1)
+            for pair in pairs:
+                table = reduced(np.outer(pair, table).ravel(), modulus)
+            return table
+
+        by_low = np.zeros(0) if self.formula.weights.is_uniform else products(weights[: self.blocks.bits])
+        return kernels.Weighing(modulus, by_errors, by_low, products(weights[self.blocks.bits :]))
+
+    def tally_pass(self, probes: Probes, modulus: float) -> Array:
+        bits, order = self.blocks.bits, np.lexsort((probes.bits, owners(probes.starts)))
+        probes = probes._replace(
+            bits=probes.bits[order], signs=probes.signs[order], steps=probes.steps[order]
+        )
+        masks = row_sums(probes.starts, (probes.bits < bits) << probes.bits)
+        reading, weighing = kernels.Reading(probes, masks.argsort(), masks), self._weighing(modulus)
+        cells = float((1 << row_sums(probes.starts, probes.bits < bits)).sum())
+        steps = len(self.live) * (8 * kernels.block_work(self.blocks) + 20 * cells + 100 * len(masks))
+
+        def piece(span: tuple[int, int]) -> Array:
+            out = np.zeros(probes.offsets[-1])
+            scratch = (
+                np.empty((bits + 1, 1 << bits)),
+                np.empty((bits + 1, 2), int),
+                np.empty(1 << bits, int),
+            )
+            kernels.read(
+                self.blocks,
+                self.live[slice(*span)],
+                weighing,
+                reading,
+                out,
+                self._errors(),
+                *scratch,
+                work=steps,
+            )
+            return out
+
+        work = steps / 4 + (len(self.live) << bits) * (1 + len(masks) ** 0.5 / 2)
+        spans = slices(len(self.live), min(work, SLICE_WORK * 1e8 / (probes.offsets[-1] + 1)))
+        sums: Array = reduced(np.sum(spread("sweeping", piece, spans, work), axis=0), modulus)
+        return sums
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        """A block by its weight, then a description within it. Logarithms keep any prior in range."""
+        if self.listing:
+            return self.listing.sample(count, rng)
+        logs, penalty, _ = log_numbers(self.formula)
+        by_errors = np.full(self._levels, -np.inf)
+        by_errors[: len(self.formula.soft) + 1] = penalty[0] * np.arange(len(self.formula.soft) + 1)
+        by_low, by_block = np.zeros(1), np.zeros(1)
+        for pair in logs[: self.blocks.bits]:
+            by_low = np.add.outer(pair, by_low).ravel()
+        for pair in logs[self.blocks.bits :]:
+            by_block = np.add.outer(pair, by_block).ravel()
+        # Blocks that together hold under 2^-60 of the weight are past what a random double can select.
+        best = self.live[self.minima[self.live].argmin()]
+        floor = (by_errors[self._block(best)] + by_low).max() + by_block[best] - self.formula.n - 60
+        blocks = self.live[by_errors[self.minima[self.live]] + by_block[self.live] > floor]
+
+        def weights(block: int) -> tuple[Array, float]:
+            own = by_errors.take(self._block(block)) + by_low
+            return np.exp2(own - own.max()), own.max() + by_block[block]
+
+        def mass(block: int) -> float:
+            own, scale = weights(block)
+            return math.log2(own.sum()) + scale
+
+        masses = np.array(spread("sampling", mass, blocks.tolist(), 4.0 * (len(blocks) << self.blocks.bits)))
+        shares = np.exp2(masses - masses.max())
+        codes = [np.zeros(0, np.int64)]
+        for block, draws in zip(blocks.tolist(), rng.multinomial(count, shares / shares.sum()).tolist()):
+            if draws:
+                own = weights(block)[0]
+                codes.append(rng.choice(len(own), draws, p=own / own.sum()) + (block << self.blocks.bits))
+        return self._unpacked(rng.permutation(np.concatenate(codes)))

@@ -1,0 +1,105 @@
+"""Queries as tallies, so that engines need not know thresholds from XORs or tables.
+
+An engine gives the weight of each value of a probe's tally. Tallies of independent parts add, so
+their distributions combine by convolution, which never subtracts and so keeps relative accuracy.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from localicl.arrays import Array, owners, positions, row_sums, sizes_of, starts_of
+from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
+from localicl.runtime.kernels import Kernel, helper
+
+
+class Probes(NamedTuple):
+    """Probe i adds `steps[j]` where bit `bits[j]` equals `signs[j]`, for its j in `starts`.
+
+    Its tally falls in one of the bins `offsets[i]` to `offsets[i + 1]`; see `merged`.
+    """
+
+    kinds: Array
+    starts: Array
+    bits: Array
+    signs: Array
+    steps: Array
+    offsets: Array
+
+    def on(self, renumbered: Array) -> tuple[Array, Probes]:
+        """The probes that read a bit b with `renumbered[b] >= 0`, cut down to those bits."""
+        keep = renumbered[self.bits] >= 0
+        widths = row_sums(self.starts, keep)
+        rows = widths.nonzero()[0]
+        bits, offsets = renumbered[self.bits[keep]], starts_of(sizes_of(self.offsets)[rows])
+        kept = (bits, self.signs[keep], self.steps[keep])
+        return rows, Probes(self.kinds[rows], starts_of(widths[rows]), *kept, offsets)
+
+
+def probes_of(queries: Functions) -> Probes:
+    last = sizes_of(queries.offsets) - 1
+    enough = np.where(queries.kinds == THRESHOLD, queries.zeros, np.where(queries.kinds == XOR, 1, last))
+    offsets = starts_of(np.minimum(enough, last) + 1)
+    signs = (queries.literals > 0).astype(np.int64)
+    return Probes(queries.kinds, queries.starts, queries.bits, signs, queries.steps, offsets)
+
+
+def odds_of(queries: Functions, probes: Probes, tallies: Array) -> Array:
+    """The (queries, 2) weights of label 0 and label 1."""
+    labels = queries.values[queries.offsets[owners(probes.offsets)] + positions(probes.offsets)]
+    sides = [np.add.reduceat(np.where(labels == y, tallies, 0), probes.offsets[:-1]) for y in (0, 1)]
+    return np.stack(sides, axis=1)
+
+
+def normalised(probes: Probes, tallies: Array) -> Array:
+    shares: Array = tallies / np.add.reduceat(tallies, probes.offsets[:-1]).repeat(sizes_of(probes.offsets))
+    return shares
+
+
+@helper
+def merged(tally: int, kind: int, last: int) -> int:
+    """The bin of a tally: a parity wraps, and a threshold stops counting once it is met."""
+    return tally & 1 if kind == XOR else min(tally, last)
+
+
+@helper
+def widened(reach: int, more: int, kind: int, last: int) -> int:
+    """The highest bin that two parts can reach together."""
+    return reach | more if kind == XOR else min(reach + more, last)
+
+
+@helper
+def previous(tally: int, reach: int, kind: int) -> int:
+    """The next lower bin that can be hit, or -1. A table hits only the subsets of its reach."""
+    return (tally - 1) & reach if kind == TABLE and tally else tally - 1
+
+
+@Kernel
+def _convolve(probes: Probes, rows: Array, whole: Array, part: Array, out: Array) -> None:
+    at = 0
+    for row in rows:
+        first = probes.offsets[row]
+        size = probes.offsets[row + 1] - first
+        for j in range(size):
+            if part[at + j] != 0:
+                for i in range(size):
+                    if whole[first + i] != 0:
+                        out[first + merged(i + j, probes.kinds[row], size - 1)] += (
+                            whole[first + i] * part[at + j]
+                        )
+        at += size
+
+
+def convolved(probes: Probes, whole: Array, rows: Array, part: Array) -> Array:
+    """The tallies `whole`, with those of another part added to the probes in `rows`."""
+    sizes = sizes_of(probes.offsets)
+    touched = np.zeros(len(sizes), bool)
+    touched[rows] = True
+    out = np.where(touched.repeat(sizes), 0, whole)
+    if whole.dtype == object:
+        _convolve.interpreted(probes, rows, whole, part, out)
+    else:
+        _convolve(probes, rows, whole, part, out, work=4 * (sizes[rows] ** 2).sum())
+    return out

@@ -1,0 +1,78 @@
+"""Taking out the bits that every solution agrees on."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from localicl.arrays import Array
+from localicl.compile.formula import Formula
+from localicl.compile.gf2 import System
+from localicl.compile.propagate import network_of, settle
+from localicl.model.functions import UNSET, XOR, Functions
+from localicl.numbers import product
+
+#: With at most this many free bits, XORs are rewritten in terms of them.
+FEW_FREE_BITS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Simplified:
+    """The original sum is that of `rest` times `factors`, which are (base, exponent) pairs.
+
+    `assignment` has the original bits' values. Those that are UNSET are the bits of `rest`, in order.
+    """
+
+    rest: Formula
+    assignment: Array
+    factors: tuple[tuple[int, int], ...] = ()
+
+    @staticmethod
+    def of(formula: Formula) -> Simplified:
+        return Simplified(formula, np.full(formula.n, UNSET, np.int8))
+
+    @property
+    def bits(self) -> Array:
+        return np.flatnonzero(self.assignment == UNSET)
+
+    @property
+    def factor(self) -> int:
+        return product(base**exponent for base, exponent in self.factors)
+
+    @property
+    def log_factor(self) -> float:
+        return sum(math.log2(base) * exponent for base, exponent in self.factors)
+
+    def propagated(self, more: Functions | None = None) -> Simplified | None:
+        """After unit propagation, with `more` known to hold. None if there is no solution."""
+        rest, values = self.rest, np.full(self.rest.n, UNSET, np.int8)
+        if len(rest.hard):
+            net = network_of(
+                Formula(rest.weights, rest.hard if more is None else Functions.join([more, rest.hard]))
+            )
+            if settle(net) < 0:
+                return None
+            values = net.assignment
+        hard, soft, fixed = rest.hard.given(values), rest.soft.given(values), values != UNSET
+        outcomes = soft.constants
+        counts = np.bincount(2 * rest.weights.index[fixed] + values[fixed]).tolist()
+        factors = [(rest.weights.pairs[i // 2][i % 2], count) for i, count in enumerate(counts) if count]
+        factors += [(weight, int((outcomes == y).sum())) for y, weight in enumerate(rest.penalty)]
+        rest = replace(rest, hard=hard.take(hard.constants == UNSET), soft=soft.take(outcomes == UNSET))
+        assignment = self.assignment.copy()
+        assignment[self.bits] = values
+        return Simplified(rest.on(np.flatnonzero(~fixed)), assignment, (*self.factors, *factors))
+
+    def solved(self) -> Simplified | None:
+        """After Gaussian elimination on the hard XORs."""
+        hard = self.rest.hard
+        system = System.of(hard.take(hard.kinds == XOR), self.rest.n)
+        if not system.is_consistent:
+            return None
+        if len(system.free) <= FEW_FREE_BITS:
+            hard = Functions.join([hard.take(hard.kinds != XOR), system.reduced()])
+            return replace(self, rest=replace(self.rest, hard=hard)).propagated()
+        units = [(bit + 1) * (2 * form - 1) for bit, form in enumerate(system.signatures()) if form < 2]
+        return self.propagated(Functions.units(np.array(units, int)))

@@ -1,0 +1,83 @@
+"""Which backend to use: arguments beat LOCALICL_BACKEND, which beats the configuration file."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from localicl.engine.protocol import Backend
+from localicl.engine.registry import create, entries
+from localicl.errors import InputError, UnknownBackend, brief, unknown
+
+BackendLike = str | Backend | None
+Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Config:
+    path: str = ""
+    #: Whether the user named the file, rather than its lying in the working directory.
+    named: bool = False
+    backend: str | None = None
+    backends: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def create(self, spec: str) -> Backend:
+        """From `NAME` or `NAME:key=value,...`, where the name may be one that the file defines."""
+        name, _, rest = (part.strip() for part in spec.partition(":"))
+        pairs = [item.partition("=") for item in rest.split(",") if item.strip()]
+        for key, equals, _ in pairs:
+            if not equals:
+                raise InputError(f"backend {brief(spec)}: write each option as key=value, not {brief(key)}")
+        options = dict(self.backends.get(name, {}))
+        if "command" in options and not self.named:
+            raise InputError(
+                f"{self.path}: backend {brief(name)} runs a command, which is taken only from a file that "
+                f"you name; if you trust it, pass --config {self.path}"
+            )
+        use = str(options.pop("use", "command" if "command" in options else name))
+        try:
+            return create(use.lower(), options | {key.strip(): value.strip() for key, _, value in pairs})
+        except UnknownBackend:
+            raise UnknownBackend(unknown("backend", use, sorted({*entries(), *self.backends}))) from None
+
+
+def read_config(path: Path | None = None) -> Config:
+    if path is not None:
+        return _parse(os.fspath(path), named=True)
+    found = [name for name in ("localicl.toml", "pyproject.toml") if os.path.isfile(name)]
+    return _parse(found[0], named=False) if found else Config()
+
+
+def _parse(path: str, named: bool) -> Config:
+    is_project = os.path.basename(path) == "pyproject.toml"
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read()
+        # Someone else's pyproject.toml is none of our business, and parsing it costs start-up time.
+        if is_project and not ("tool.localicl" in text or "[tool]" in text):
+            return Config()
+        import tomllib
+
+        table = tomllib.loads(text)
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+    table = table.get("tool", {}).get("localicl", {}) if is_project else table
+    for key in sorted(table.keys() - {"backend", "backends"}):
+        raise InputError(f"{path}: {unknown('key', key, ['backend', 'backends'])}")
+    backend, backends = table.get("backend"), table.get("backends", {})
+    if not isinstance(backend, str | None):
+        raise InputError(f'{path}: backend must be a string such as "ganak", not {brief(backend)}')
+    if not (isinstance(backends, dict) and all(isinstance(entry, dict) for entry in backends.values())):
+        raise InputError(f"{path}: define each backend as a table, [backends.NAME]")
+    return Config(path, named, backend, backends)
+
+
+def resolve(backend: BackendLike = None, config: Path | None = None) -> Backend:
+    """The backend for a name or an object; for None, the configured one, or else `auto`."""
+    if isinstance(backend, Backend):
+        return backend
+    if not isinstance(backend, str | None):
+        raise InputError(f"backend must be a name or a Backend object, not {brief(backend)}")
+    settings = read_config(config)
+    return settings.create(backend or os.environ.get("LOCALICL_BACKEND") or settings.backend or "auto")

@@ -1,0 +1,136 @@
+"""Backends by name, through the `localicl.backends` entry points, with their options checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import MISSING, dataclass, fields
+from functools import cache
+from importlib import metadata
+from importlib.util import find_spec
+from typing import Any
+
+from localicl.engine.protocol import Backend, Capabilities
+from localicl.errors import (
+    BackendBroken,
+    BackendError,
+    BackendNotInstalled,
+    InputError,
+    UnknownBackend,
+    brief,
+    unknown,
+)
+from localicl.runtime.worker import isolated
+
+GROUP = "localicl.backends"
+
+
+@cache
+def _own_entries() -> dict[str, metadata.EntryPoint]:
+    """Reading every distribution's entry points is slow, and ours are the ones usually asked for."""
+    with suppress(metadata.PackageNotFoundError):
+        return {
+            entry.name: entry for entry in metadata.distribution("localicl").entry_points.select(group=GROUP)
+        }
+    return {}
+
+
+def entries() -> dict[str, metadata.EntryPoint]:
+    found = {entry.name: entry for entry in metadata.entry_points(group=GROUP)} | _own_entries()
+    return dict(sorted(found.items()))
+
+
+@cache
+def backend_class(name: str) -> type[Backend]:
+    entry = _own_entries().get(name) or entries().get(name)
+    if entry is None:
+        raise UnknownBackend(unknown("backend", name, entries()))
+    try:
+        loaded = entry.load()
+    except Exception as error:
+        raise BackendBroken(f"{name} is installed but does not load: {error!r}") from error
+    if not (isinstance(loaded, type) and issubclass(loaded, Backend)):
+        raise BackendBroken(f"{name} is registered as {entry.value}, which is not a Backend class")
+    return loaded
+
+
+def missing(kind: type[Backend]) -> list[str]:
+    """The distributions that it needs and lacks, found without loading any."""
+    return [package for module, package in kind.requires.items() if not find_spec(module)]
+
+
+def create(name: str, options: Mapping[str, Any] | None = None) -> Backend:
+    """A backend, with options given as text or as values."""
+    kind = backend_class(name)
+    defaults = {field.name: field.default for field in fields(kind)}
+    values = {}
+    for key, value in (options or {}).items():
+        if key not in defaults:
+            raise InputError(unknown(f"option of {name},", key, defaults))
+        values[key] = _converted(value, defaults[key], f"{name}: {key}")
+    try:
+        backend = kind(**values)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name}: {error}") from None
+    if absent := missing(kind):
+        raise BackendNotInstalled(f"{name} is not installed; run: pip install {' '.join(absent)}")
+    return backend
+
+
+def _converted(value: Any, default: Any, what: str) -> Any:
+    kind = type(default)
+    with suppress(ValueError, KeyError):
+        if default is MISSING or default is None or type(value) is kind:
+            return value
+        if isinstance(value, str) and kind is not tuple:
+            return {"true": True, "false": False}[value.lower()] if kind is bool else kind(value)
+        if (kind, type(value)) in ((float, int), (tuple, list)):
+            return kind(value)
+    raise InputError(
+        f"{what} must be of type {'list' if kind is tuple else kind.__name__}, not {brief(value)}"
+    )
+
+
+def version(kind: type[Backend]) -> str:
+    """The version of its solver, or ours if it has none."""
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(next(iter(kind.requires.values()), "localicl"))
+    return "unknown"
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    #: "ready", "not installed" or "broken".
+    state: str
+    detail: str = ""
+    version: str = ""
+    capabilities: Capabilities | None = None
+    options: Mapping[str, Any] | None = None
+
+
+def backends() -> list[Status]:
+    """Every registered backend. Solvers are loaded in a worker, to see whether they load."""
+    return [_status(name) for name in entries()]
+
+
+def _status(name: str) -> Status:
+    try:
+        kind = backend_class(name)
+        options = {field.name: field.default for field in fields(kind) if field.default is not MISSING}
+        if absent := missing(kind):
+            return Status(
+                name, "not installed", f"pip install {' '.join(absent)}", "", kind.capabilities, options
+            )
+        if kind.requires:
+            isolated(name, _load, list(kind.requires))
+    except BackendError as error:
+        return Status(name, "broken", str(error))
+    return Status(
+        name, "ready", (kind.__doc__ or "").partition("\n")[0], version(kind), kind.capabilities, options
+    )
+
+
+def _load(modules: list[str]) -> None:
+    for module in modules:
+        __import__(module)
