@@ -10,12 +10,13 @@ from operator import xor
 import numpy as np
 
 from localicl.arrays import Array, unflatten
-from localicl.compile.formula import Formula
-from localicl.compile.gf2 import System
+from localicl.compile.formula import Episodes, Formula
+from localicl.compile.gf2 import System, equations
 from localicl.compile.probes import Probes
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Precision, Session, at_precision
 from localicl.model.functions import XOR, Functions
+from localicl.runtime.limits import checkpoint
 
 #: A query that is not an XOR is answered by listing the values of its bits.
 MAX_QUERY_WIDTH = 16
@@ -30,6 +31,22 @@ class Affine(Engine):
 
     def open(self, formula: Formula, seed: int) -> Session:
         return AffineSession(self, formula, seed)
+
+    def curves(self, episodes: Episodes) -> Array | None:
+        """Each example is implied, denied, or a new equation."""
+        prior, agreements = episodes.prior, episodes.agreements
+        if episodes.odds or not prior.is_plain or len(prior.hard) or (agreements.kinds != XOR).any():
+            return None
+        odds, rows = np.zeros((len(episodes), episodes.steps, 2)), equations(agreements)
+        for episode in range(len(episodes)):
+            checkpoint("episodes", episode, len(episodes))
+            system = System(prior.n)
+            for step in range(episodes.steps):
+                implied = system.add(*rows[episode * episodes.steps + step])
+                odds[episode, step] = not implied, implied is not False
+                if implied is False:
+                    break
+        return odds
 
 
 def gauss_seconds(xors: Functions) -> float:

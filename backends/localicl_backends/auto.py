@@ -11,7 +11,7 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.compile.encode import to_cnf
-from localicl.compile.formula import Formula
+from localicl.compile.formula import Episodes, Formula
 from localicl.compile.order import components
 from localicl.compile.probes import convolved, odds_of, probes_of
 from localicl.compile.simplify import Simplified
@@ -22,8 +22,9 @@ from localicl.errors import BackendError
 from localicl.model.functions import UNSET, XOR, Functions
 from localicl.numbers import product
 from localicl.runtime.worker import isolated
-from localicl_backends.affine import gauss_seconds
+from localicl_backends.affine import Affine, gauss_seconds
 from localicl_backends.planner import QUICK, Part
+from localicl_backends.sweep import Sweep
 
 #: Components of at most this many bits stay together, for elimination to take in one go.
 SMALL = 14
@@ -42,6 +43,13 @@ class Auto(Engine):
 
     def open(self, formula: Formula, seed: int) -> Session:
         return AutoSession(self, formula, seed)
+
+    def curves(self, episodes: Episodes) -> Array | None:
+        """Short contexts leave a wide posterior, which the sweep carries best up to a point."""
+        odds = Affine().curves(episodes)
+        if odds is None and episodes.prior.n <= (28 if episodes.odds else 32):
+            return Sweep().curves(episodes)
+        return odds
 
 
 class AutoSession(Session):

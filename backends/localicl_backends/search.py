@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 import random
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
 
 import numpy as np
 
 from localicl.arrays import Array
 from localicl.compile.formula import Formula
+from localicl.compile.order import orders
 from localicl.compile.propagate import Network, network_of, settle
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Session
@@ -22,9 +24,11 @@ from localicl_backends.kernels import decisions
 from localicl_backends.kernels.decisions import CACHED, FINISHED, FULL, NODES, PENDING, STORED
 from localicl_backends.kernels.gates import Circuit, preamble
 
-STEP_SECONDS = 1e-8
+STEP_SECONDS = 1.2e-8
 #: Far below any score, so that hidden bits are branched on last.
 HIDDEN = -1e9
+#: An elimination order guides the branching this much, unless the formula is far wider than this.
+ORDER_WEIGHT, ORDER_WIDTH = 1.5, 60
 
 
 @dataclass(frozen=True)
@@ -46,13 +50,25 @@ def _longer(array: Array, size: int) -> Array:
     return longer
 
 
-def urgency() -> Array:
-    need, slack = np.indices((16, 16))
-    return np.ones((16, 16))
+@cache
+def _urgency() -> Array:
+    """By a threshold's need and slack: the share of its solutions in which one given literal is decisive."""
+    table = np.zeros((16, 16))
+    for need, slack in np.ndindex(15, 16):
+        solutions = sum(math.comb(need + 1 + slack, false) for false in range(slack + 1))
+        table[need + 1, slack] = 2 * math.comb(need + slack, slack) / solutions
+    return table
 
 
-def bonus(formula: Formula) -> Array:
-    return np.zeros(formula.n)
+def _bonus(formula: Formula) -> Array:
+    """Bits that a good order eliminates last separate the others, so they are branched on first."""
+    found = [
+        ranks
+        for _, ranks in islice(orders(formula.functions, formula.n, ORDER_WIDTH), 1, 3)
+        if ranks is not None
+    ]
+    scores = ORDER_WEIGHT * found[-1] / max(formula.n, 1) if found else np.zeros(formula.n)
+    return scores if formula.shown is None else scores + HIDDEN * ~formula.shown
 
 
 class SearchSession(CircuitSession):
@@ -76,9 +92,14 @@ class SearchSession(CircuitSession):
         registers[[NODES, decisions.EDGES, STORED]] = len(start.edges) - 1, 2 * n, 2 * n
         components[0, [decisions.LAST, decisions.SPLIT]] = n, -1
         codes = np.frombuffer(bytearray(random.Random(0).randbytes(16 * (n + len(net.values)))), np.int64)
-        scores = bonus(self.formula) + (0 if self.formula.shown is None else HIDDEN * ~self.formula.shown)
         stacks = (_longer(np.arange(n), 2 * n + 1), np.empty(2 * len(net.trail) + 8, int))
-        tables = (codes.reshape(-1, 2), np.zeros((1024, 3), int), np.zeros(n, int), scores, urgency())
+        tables = (
+            codes.reshape(-1, 2),
+            np.zeros((1024, 3), int),
+            np.zeros(n, int),
+            _bonus(self.formula),
+            _urgency(),
+        )
         return decisions.Search(registers, components, *stacks, *tables, *start[1:])
 
     def _grow(self) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from localicl.arrays import Array, owners, row_sums
-from localicl.compile.formula import Formula
+from localicl.compile.formula import Episodes, Formula
 from localicl.compile.probes import Probes
 from localicl.engine.arithmetic import (
     REAL,
@@ -42,6 +42,12 @@ class Sweep(Engine):
 
     def open(self, formula: Formula, seed: int) -> Session:
         return SweepSession(self, formula, seed)
+
+    def curves(self, episodes: Episodes) -> Array | None:
+        from localicl_backends.prefixes import sweep_curves
+
+        fits = episodes.prior.n <= MAX_BITS and -log_numbers(episodes.prior)[0].sum() < FLOAT_RANGE / 2
+        return sweep_curves(episodes) if fits else None
 
 
 class SweepSession(KernelSession):
@@ -77,9 +83,8 @@ class SweepSession(KernelSession):
     def blocks(self) -> kernels.Blocks:
         """A hard function costs more than all the soft ones together."""
         hard, soft = len(self.formula.hard), len(self.formula.soft)
-        return kernels.blocks_of(
-            self.formula.functions, self.formula.n, np.repeat([soft + 1, 1], [hard, soft])
-        )
+        costs = np.repeat([soft + 1, 1], [hard, soft]).astype(np.min_scalar_type(self._levels - 1))
+        return kernels.blocks_of(self.formula.functions, self.formula.n, costs)
 
     def _errors(self) -> Array:
         return np.empty(1 << self.blocks.bits, self.blocks.rows.dtype)
@@ -200,14 +205,14 @@ class SweepSession(KernelSession):
             by_errors[fewest : m + 1] = bad ** np.arange(m + 1 - fewest)
             by_errors[by_errors < 1e-300] = 0  # Subnormal numbers are slow.
 
-        def products(pairs: Array) -> Array:
-            table = np.ones(1)
-            for pair in pairs:
-                table = reduced(np.outer(pair, table).ravel(), modulus)
-            return table
-
-        by_low = np.zeros(0) if self.formula.weights.is_uniform else products(weights[: self.blocks.bits])
-        return kernels.Weighing(modulus, by_errors, by_low, products(weights[self.blocks.bits :]))
+        by_low = (
+            np.zeros(0)
+            if self.formula.weights.is_uniform
+            else kernels.products(weights[: self.blocks.bits], modulus)
+        )
+        return kernels.Weighing(
+            modulus, by_errors, by_low, kernels.products(weights[self.blocks.bits :], modulus)
+        )
 
     def tally_pass(self, probes: Probes, modulus: float) -> Array:
         bits, order = self.blocks.bits, np.lexsort((probes.bits, owners(probes.starts)))

@@ -60,6 +60,24 @@ class Formula:
         return Formula(self.weights.take(bits), inside(self.hard), inside(self.soft), self.penalty, shown)
 
 
+@dataclass(frozen=True, eq=False)
+class Episodes:
+    """Contexts of `steps` examples each, under one prior. A wrong label costs a factor `odds`."""
+
+    prior: Formula
+    agreements: Functions
+    steps: int
+    odds: float
+
+    def __len__(self) -> int:
+        return len(self.agreements) // self.steps
+
+    def cut(self, first: int, last: int) -> Episodes:
+        return replace(
+            self, agreements=self.agreements.take(np.arange(first * self.steps, last * self.steps))
+        )
+
+
 def prior_formula(problem: Problem) -> Formula:
     """The sum that normalises the prior. A weight of zero becomes a unit constraint."""
     weights, hard = problem.weights, problem.constraints

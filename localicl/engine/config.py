@@ -6,12 +6,14 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from localicl.engine.protocol import Backend
+from localicl.engine.protocol import Backend, LpSolver
 from localicl.engine.registry import create, entries
-from localicl.errors import InputError, UnknownBackend, brief, unknown
+from localicl.errors import BackendUnsuitable, InputError, UnknownBackend, brief, unknown
+from localicl.formats.files import Path
 
 BackendLike = str | Backend | None
-Path = str | os.PathLike[str]
+
+KEYS = ("backend", "lp_backend", "backends")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Config:
     #: Whether the user named the file, rather than its lying in the working directory.
     named: bool = False
     backend: str | None = None
+    lp_backend: str | None = None
     backends: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def create(self, spec: str) -> Backend:
@@ -63,21 +66,41 @@ def _parse(path: str, named: bool) -> Config:
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
     table = table.get("tool", {}).get("localicl", {}) if is_project else table
-    for key in sorted(table.keys() - {"backend", "backends"}):
-        raise InputError(f"{path}: {unknown('key', key, ['backend', 'backends'])}")
-    backend, backends = table.get("backend"), table.get("backends", {})
+    if not isinstance(table, dict):
+        raise InputError(f"{path}: tool.localicl must be a table")
+    for key, value in table.items():
+        if key not in KEYS:
+            raise InputError(f"{path}: {unknown('key', key, KEYS)}")
+        if key != "backends" and not isinstance(value, str):
+            raise InputError(f'{path}: {key} must be a string such as "ganak", not {brief(value)}')
+        if key == "backends" and not (
+            isinstance(value, dict) and all(isinstance(x, dict) for x in value.values())
+        ):
+            raise InputError(f"{path}: define each backend as a table, [backends.NAME]")
+    return Config(path, named, **table)
+
+
+def _chosen(backend: BackendLike, config: Path | None) -> tuple[Backend, Config]:
+    if isinstance(backend, Backend):
+        return backend, Config()
     if not isinstance(backend, str | None):
-        raise InputError(f'{path}: backend must be a string such as "ganak", not {brief(backend)}')
-    if not (isinstance(backends, dict) and all(isinstance(entry, dict) for entry in backends.values())):
-        raise InputError(f"{path}: define each backend as a table, [backends.NAME]")
-    return Config(path, named, backend, backends)
+        raise InputError(f"backend must be a name or a Backend object, not {brief(backend)}")
+    settings = read_config(config)
+    return settings.create(
+        backend or os.environ.get("LOCALICL_BACKEND") or settings.backend or "auto"
+    ), settings
 
 
 def resolve(backend: BackendLike = None, config: Path | None = None) -> Backend:
     """The backend for a name or an object; for None, the configured one, or else `auto`."""
-    if isinstance(backend, Backend):
-        return backend
-    if not isinstance(backend, str | None):
-        raise InputError(f"backend must be a name or a Backend object, not {brief(backend)}")
-    settings = read_config(config)
-    return settings.create(backend or os.environ.get("LOCALICL_BACKEND") or settings.backend or "auto")
+    return _chosen(backend, config)[0]
+
+
+def resolve_lp(backend: BackendLike = None, config: Path | None = None) -> LpSolver:
+    """The same for linear programs. A configured counter gives way to `lp_backend`, or else `highs`."""
+    chosen, settings = _chosen(backend, config)
+    if not isinstance(chosen, LpSolver) and backend in (None, "auto"):
+        chosen = settings.create(settings.lp_backend or "highs")
+    if not isinstance(chosen, LpSolver):
+        raise BackendUnsuitable(f"{chosen.name} does not solve linear programs; use highs")
+    return chosen

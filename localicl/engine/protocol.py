@@ -15,7 +15,7 @@ from localicl.runtime.worker import isolated
 if TYPE_CHECKING:
     from localicl.arrays import Array
     from localicl.compile.cnf import Cnf
-    from localicl.compile.formula import Formula
+    from localicl.compile.formula import Episodes, Formula
     from localicl.compile.program import LinearProgram
     from localicl.engine.session import Session
     from localicl.model.functions import Functions
@@ -74,6 +74,13 @@ class Engine(Backend):
     def open(self, formula: Formula, seed: int) -> Session:
         """Prepare to answer. Work should wait until a question needs it."""
         raise NotImplementedError
+
+    def curves(self, episodes: Episodes) -> Array | None:
+        """The (episodes, steps, 2) weights of each label being wrong and right, given the steps before it.
+
+        None if the posterior cannot be carried from step to step; each prefix is then opened anew.
+        """
+        return None
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class Session:
 
     def step(self, seconds: float = np.nan, memory: float = np.nan, note: str = "") -> Step:
         size = len(self.formula.hard) + len(self.formula.soft)
-        return Step(self.backend.name, self.formula.n, size, seconds, memory, note)
+        return Step(self.backend.name, self.formula.n, size, float(seconds), float(memory), note)
 
     def plan(self, workload: Workload) -> list[Step]:
         """What answering would take from here on, found without answering."""

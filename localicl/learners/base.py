@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.errors import InputError, NotFitted, unknown
+from localicl.errors import InputError, LocalICLWarning, NotFitted, unknown
 from localicl.model.families import LocalClass, checked_family, functions_of
 from localicl.model.functions import Functions
 from localicl.model.inputs import read_labels
@@ -18,6 +19,11 @@ from localicl.model.problem import Problem
 class Learner:
     name: ClassVar[str]
     family: LocalClass
+    #: False if the learner's program has no solution.
+    feasible_ = True
+    #: What a bare label promises. A Gibbs label is an exact draw; the others say nothing certain of p_S(x).
+    guarantee: ClassVar[str] = "estimate"
+    backend_name: str
 
     def _configure(self, **settings: Any) -> None:
         """Keeps the settings as given, since `clone` checks that, once they are known to be good."""
@@ -38,11 +44,18 @@ class Learner:
         self.classes_ = read_labels(y, (len(problem.labels),))[1]
         return self
 
-    def fit_problem(self, problem: Problem) -> Self:
+    def fit_problem(self, problem: Problem, warn: bool = True) -> Self:
         """Fits a whole problem, whose own noise rate and prior then hold."""
         vars(self).pop("classes_", None)
         self._learn(problem)
         self.classes_ = np.array(problem.classes)
+        if warn and not self.feasible_:
+            message = (
+                f"{type(self).__name__} found that nothing fits the context, so it predicts 0 everywhere"
+            )
+            warnings.warn(
+                f"{message}; for noisy labels use FourierL1 or Bayes", LocalICLWarning, stacklevel=2
+            )
         return self
 
     def _queries(self, Q: Any) -> Functions:

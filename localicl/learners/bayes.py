@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.engine.config import BackendLike, Path, resolve
+from localicl.engine.config import BackendLike, resolve
 from localicl.engine.sat import sat_solver, switched
+from localicl.formats.files import Path
 from localicl.learners.base import Learner
 from localicl.learners.posterior import Posterior, inconsistency
 from localicl.model.families import LocalClass
@@ -48,6 +49,7 @@ class Bayesian(Learner):
         self._configure(family=family, noise=noise, prior=prior, backend=backend, seed=seed)
         vars(self).update(timeout=timeout, memory=memory, jobs=jobs, config=config)
         self._backend, self._limits = resolve(backend, config), Limits(timeout, memory, jobs)
+        self.backend_name = self._backend.name
         whole_number(seed, "seed")
         read_noise(noise)
         if prior is not None:
@@ -79,6 +81,7 @@ class Gibbs(Bayes):
     """Predicts h_w(x) for a posterior draw w, a fresh one for each query."""
 
     name = "gibbs"
+    guarantee = "exact"
 
     def _labels(self, queries: Functions) -> Array:
         problem, rng = self.posterior_.problem, np.random.default_rng(self.seed)
@@ -91,7 +94,8 @@ class Gibbs(Bayes):
                 draws[:, slice(None) if problem.shown is None else problem.shown] = self.posterior_.sample(
                     len(rows), rng
                 )
-                labels.append(queries.take(first + rows).paired(draws, rows))
+                own = queries.take(first + rows)
+                labels.append(own.values[own.cells(draws)])
         return np.concatenate(labels)
 
 
@@ -102,6 +106,7 @@ class FewestErrors(Bayesian):
 
     def _learn(self, problem: Problem) -> None:
         solver, bits = sat_solver(self._backend), list(range(1, problem.n + 1))
+        self.backend_name = solver.name
         with self._limits.applied():
             found = isolated(solver.name, solver.closest, *switched(problem), bits)
         if found is None:

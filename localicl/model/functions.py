@@ -189,11 +189,11 @@ class Functions:
         values: Array = self.values[self.offsets[:-1] + np.diff(running[:, self.starts])]
         return values
 
-    def paired(self, descriptions: Array, rows: Array) -> Array:
-        """The value of each function i at its own description, `descriptions[rows[i]]`."""
-        true = descriptions[rows[self.owners], self.bits] == (self.literals > 0)
-        values: Array = self.values[self.offsets[:-1] + row_sums(self.starts, true * self.steps)]
-        return values
+    def cells(self, descriptions: Array) -> Array:
+        """Where each function's value stands in `values`, for one description or for one a function."""
+        bits = descriptions[self.bits] if descriptions.ndim == 1 else descriptions[self.owners, self.bits]
+        cells: Array = self.offsets[:-1] + row_sums(self.starts, (bits == (self.literals > 0)) * self.steps)
+        return cells
 
 
 NO_FUNCTIONS = Functions.build(THRESHOLD, np.zeros(1, np.int64), np.zeros(0, np.int64))

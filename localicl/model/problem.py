@@ -53,6 +53,11 @@ class Problem:
     def n(self) -> int:
         return self.family.n
 
+    @property
+    def visible_bits(self) -> list[int]:
+        """The 1-based bits that answers speak of: all but those that a projection hides."""
+        return [bit + 1 for bit in range(self.n) if self.shown is None or self.shown[bit]]
+
     def name(self, bit: int) -> str:
         """The name of a 1-based bit."""
         return self.names.get(bit, f"w{bit}")

@@ -30,30 +30,34 @@ SLICE_WORK = 5e7
 
 _LOADING = "loading kernels; `localicl backends --compile` does the slow part once"
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_helpers: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
+_helpers: list[tuple[Callable[..., Any], Callable[..., Any], bool]] = []
 _lock = threading.Lock()
 
 
 def helper(function: F) -> F:
     """Marks a function that kernels call."""
-    _helpers.append((function, function))
+    _helpers.append((function, function, False))
     return function
 
 
-def vector(whole: Callable[..., Any]) -> Callable[[F], F]:
-    """Marks a helper that is one loop over arrays. The interpreter runs the NumPy call `whole` for it."""
+def vector(whole: Callable[..., Any], sums: bool = False) -> Callable[[F], F]:
+    """Marks a helper that is one loop over arrays. The interpreter runs the NumPy call `whole` for it.
+
+    With `sums`, additions may be regrouped, without which a running sum does not vectorise.
+    """
 
     def mark(loop: F) -> F:
-        _helpers.append((whole, loop))
+        _helpers.append((whole, loop, sums))
         return cast(F, whole)
 
     return mark
 
 
-def _register(called: Callable[..., Any], loop: Callable[..., Any]) -> None:
+def _register(called: Callable[..., Any], loop: Callable[..., Any], sums: bool) -> None:
     from numba.extending import overload
 
-    overload(called, jit_options=_OPTIONS, strict=False)(lambda *_: loop)
+    options = _OPTIONS | ({"fastmath": {"reassoc", "nsz", "contract"}} if sums else {})
+    overload(called, jit_options=options, strict=False)(lambda *_: loop)
 
 
 class Kernel:

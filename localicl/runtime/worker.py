@@ -33,18 +33,13 @@ _alive: set[Process] = set()
 
 
 class Job(Generic[T]):
-    """`function(*arguments)`, started in a worker. Use it in `with`, which kills it if unfinished.
+    """`function(*arguments)`, started in a worker. Use it in `with`, which kills it if unfinished."""
 
-    A `fresh` job has a worker to itself from start to end.
-    """
-
-    def __init__(self, name: str, function: Callable[..., T], *arguments: Any, fresh: bool = False) -> None:
+    def __init__(self, name: str, function: Callable[..., T], *arguments: Any) -> None:
         checkpoint()
-        self.name, self._fresh, self._finished = name, fresh, False
-        request = pickle.dumps((function, arguments), pickle.HIGHEST_PROTOCOL)
-        self.worker = _start() if fresh else _acquire()
+        self.name, self._finished, self.worker = name, True, _acquire()
         try:
-            self._send(request)
+            self.send(function, *arguments)
         except BaseException:
             self.close()
             raise
@@ -55,8 +50,16 @@ class Job(Generic[T]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _send(self, request: bytes) -> None:
+    def send(self, function: Callable[..., T], *arguments: Any) -> None:
+        """Starts another call in the same worker, after the result of the last."""
         assert self.worker.child.stdin
+        try:
+            request = pickle.dumps((function, arguments), pickle.HIGHEST_PROTOCOL)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise BackendBroken(
+                f"{self.name} must be defined in a module that workers can import: {error}"
+            ) from None
+        self._finished = False
         try:
             _write(self.worker.child.stdin, request)
         except BrokenPipeError:
@@ -90,7 +93,7 @@ class Job(Generic[T]):
         return value
 
     def close(self) -> None:
-        if self._finished and not self._fresh and self.worker.peak_memory < _RETIRE_BYTES:
+        if self._finished and self.worker.peak_memory < _RETIRE_BYTES:
             _idle.append(self.worker)
         else:
             _alive.discard(self.worker)
@@ -155,6 +158,9 @@ def serve() -> None:
 def _answer(request: bytearray) -> tuple[Any, tuple[type[LocalICLError], str] | None]:
     try:
         function, arguments = pickle.loads(request)
+    except (AttributeError, ImportError) as error:
+        return None, (BackendBroken, f"it must be defined in a module that workers can import: {error}")
+    try:
         return function(*arguments), None
     except LocalICLError as error:
         return None, (type(error), str(error))

@@ -37,9 +37,11 @@ class Blocks(NamedTuple):
     rows: Array
 
 
-def blocks_of(functions: Functions, n: int, costs: Array, block_bits: int = BLOCK_BITS) -> Blocks:
-    """Function f adds `costs[f]` to the descriptions on which it is 0."""
-    low, bits = min(n, LOW_BITS), min(n, block_bits)
+def blocks_of(
+    functions: Functions, n: int, costs: Array, low: int = LOW_BITS, bits: int = BLOCK_BITS
+) -> Blocks:
+    """Function f adds `costs[f]` to the descriptions on which it is 0. Their type must hold their sum."""
+    low, bits = min(n, low), min(n, bits)
     high = functions.bits >= bits
     middle = (functions.bits >= low) & ~high
     is_table = functions.kinds == TABLE
@@ -49,7 +51,7 @@ def blocks_of(functions: Functions, n: int, costs: Array, block_bits: int = BLOC
     middles = row_sums(functions.starts, middle << np.maximum(functions.bits - low, 0))
     terms = 1 << row_sums(functions.starts, middle)
     first_rows = starts_of((row_sums(high_starts, high_steps) + 1) * terms)
-    dtype = np.min_scalar_type(int(costs.sum()))
+    dtype = costs.dtype
     reserve((int(first_rows[-1]) << low) * dtype.itemsize, "the sweep's table")
     rows = np.empty(first_rows[-1] << low, dtype)
     signs = (functions.literals > 0).astype(np.int64)
@@ -160,14 +162,19 @@ def _tabulate(
 
 
 @helper
+def first_row(b: Blocks, f: int, block: int) -> int:
+    variant: int = 0
+    for j in range(b.high_starts[f], b.high_starts[f + 1]):
+        variant += b.high_steps[j] * (block >> b.high_bits[j] - b.bits & 1 == b.high_signs[j])
+    return int(b.first_rows[f] + variant * b.terms[f])
+
+
+@helper
 def _fill(b: Blocks, block: int, errors: Array) -> None:
     lanes = 1 << b.low
     errors[:] = 0
     for f in range(len(b.terms)):
-        variant = 0
-        for j in range(b.high_starts[f], b.high_starts[f + 1]):
-            variant += b.high_steps[j] * (block >> b.high_bits[j] - b.bits & 1 == b.high_signs[j])
-        first, subset = b.first_rows[f] + variant * b.terms[f], 0
+        first, subset = first_row(b, f, block), 0
         for row in range(first, first + b.terms[f]):
             _add(errors[subset * lanes : (subset + 1) * lanes], b.rows[row * lanes : (row + 1) * lanes])
             subset = (subset - b.middles[f]) & b.middles[f]
@@ -195,6 +202,14 @@ def survey(b: Blocks, first: int, minima: Array, histogram: Array, errors: Array
 def _count(histogram: Array, errors: Array) -> None:
     for i in range(len(errors)):
         histogram[i & 3, errors[i]] += 1  # Four rows keep neighbours from waiting on each other.
+
+
+def products(pairs: Array, modulus: float) -> Array:
+    """The weight of each assignment of some bits, the first of them lowest."""
+    table = np.ones(1)
+    for pair in pairs:
+        table = reduced(np.outer(pair, table).ravel(), modulus)
+    return table
 
 
 class Weighing(NamedTuple):

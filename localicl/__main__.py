@@ -1,0 +1,3 @@
+from localicl.cli.main import run
+
+run()

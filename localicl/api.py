@@ -1,0 +1,135 @@
+"""The public names. Use them as `localicl.NAME`."""
+
+from localicl.compile.cnf import Cnf
+from localicl.compile.fourier import Features, fourier_features
+from localicl.compile.program import LinearProgram
+from localicl.engine.protocol import (
+    ApproximateCounter,
+    Backend,
+    Capabilities,
+    Counter,
+    Engine,
+    LpSolver,
+    Step,
+)
+from localicl.engine.registry import backends
+from localicl.errors import (
+    BackendBroken,
+    BackendError,
+    BackendFailed,
+    BackendNotInstalled,
+    BackendUnsuitable,
+    Inconsistent,
+    InputError,
+    LimitExceeded,
+    LocalICLError,
+    LocalICLWarning,
+    NotFitted,
+    OutOfMemory,
+    OutOfReach,
+    OutOfTime,
+    UnknownBackend,
+)
+from localicl.experiments.baseline import BayesBaseline
+from localicl.experiments.compare import compare
+from localicl.experiments.cubes import count_by_cubes
+from localicl.experiments.curves import predictive_curves
+from localicl.experiments.plots import plot_comparison, plot_risk
+from localicl.experiments.risk import RiskPoint, risk_curves
+from localicl.experiments.verdicts import Comparison
+from localicl.formats.dimacs import from_pysat
+from localicl.formats.export import to_dimacs, to_mps, to_pysat
+from localicl.formats.load import load, save
+from localicl.learners.bayes import Bayes, FewestErrors, Gibbs
+from localicl.learners.bounds import bayes_risk_bound, fourier_dimension, gibbs_risk_bound, m_uc, m_vc
+from localicl.learners.improper import FourierL1, FourierSolve, HalfspaceLP
+from localicl.learners.posterior import Posterior, Probabilities
+from localicl.learners.warm import warm_up
+from localicl.model.families import (
+    BinarizedPerceptron,
+    LiteralDisjunction,
+    LocalClass,
+    Parity,
+    SubsetMajority,
+    SubsetParity,
+    TruthTable,
+)
+from localicl.model.functions import Table, Threshold, Xor
+from localicl.model.generate import Recipe, generate
+from localicl.model.inputs import literals
+from localicl.model.prior import Prior
+from localicl.model.problem import Problem
+
+__all__ = [
+    "ApproximateCounter",
+    "Backend",
+    "BackendBroken",
+    "BackendError",
+    "BackendFailed",
+    "BackendNotInstalled",
+    "BackendUnsuitable",
+    "Bayes",
+    "BayesBaseline",
+    "BinarizedPerceptron",
+    "Capabilities",
+    "Cnf",
+    "Comparison",
+    "Counter",
+    "Engine",
+    "Features",
+    "FewestErrors",
+    "FourierL1",
+    "FourierSolve",
+    "Gibbs",
+    "HalfspaceLP",
+    "Inconsistent",
+    "InputError",
+    "LimitExceeded",
+    "LinearProgram",
+    "LiteralDisjunction",
+    "LocalClass",
+    "LocalICLError",
+    "LocalICLWarning",
+    "LpSolver",
+    "NotFitted",
+    "OutOfMemory",
+    "OutOfReach",
+    "OutOfTime",
+    "Parity",
+    "Posterior",
+    "Prior",
+    "Probabilities",
+    "Problem",
+    "Recipe",
+    "RiskPoint",
+    "Step",
+    "SubsetMajority",
+    "SubsetParity",
+    "Table",
+    "Threshold",
+    "TruthTable",
+    "UnknownBackend",
+    "Xor",
+    "backends",
+    "bayes_risk_bound",
+    "compare",
+    "count_by_cubes",
+    "fourier_dimension",
+    "fourier_features",
+    "from_pysat",
+    "generate",
+    "gibbs_risk_bound",
+    "literals",
+    "load",
+    "m_uc",
+    "m_vc",
+    "plot_comparison",
+    "plot_risk",
+    "predictive_curves",
+    "risk_curves",
+    "save",
+    "to_dimacs",
+    "to_mps",
+    "to_pysat",
+    "warm_up",
+]

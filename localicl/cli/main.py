@@ -1,0 +1,55 @@
+"""Runs one command, and turns whatever ends it into a message and an exit code."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+import warnings
+from dataclasses import replace
+from importlib import import_module
+from typing import NoReturn
+
+from localicl.cli.output import ProgressBar, note
+from localicl.cli.parser import COMMANDS, parse
+from localicl.errors import LocalICLError, LocalICLWarning
+from localicl.runtime.limits import Limits, budget, within
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+    try:
+        # The limits of a comparison are for each of its runs.
+        names = ("timeout", "memory", "jobs") if arguments.command != "compare" else ()
+        limits = Limits(*(getattr(arguments, name, None) for name in names))
+        with (
+            warnings.catch_warnings(),
+            ProgressBar() as bar,
+            within(replace(budget(), progress=bar)),
+            limits.applied(),
+        ):
+            warnings.simplefilter("always", LocalICLWarning)
+            warnings.showwarning = lambda message, *_, **__: note(str(message))
+            module = import_module(f"localicl.cli.{COMMANDS[arguments.command][0]}")
+            return int(getattr(module, arguments.command)(arguments) or 0)
+    except LocalICLError as error:
+        note(f"error: {error}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        note("interrupted")
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        return 128 + 13
+
+
+def run() -> NoReturn:
+    """The executable. It owns its process, so it may set what a library must not."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting a thread pool that we never use takes time.
+    sys.set_int_max_str_digits(0)
+    gc.set_threshold(200_000)
+    code = main()
+    if worker := sys.modules.get("localicl.runtime.worker"):
+        worker.shutdown()
+    # Output is flushed as it is written, and tearing down numba and NumPy would only add to the wait.
+    os._exit(code)

@@ -1,0 +1,55 @@
+"""The commands that make or describe things, and solve nothing."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from localicl.cli.options import family_name, problem_of, single
+from localicl.cli.output import emit, table
+from localicl.engine import registry
+from localicl.engine.config import read_config
+from localicl.errors import InputError
+from localicl.formats.export import to_dimacs, to_mps
+from localicl.formats.files import suffix, write_text
+from localicl.formats.load import FORMATS, save
+from localicl.learners.warm import warm_up
+from localicl.model.generate import Recipe
+
+
+def recipe_of(a: Namespace) -> Recipe:
+    return Recipe(family_name(a), a.n, a.k, a.m, a.queries, a.noise or 0, a.prior, a.band, a.seed)
+
+
+def export(arguments: Namespace) -> None:
+    problem, learner = problem_of(arguments), single(arguments, "learner")
+    if learner not in (None, "bayes", "gibbs") or suffix(arguments.out) == ".mps":
+        write_text(arguments.out, to_mps(problem, learner or "lp"))
+    else:
+        write_text(arguments.out, to_dimacs(problem, problem.queries if arguments.query else None))
+
+
+def generate(arguments: Namespace) -> None:
+    problem, kind = recipe_of(arguments).draw()[0], FORMATS.get(suffix(arguments.out))
+    if kind == "csv":
+        raise InputError("generate writes JSON, or DIMACS to a file that ends in .cnf")
+    if kind == "dimacs":
+        write_text(arguments.out, to_dimacs(problem))
+    else:
+        save(problem, arguments.out)
+
+
+def backends(arguments: Namespace) -> None:
+    if arguments.compile:
+        warm_up()
+    statuses, defined, rows = registry.backends(), read_config(arguments.config).backends, []
+    for status in statuses:
+        can = asdict(status.capabilities) if status.capabilities else {"guarantee": None}
+        abilities = " ".join(name for name in ("weights", "projection", "totals", "samples") if can.get(name))
+        rows.append([status.name, status.state, status.version, can["guarantee"], abilities, status.detail])
+    rows += [[name, "configured", "", None, "", options] for name, options in defined.items()]
+    emit(
+        arguments,
+        lambda: {"backends": list(map(asdict, statuses)), "configured": list(defined)},
+        lambda: table(["backend", "state", "version", "guarantee", "can do", "about"], rows),
+    )
