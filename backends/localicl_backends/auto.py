@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,25 +57,26 @@ class AutoSession(Session):
     simplified: Simplified | None = None
     _parts: list[Part] | None = None
 
-    def _divide(self, workload: Workload) -> list[Part]:
+    def _divide(self, workload: Workload, may_search: bool) -> list[Part]:
         """Each stage runs only if it costs little beside the route that is known without it."""
-        state: Simplified | None = Simplified.of(self.formula)
+        state = self.simplified = Simplified.of(self.formula)
         parts = [Part(self.formula, np.arange(self.formula.n), self.seed)]
-        if self.formula.n <= SMALL and self.formula.shown is None:
-            self.simplified = state
-            return parts
+
+        def is_worth(cost: float) -> bool:
+            shares = [(part, self._share(workload, part)) for part in parts]
+            if may_search and cost > 2 * QUICK:
+                return sum(part.explore(share, cost) for part, share in shares) > 2 * cost
+            return sum(part.cheapest(share, cost)[0].seconds for part, share in shares) > 2 * cost
+
         for stage in (_propagate, _gauss, _backbone):
-            assert state
-            before, self.simplified = state, state
-            state = self.simplified = stage(state, lambda cost: self._seconds(parts, workload, cost) > cost)  # noqa: B023
-            if state is None:
+            self.simplified = stage(state, is_worth)
+            if self.simplified is None:
                 return []
-            if state is not before:
+            if self.simplified is not state:
+                state = self.simplified
                 used = np.bincount(state.rest.functions.bits, minlength=state.rest.n) > 0
                 parts = self._grouped(state, [np.flatnonzero(used), np.flatnonzero(~used)])
-        assert state
-        cost = 0.05 + 2e-5 * len(state.rest.functions.bits)
-        if self._seconds(parts, workload, cost) > cost:
+        if is_worth(0.03 + 4e-6 * len(state.rest.functions.bits)):
             found = components(state.rest.functions, state.rest.n)
             large = [bits for bits in found if len(bits) > SMALL]
             small = np.sort(
@@ -88,9 +89,6 @@ class AutoSession(Session):
     def _grouped(self, state: Simplified, groups: list[Array]) -> list[Part]:
         return [Part(state.rest.on(bits), state.bits[bits], self.seed) for bits in groups if len(bits)]
 
-    def _seconds(self, parts: list[Part], workload: Workload, patience: float) -> float:
-        return sum(part.cheapest(self._share(workload, part), patience)[0].seconds for part in parts)
-
     def _renumbered(self, part: Part) -> Array:
         renumbered = np.full(self.formula.n, -1)
         renumbered[part.bits] = np.arange(len(part.bits))
@@ -102,15 +100,15 @@ class AutoSession(Session):
             return workload
         renumbered = self._renumbered(part)
         pieces = workload.queries.given(np.where(renumbered < 0, 0, UNSET))
-        return Workload(pieces.take(pieces.widths > 0).renamed(renumbered), workload.exact)
+        return replace(workload, queries=pieces.take(pieces.widths > 0).renamed(renumbered))
 
-    def _split(self, workload: Workload) -> list[Part]:
+    def _split(self, workload: Workload, may_search: bool = True) -> list[Part]:
         if self._parts is None:
-            self._parts = self._divide(workload)
+            self._parts = self._divide(workload, may_search)
         return self._parts
 
     def plan(self, workload: Workload) -> list[Step]:
-        steps = [part.plan(self._share(workload, part)) for part in self._split(workload)]
+        steps = [part.plan(self._share(workload, part)) for part in self._split(workload, False)]
         if self.simplified is None:
             return [
                 Step("simplify", self.formula.n, len(self.formula.functions), 0, 0, "finds a contradiction")
@@ -163,6 +161,12 @@ class AutoSession(Session):
         odds[open_rows] = odds_of(queries, probes, tallies)
         return odds
 
+    def profile(self) -> list[int]:
+        """The sweep counts errors as it goes. Other engines need passes for every digit of the profile."""
+        if self.formula.n <= 26:
+            return Sweep().open(self.formula, self.seed).profile()
+        return super().profile()
+
     def marginals(self, precision: Precision) -> Array:
         sessions = self._sessions
         assert self.simplified
@@ -182,7 +186,8 @@ class AutoSession(Session):
 
 
 def _propagate(state: Simplified, is_worth: Worth) -> Simplified | None:
-    return state.propagated()
+    is_tiny = state.rest.n <= SMALL and state.rest.shown is None
+    return state if is_tiny and not is_worth(QUICK) else state.propagated()
 
 
 def _gauss(state: Simplified, is_worth: Worth) -> Simplified | None:
@@ -193,7 +198,8 @@ def _gauss(state: Simplified, is_worth: Worth) -> Simplified | None:
 def _backbone(state: Simplified, is_worth: Worth) -> Simplified | None:
     """A SAT solver finds the fixed bits that propagation misses, which can cut the width a great deal."""
     rest = state.rest
-    if not len(rest.hard) or not is_worth(0.02 + 1e-5 * len(rest.hard.bits) + 2e-8 * rest.n**2):
+    clauses = np.where(rest.hard.zeros == 1, 1, 2.0 ** np.minimum(rest.hard.widths - 1, 10)).sum()
+    if not len(rest.hard) or not is_worth(0.02 + 1e-5 * clauses + 2e-8 * rest.n**2):
         return state
     with suppress(BackendError):
         solver, cnf = sat_solver(), to_cnf(Formula(rest.weights, rest.hard))

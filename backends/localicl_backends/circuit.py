@@ -12,7 +12,7 @@ from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import REAL, KernelSession, log_numbers, numbers, passes, reduced
 from localicl.engine.protocol import Workload
 from localicl.runtime.kernels import slices, spread
-from localicl.runtime.limits import budget, checkpoint
+from localicl.runtime.limits import checkpoint
 from localicl_backends.kernels import gates
 from localicl_backends.kernels.gates import Circuit, Values
 
@@ -42,7 +42,7 @@ class CircuitSession(KernelSession):
             bins = sizes_of(probes_of(queries).offsets)
             lanes = float((0.2 + np.minimum(bins * queries.widths / (self.formula.n + 1), bins) * 2).sum())
         repeats = 1 + workload.exact * passes(self.log_total() if not self.is_zero() else 0)
-        return size * 4e-9 * (2 + lanes / budget().jobs) * repeats
+        return size * 4e-9 * (2 + lanes / workload.cores) * repeats
 
     @cached_property
     def _weighed(self) -> tuple[float, Array]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,15 +11,15 @@ import numpy as np
 
 from localicl.arrays import Array, row_sums, sizes_of, starts_of
 from localicl.compile.formula import Formula
-from localicl.compile.order import orders
+from localicl.compile.order import Order, orders
 from localicl.compile.probes import Probes, probes_of
-from localicl.engine.arithmetic import REAL, KernelSession, largest_bits, log_numbers, numbers, passes
+from localicl.engine.arithmetic import REAL, KernelSession, expected_bits, log_numbers, numbers, passes
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Session
 from localicl.errors import OutOfReach
 from localicl.model.functions import UNSET
 from localicl.runtime.kernels import SLICE_WORK, slices, spread
-from localicl.runtime.limits import budget, checkpoint, reserve
+from localicl.runtime.limits import checkpoint, reserve
 from localicl_backends.kernels import buckets
 from localicl_backends.kernels.buckets import LOGS, ROW_BITS, Tree
 
@@ -28,7 +27,7 @@ from localicl_backends.kernels.buckets import LOGS, ROW_BITS, Tree
 MAX_WIDTH = 27
 #: A bucket whose entries may span more than this natural logarithm is computed on logarithms.
 FLOAT_RANGE = 600
-STEP_SECONDS = 6e-10
+STEP_SECONDS = 8e-10
 
 
 @dataclass(frozen=True)
@@ -84,8 +83,8 @@ class EliminationSession(KernelSession):
         self.is_constant = formula.functions.constants != UNSET
         self.functions = formula.functions.take(~self.is_constant)
         self._best: Layout | None = None
-        self._orders: Iterator[tuple[float, Array | None]] = orders(self.functions, formula.n, MAX_WIDTH)
-        self._next_effort = 0.0
+        self._orders = orders(self.functions, formula.n, MAX_WIDTH)
+        self._last = Order(None, 0.0)
         self._real: Messages | None = None
 
     def _lay_out(self, ranks: Array) -> Layout | None:
@@ -101,46 +100,42 @@ class EliminationSession(KernelSession):
         messages[:] = 2 * n + len(f.values) + starts_of(1 << tree.widths)
         return Layout(ranks, tree, (tree.inputs + 2.0) * ((2 << tree.widths) + 100))
 
-    def improve(self, passes: float, rival: float = math.inf) -> Layout | None:
+    def improve(self, passes: float, rival: float = math.inf, repeatable: bool = False) -> Layout | None:
         """Looks for better orders while that is cheap beside the passes to come and beside `rival` seconds."""
-        while self._real is None:
+        while self._real is None and (self._last.is_next_repeatable or not repeatable):
             seconds = min(rival, self.work * STEP_SECONDS * passes if self._best else math.inf)
-            if self._next_effort >= seconds / 2:
+            if self._last.next_seconds >= seconds / 4:
                 break
             checkpoint("ordering")
-            self._next_effort, ranks = next(self._orders, (math.inf, None))
-            layout = None if ranks is None else self._lay_out(ranks)
+            self._last = next(self._orders, Order(None, math.inf))
+            layout = None if self._last.ranks is None else self._lay_out(self._last.ranks)
             if layout and (not self._best or layout.costs.sum() < self.work):
                 self._best, self.work = layout, float(layout.costs.sum())
         return self._best
 
-    @cached_property
+    @property
     def layout(self) -> Layout:
-        if not (layout := self.improve(4)):
+        if not (layout := self._best or self.improve(4)):
             raise OutOfReach(f"elimination found no order of width {MAX_WIDTH} or less; try auto")
         return layout
 
     def plan(self, workload: Workload, rival: float = math.inf) -> list[Step]:
-        queries = workload.queries
-        lanes = 0 if queries is None or (queries.widths <= 1).all() else probes_of(queries).offsets[-1]
-        repeats = 1 + passes(largest_bits(self.formula) / 2) / budget().jobs * workload.exact
-        layout = self.improve(
-            (1 + 3 * bool(queries) + lanes * min(1, 50 / (self.formula.n + 1))) * repeats, rival
-        )
+        queries, n, cores = workload.queries, self.formula.n, workload.cores
+        probes = probes_of(queries) if queries and (queries.widths > 1).any() else None
+        sweeps = 1 + 2.5 * bool(queries and not workload.repeatable)
+        lanes = probes.offsets[-1] * min(1, 50 / (n + 1)) if probes else 0
+        layout = self.improve((sweeps + lanes) * (1 + 2 * workload.exact), rival, workload.repeatable)
         if not layout:
             return [self.step(math.inf, math.inf, f"width over {MAX_WIDTH}")]
-        work, width = self.work * (1 + 2.5 * bool(queries)), int(layout.tree.widths.max(initial=0))
-        memory = 8.0 * layout.tree.messages[-1] * (1 + bool(queries)) * (1 + budget().jobs * workload.exact)
-        if queries and lanes:
-            probes = probes_of(queries)
-            work += self._probe_work(layout, probes) / min(budget().jobs, len(queries))
-            memory += 8.0 * budget().jobs * 3 * (int(sizes_of(probes.offsets).max()) << width)
-        paid = self.work * 3.5 if self._real else 0
-        return [
-            self.step(
-                max(work * repeats - paid, 0) * STEP_SECONDS + memory * 1e-10 + 3e-4, memory, f"width {width}"
-            )
-        ]
+        width, largest = int(layout.tree.widths.max(initial=0)), np.bincount(layout.tree.roots).max(initial=0)
+        repeats = 1 + workload.exact * passes(expected_bits(self.formula) * largest / (n + 1)) / cores
+        work, memory = self.work * sweeps, 8.0 * layout.tree.messages[-1] * (1 + bool(queries))
+        if probes:
+            work += self._probe_work(layout, probes) / min(cores, len(probes.kinds))
+            memory += 8.0 * cores * 3 * (int(sizes_of(probes.offsets).max()) << width)
+        memory *= 1 + cores * workload.exact
+        seconds = (work * repeats - self.work * bool(self._real)) * STEP_SECONDS + memory * 1e-10 + 4e-4
+        return [self.step(seconds, memory, f"width {width}")]
 
     def expect(self, workload: Workload) -> None:
         self.plan(workload)
@@ -225,7 +220,7 @@ class EliminationSession(KernelSession):
         bad, good = (
             pow(weight, int((values[hard:] == y).sum())) for y, weight in enumerate(self.formula.penalty)
         )
-        return int(bad * good * (values[:hard] != 0).all())
+        return int(bad * good) if (values[:hard] != 0).all() else 0
 
     @cached_property
     def _tree_bits(self) -> Array:

@@ -30,7 +30,8 @@ MAX_R_HAT = 1.05
 class Mcmc(Engine):
     """Tempered Markov chains: an estimate with a standard error, and no guarantee.
 
-    Runs double in length until the chains agree and no standard error exceeds `tolerance`.
+    Runs double in length until the chains agree and no standard error exceeds `tolerance`, or
+    until `max_sweeps`. If the chains then disagree, it fails.
     """
 
     name = "mcmc"
@@ -159,7 +160,8 @@ class McmcSession(Session):
             # Each run is the warm-up of the next, and the first three are nothing else.
             if sweeps >= 8 * FIRST_SWEEPS and counts.min() >= 2:
                 means, error, r_hat = _summary(counts, sums, squares)
-                if r_hat < MAX_R_HAT and error[:-1].max(initial=0) <= options.tolerance:
+                is_last = 2 * sweeps > options.max_sweeps
+                if r_hat < MAX_R_HAT and (is_last or error[:-1].max(initial=0) <= options.tolerance):
                     p, error = means[: len(queries)], error[: len(queries)]
                     error = np.maximum(error, 1 / counts.sum()) * (queries.constants < 0)
                     facts = {

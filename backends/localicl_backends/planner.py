@@ -10,6 +10,7 @@ from functools import cached_property
 
 from localicl.arrays import Array
 from localicl.compile.formula import Formula
+from localicl.engine.counting import CountingSession
 from localicl.engine.protocol import Counter, Step, Workload
 from localicl.engine.registry import create
 from localicl.engine.session import Session
@@ -24,11 +25,11 @@ from localicl_backends.sweep import Sweep
 #: A route that is this quick is not worth improving on.
 QUICK = 1e-3
 #: How long the search runs alone before a native counter joins in.
-HEAD_START = 0.2
+HEAD_START = 0.15
 #: A route that is longer than this is out of reach.
 HOPELESS = 3600.0
 #: With noise and no other route, the search is given this long.
-LAST_TRY = 1.0
+LAST_TRY = 0.5
 
 ALTERNATIVES = (
     "For an estimate use --backend mcmc; for bounds, --backend approxmc; for a cheap learner, --learner l1. "
@@ -57,7 +58,7 @@ class Part:
         """Among the known sessions. Looking for an order takes a fraction of `patience` seconds at most."""
         best: tuple[Step, Session | None] = (self.search.step(math.inf, note="no bound on its time"), None)
         for session in self.known:
-            if best[0].seconds < QUICK / 4:
+            if best[0].seconds < QUICK * 0.6:
                 break
             if isinstance(session, EliminationSession):
                 step = session.plan(workload, min(best[0].seconds, patience))[0]
@@ -67,45 +68,61 @@ class Part:
                 best = step, session
         return best
 
-    def _share(self) -> float:
-        """The part of a known route's time to stake on the search, which gains less where nothing propagates."""
-        return 0.05 if len(self.formula.soft) else 0.5
+    def _stake(self, seconds: float) -> float:
+        """The part of a known route's time to stake on the search, which gains less with noise."""
+        return seconds * (0.05 if len(self.formula.soft) else 0.5)
 
     def plan(self, workload: Workload) -> Step:
         step, session = self.cheapest(workload, 1)
         if session is None:
-            hopeless = len(self.formula.soft) and self.formula.shown is None
-            note = f"not expected to finish. {ALTERNATIVES}" if hopeless else "raced against a native counter"
-            return replace(step, seconds=math.nan, note=note)
-        return replace(step, note=step.note + ", unless a short search ends first" * (step.seconds > QUICK))
+            hopeless = f"not expected to finish. {ALTERNATIVES}"
+            return replace(
+                step, seconds=math.nan, note=hopeless if len(self.formula.soft) else "raced with a counter"
+            )
+        return replace(
+            step, note=step.note + ", unless a short search ends first" * (step.seconds > 4 * QUICK)
+        )
+
+    def explore(self, workload: Workload, seconds: float) -> float:
+        """Spends about this long looking for a good route, and returns the time of the best.
+
+        Better orders and the search take turns, with ever more patience, until a route is about as short.
+        """
+        patience = QUICK
+        while True:
+            patience = min(4 * patience, seconds)
+            step, self.session = self.cheapest(workload, patience)
+            if self.search in self.known or step.seconds < 2 * patience:
+                return step.seconds
+            if self.search.advance(min(patience, self._stake(step.seconds))):
+                self.known.insert(0, self.search)
+            elif patience >= seconds:
+                return step.seconds
 
     def choose(self, workload: Workload) -> None:
-        """Costs that cannot be foreseen are found by trying, for a share of the best known cost."""
-        for patience in (0.01, 0.1, 1.0, math.inf):
-            step, self.session = self.cheapest(workload, patience)
-            if step.seconds < QUICK or self.search in self.known:
-                return
-            stake = min(step.seconds, 4 * patience, 2 * HEAD_START) * self._share()
-            if self.search.advance(stake):
-                break
-        else:
-            if len(self.formula.soft):
-                self.search.advance(min(step.seconds * self._share(), math.inf if self.session else LAST_TRY))
-            elif step.seconds > 2 * HEAD_START and self._race(workload, step.seconds * self._share()):
-                return
+        seconds = self.explore(workload, HEAD_START)
+        if seconds < 2 * HEAD_START or self.search in self.known:
+            return
+        step, self.session = self.cheapest(workload, 0.5 if self.session is None else math.inf)
+        stake = self._stake(step.seconds)
+        if len(self.formula.soft):
+            if not self.search.advance(stake if self.session else LAST_TRY):
+                self.session = self.cheapest(workload)[1]
+        elif workload.repeatable:
+            self.search.advance(stake)
+        elif self._race(workload, stake):
+            return
         if self.search.is_finished:
             self.known.insert(0, self.search)
-            self.session = self.cheapest(workload, 1)[1] or self.search
+            self.explore(workload, HEAD_START)
         if self.session is None:
             raise OutOfReach(
-                f"no exact method is expected to finish: {self.formula.n} bits are tied together too widely by "
-                f"{len(self.formula.functions)} functions. {ALTERNATIVES}"
+                f"no exact method is expected to finish: {self.formula.n} bits are tied together too widely "
+                f"by {len(self.formula.functions)} functions. {ALTERNATIVES}"
             )
 
     def _race(self, workload: Workload, seconds: float) -> bool:
         """The search against a counter that learns clauses. True if the counter is to answer."""
-        from localicl.engine.counting import CountingSession
-
         if self._counter is None and (counter := _native_counter()):
             session, start = CountingSession(counter, self.formula, self.seed), time.monotonic()
             with suppress(BackendError), Job(counter.name, counter.count, session.cnf, self.seed) as job:
@@ -132,7 +149,7 @@ class Part:
         job.worker.police("counting")
         spent = self.search.steps * STEP_SECONDS
         try:
-            return spent < seconds and not self.search.advance(spent + 0.05)
+            return spent < seconds and not self.search.advance(spent + 0.05 + self.search.setup_seconds)
         except OutOfMemory:
             return False
 

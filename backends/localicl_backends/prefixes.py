@@ -168,7 +168,9 @@ def _reweigh(
                     wrong = rows[first_row(b, order[done], block)]
                     for i in range(len(errors)):
                         errors[i] += np.inf if wrong[i] and done < hard else wrong[i]
-                counted, fewest = step, errors.min()
+                counted, fewest = step, np.inf
+                for count in errors:
+                    fewest = min(fewest, count)
                 for i in range(len(errors)):
                     drift = (errors[i] - fewest) * math.log2(odds)
                     weights[i] = by_low[i] * 2.0**drift if drift > -2 * DRIFT_BITS else 0

@@ -62,11 +62,8 @@ def _urgency() -> Array:
 
 def _bonus(formula: Formula) -> Array:
     """Bits that a good order eliminates last separate the others, so they are branched on first."""
-    found = [
-        ranks
-        for _, ranks in islice(orders(formula.functions, formula.n, ORDER_WIDTH), 1, 3)
-        if ranks is not None
-    ]
+    candidates = islice(orders(formula.functions, formula.n, ORDER_WIDTH), 1, 3)
+    found = [order.ranks for order in candidates if order.ranks is not None]
     scores = ORDER_WEIGHT * found[-1] / max(formula.n, 1) if found else np.zeros(formula.n)
     return scores if formula.shown is None else scores + HIDDEN * ~formula.shown
 
@@ -123,8 +120,14 @@ class SearchSession(CircuitSession):
             pending=_longer(s.pending, r[PENDING] + 2 * len(self._net.trail) + 4),
         )
 
+    @property
+    def setup_seconds(self) -> float:
+        return 1e-3 + 1e-5 * self.formula.n + 1e-6 * len(self.formula.functions.bits)
+
     def advance(self, seconds: float) -> bool:
         """Searches until about this much time has been spent in all, by count of steps. True if done."""
+        if seconds < self.setup_seconds:
+            return self.is_finished
         while not self.is_finished and self.steps * STEP_SECONDS < seconds:
             checkpoint("searching")
             quota = int(min(5e3 if is_interpreting() else 2e6, seconds / STEP_SECONDS - self.steps + 1))

@@ -14,6 +14,8 @@ from localicl.compile.probes import Probes
 from localicl.engine.arithmetic import (
     REAL,
     KernelSession,
+    expected_bits,
+    information,
     largest_bits,
     log_numbers,
     numbers,
@@ -24,13 +26,12 @@ from localicl.engine.counting import weighed
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Precision, Session, at_precision
 from localicl.runtime.kernels import SLICE_WORK, slices, spread
-from localicl.runtime.limits import budget
 from localicl_backends.kernels import blocks as kernels
 from localicl_backends.listing import Listing
 
 MAX_BITS = 42
 #: Prior weights that span more bits than this could underflow, so they are summed exactly.
-FLOAT_RANGE = 700
+FLOAT_RANGE = 300
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Sweep(Engine):
     def curves(self, episodes: Episodes) -> Array | None:
         from localicl_backends.prefixes import sweep_curves
 
-        fits = episodes.prior.n <= MAX_BITS and -log_numbers(episodes.prior)[0].sum() < FLOAT_RANGE / 2
+        fits = episodes.prior.n <= MAX_BITS and -log_numbers(episodes.prior)[0].sum() < FLOAT_RANGE
         return sweep_curves(episodes) if fits else None
 
 
@@ -60,23 +61,23 @@ class SweepSession(KernelSession):
 
     def plan(self, workload: Workload) -> list[Step]:
         formula, queries, n = self.formula, workload.queries, self.formula.n
-        functions = formula.functions
+        functions, cores = formula.functions, min(workload.cores, self.count)
         rows = (2.0 ** (functions.widths * min(max(n - kernels.LOW_BITS, 0), 7) / max(n, 7))).sum()
-        cores = min(budget().jobs, self.count)
-        surveying = rows * 4e-7 + self.count * (rows * 1e-8 + len(functions) * 1e-8 + 4e-6) / cores
-        seconds = 0 if "minima" in vars(self) else surveying + 3e-4
-        if len(formula.soft):
-            reading = (
-                0.0
-                if queries is None
-                else float((2.0 ** np.minimum(queries.widths * 15 / max(n, 15), 15)).sum())
+        filling = self.count * (rows * 1e-8 + len(functions) * 1e-8 + 3e-6) / cores
+        seconds = 3e-4 + (0 if "blocks" in vars(self) else rows * 1e-6 + filling)
+        if workload.exact and not queries:
+            seconds += self.work * 6e-10 / cores
+        elif len(formula.soft):
+            inside = (
+                queries.widths * kernels.BLOCK_BITS / max(n, kernels.BLOCK_BITS) if queries else np.zeros(0)
             )
-            sharing = min(2 * len(queries or ()) ** 0.7, 2 * reading**0.5 + 4)
-            one_pass = surveying + (self.work * 2e-10 * (4 + sharing) + self.count * reading * 4e-9) / cores
-            seconds += one_pass * (1 + passes(largest_bits(formula)) * workload.exact)
-        else:
-            survivors = 2.0 ** max(n - 0.6 * len(formula.hard), 0)
-            seconds += min(survivors, self.work / 64) * 1e-9 * (20 + len(queries.literals if queries else ()))
+            cells = float((2.0**inside + 8).sum())
+            sums = min(2 * len(inside) ** 0.7, 3 * 2.0 ** inside.max(initial=0))
+            reading = (self.work * 2e-10 * (4 + sums) + self.count * cells * 6e-9) / cores
+            seconds += (filling + reading) * (1 + passes(expected_bits(formula)) * workload.exact)
+        elif queries:
+            survivors = 2.0 ** max(n - information(formula.hard), 0)
+            seconds += min(survivors, self.work / 8) * 1e-9 * (30 + 2 * len(queries) + len(queries.bits) / 4)
         return [self.step(seconds, 4e6 * cores + 8 * self.count, f"2^{n} descriptions")]
 
     @cached_property
@@ -104,6 +105,9 @@ class SweepSession(KernelSession):
 
     @cached_property
     def minima(self) -> Array:
+        """At most each block's fewest errors. Without hard functions they only keep floats in range."""
+        if not len(self.formula.hard) and -log_numbers(self.formula)[1].sum() * len(self.formula.soft) < 450:
+            return np.zeros(self.count, np.int64)
         return self._survey(0)[0]
 
     @cached_property
@@ -117,7 +121,8 @@ class SweepSession(KernelSession):
 
     @cached_property
     def _profile(self) -> list[int]:
-        self.minima, histogram = self._survey(self._levels)
+        minima, histogram = self._survey(self._levels)
+        vars(self).setdefault("minima", minima)
         counts: list[int] = histogram[: len(self.formula.soft) + 1].tolist()
         return counts
 
@@ -261,9 +266,10 @@ class SweepSession(KernelSession):
         for pair in logs[self.blocks.bits :]:
             by_block = np.add.outer(pair, by_block).ravel()
         # Blocks that together hold under 2^-60 of the weight are past what a random double can select.
-        best = self.live[self.minima[self.live].argmin()]
+        minima = self._survey(0)[0]
+        best = self.live[minima[self.live].argmin()]
         floor = (by_errors[self._block(best)] + by_low).max() + by_block[best] - self.formula.n - 60
-        blocks = self.live[by_errors[self.minima[self.live]] + by_block[self.live] > floor]
+        blocks = self.live[by_errors[minima[self.live]] + by_block[self.live] > floor]
 
         def weights(block: int) -> tuple[Array, float]:
             own = by_errors.take(self._block(block)) + by_low

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from localicl.arrays import Array, distinct, positions
 from localicl.model.functions import Functions
 
-#: Each round of the search for an order tries this many more than the one before.
-GROWTH = 4
-ROUNDS = 5
+#: The milliseconds that each call of goatd's portfolio gets.
+BUDGETS = (5, 30, 200)
+
+
+class Order(NamedTuple):
+    #: Each bit's place in the order, or None if nothing better was found.
+    ranks: Array | None
+    next_seconds: float
+    #: A search that stops by the clock may find another order on another run.
+    is_next_repeatable: bool = True
 
 
 def components(functions: Functions, n: int) -> list[Array]:
@@ -36,37 +44,31 @@ def edges(functions: Functions, n: int) -> list[tuple[int, int]]:
     return list(zip(*(side.tolist() for side in np.divmod(distinct(np.concatenate(keys)), max(n, 1)))))
 
 
-def orders(functions: Functions, n: int, widest: int) -> Iterator[tuple[float, Array | None]]:
-    """Ever better candidates for each bit's rank, with the seconds that the next will take.
-
-    No step looks at a clock, so that the same problem always gets the same order.
-    """
+def orders(functions: Functions, n: int, widest: int) -> Iterator[Order]:
+    """Ever better candidates, each found only when it is asked for."""
     if functions.widths.max(initial=0) > widest + 1:
         return
     pairs = float((functions.widths**2).sum() / 2)
-    yield 1e-4 + 5e-7 * min(pairs, widest * n) + 2e-6 * n, np.arange(n)
+    yield Order(np.arange(n), 1e-4 + 2e-8 * pairs + 4e-7 * min(pairs, widest * n) + 3e-6 * n)
     joined = edges(functions, n)
     if len(joined) > widest * n:  # No graph of that width has so many edges.
         return
-    each = 3e-5 + 2e-7 * len(joined) + 1e-6 * n
     if not find_spec("goatd"):
-        yield np.inf, _networkx_order(joined, n)
+        yield Order(_networkx_order(joined, n), np.inf)
         return
     import goatd
 
-    graph = goatd.Graph(n, joined)
+    graph, each = goatd.Graph(n, joined), 2e-4 + 6e-7 * len(joined) + 4e-6 * n
     best = goatd.decompose(graph, order="mindegree")
-    yield each, _ranks(best.bags, best.edges, n)
-    for turn in range(ROUNDS):
-        # Trying harder wins a few bits of width, and never halves it.
-        if best.treewidth > 1.5 * widest or each * GROWTH**turn > 1:
+    yield Order(_ranks(best.bags, best.edges, n), each)
+    for milliseconds, following in pairwise((0, *BUDGETS, np.inf)):
+        # Trying harder wins some bits of width, and never halves it. No try may outlast a time limit by much.
+        if best.treewidth > 1.6 * widest or each > 1:
             return
-        seeds = range(GROWTH**turn, 2 * GROWTH**turn)
-        tries = [goatd.decompose(graph, order="minfill", ties="sample", seed=seed) for seed in seeds]
-        if turn >= 3:
-            tries.append(goatd.decompose(graph, order="flowcutter", steps=GROWTH**turn))
-        before, best = best, min(best, *tries, key=lambda tree: tree.bag_mass)
-        yield each * GROWTH ** (turn + 1), None if best is before else _ranks(best.bags, best.edges, n)
+        options = {"budget_ms": milliseconds} if milliseconds else {"order": "minfill"}
+        before, best = best, min(best, goatd.decompose(graph, **options), key=lambda tree: tree.bag_mass)
+        ranks = None if best is before else _ranks(best.bags, best.edges, n)
+        yield Order(ranks, 2e-3 * following + 2 * each, is_next_repeatable=False)
 
 
 def _networkx_order(joined: list[tuple[int, int]], n: int) -> Array:

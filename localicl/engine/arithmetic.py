@@ -19,6 +19,7 @@ from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes, normalised
 from localicl.engine.session import Precision, Session
 from localicl.errors import OutOfReach
+from localicl.model.functions import THRESHOLD, Functions
 from localicl.numbers import product
 from localicl.runtime.kernels import helper, spread
 
@@ -125,9 +126,20 @@ def numbers(formula: Formula, modulus: float) -> tuple[Array, Array]:
 
 
 def largest_bits(formula: Formula) -> float:
-    """An upper bound on the size of the total, for planning."""
+    """An upper bound on the size of the total."""
     weights = sum(math.log2(sum(pair)) * count for pair, count in formula.weights.counts)
     return weights + math.log2(max(formula.penalty)) * len(formula.soft)
+
+
+def information(hard: Functions) -> float:
+    """Roughly the bits that these take off a count: nearly one each, but little for a clause."""
+    is_clause = (hard.kinds == THRESHOLD) & (hard.zeros == 1)
+    return float(np.where(is_clause, 1.5 * 0.5**hard.widths, 0.7).sum())
+
+
+def expected_bits(formula: Formula) -> float:
+    """A guess at the size of the total, for planning."""
+    return largest_bits(formula) - min(information(formula.hard), 0.95 * formula.n)
 
 
 class KernelSession(Session):

@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+from localicl.runtime.limits import budget
 from localicl.runtime.worker import isolated
 
 if TYPE_CHECKING:
@@ -44,6 +45,13 @@ class Workload:
 
     queries: Functions | None = None
     exact: bool = False
+    #: The route must not depend on the clock or the cores, as seeded draws would then change with it.
+    repeatable: bool = False
+
+    @property
+    def cores(self) -> int:
+        """The number to plan for."""
+        return 1 if self.repeatable else budget().jobs
 
 
 @dataclass(frozen=True)

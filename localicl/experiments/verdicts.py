@@ -73,7 +73,9 @@ def _verdict(run: Run, agreed: list[str] | None) -> Row:
     if agreed is None or len(agreed) != len(run.values):
         return Row(run, wrong)
     truth, values = numbers(agreed), numbers(run.values)
-    errors = (float(min(abs(v / t - 1), 10**300)) if t else float(v != 0) for v, t in zip(values, truth))
+    errors = (
+        float(min(abs(v / t - 1), Fraction(10**300))) if t else float(v != 0) for v, t in zip(values, truth)
+    )
     bounds = zip(numbers(run.low), truth, numbers(run.high))
     missed = sum(not low * (1 - ROUNDING) <= t <= high * (1 + ROUNDING) for low, t, high in bounds)
     flipped = (

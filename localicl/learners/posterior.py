@@ -73,7 +73,7 @@ class Posterior:
     def __init__(self, problem: Problem, backend: BackendLike = None, seed: int = 0, **limits: Any) -> None:
         self.problem, self.backend, self.limits = problem, resolve(backend), Limits(**limits)
         self.seed = whole_number(seed, "seed")
-        self._sessions: dict[Callable[[Problem], Formula], Session] = {}
+        self._sessions: dict[object, Session] = {}
         self._lock = RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -89,13 +89,14 @@ class Posterior:
             kind = posterior_formula
         with self._lock, self.limits.applied():
             # A session that a limit or Ctrl-C cut short may be half-built, so it is not kept.
-            session = self._sessions.pop(kind, None) or open_session(
+            key = kind, bool(workload and workload.repeatable)
+            session = self._sessions.pop(key, None) or open_session(
                 self.backend, kind(self.problem), self.seed
             )
             if workload:
                 session.expect(workload)
             yield session
-            self._sessions[kind] = session
+            self._sessions[key] = session
 
     @contextmanager
     def _conditioned(self, workload: Workload) -> Iterator[Session]:
@@ -183,7 +184,9 @@ class Posterior:
         """A (count, n) array of independent draws, or (count, shown bits) for a projected CNF."""
         reserve(whole_number(count, "the number of draws") * 2.0 * self.problem.n, "this many draws")
         rng = np.random.default_rng(self.seed if seed is None else seed)
-        with self._conditioned(Workload(Functions.units(np.arange(1, self.problem.n + 1)))) as session:
+        with self._conditioned(
+            Workload(Functions.units(np.arange(1, self.problem.n + 1)), repeatable=True)
+        ) as session:
             draws = session.sample(count, rng)
         return draws if self.problem.shown is None else draws[:, self.problem.shown]
 

@@ -1,0 +1,54 @@
+"""Brute force in rationals, straight from the definitions. It shares no arithmetic with the engines."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import product
+
+from localicl.model.functions import LocalFunction, Table, Threshold
+from localicl.model.problem import Problem
+
+
+def value(function: LocalFunction, w: Sequence[int]) -> int:
+    true = [w[abs(literal) - 1] == (literal > 0) for literal in function.literals]
+    if isinstance(function, Table):
+        return int(function.table[sum(bit << j for j, bit in enumerate(true))])
+    if isinstance(function, Threshold):
+        return int(sum(true) >= function.at_least)
+    return int(sum(true) % 2 == function.odd)
+
+
+class Oracle:
+    """Every answer for a problem of a few bits, with no projection."""
+
+    def __init__(self, problem: Problem) -> None:
+        examples, rules = list(zip(problem.examples, problem.labels.tolist())), list(problem.constraints)
+        chances, noise, m = problem.weights.probabilities(), problem.noise, len(examples)
+        self.problem, self.profile, prior = problem, [0] * (m + 1), Fraction()
+        self.weights: dict[tuple[int, ...], Fraction] = {}
+        for w in product((0, 1), repeat=problem.n):
+            if all(value(rule, w) for rule in rules):
+                errors = sum(value(function, w) != label for function, label in examples)
+                weight = math.prod((p if bit else 1 - p for p, bit in zip(chances, w)), start=Fraction(1))
+                self.profile[errors] += 1
+                prior += weight
+                if weight and (noise or not errors):
+                    self.weights[w] = weight * noise**errors * (1 - noise) ** (m - errors)
+        self.total = sum(self.weights.values(), Fraction())
+        #: None if the prior allows nothing.
+        self.evidence = self.total / prior if prior else None
+
+    def chance(self, function: LocalFunction) -> Fraction:
+        return (
+            sum((weight for w, weight in self.weights.items() if value(function, w)), Fraction()) / self.total
+        )
+
+    @property
+    def predictives(self) -> list[Fraction]:
+        return list(map(self.chance, self.problem.queries))
+
+    @property
+    def marginals(self) -> list[Fraction]:
+        return [self.chance(Threshold([bit + 1])) for bit in range(self.problem.n)]

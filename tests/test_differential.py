@@ -1,0 +1,108 @@
+"""Every exact backend against brute force. For a long run: python tests/test_differential.py FIRST LAST."""
+
+import random
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import localicl as li
+from conftest import need
+from localicl.model.functions import Functions
+from localicl.model.prior import Weights
+from localicl.runtime import kernels
+from localicl.testing import Oracle, check_problem, random_problem
+
+#: Each backend with the share of the problems that it takes: native counters cost a start-up for each count.
+EVERY = {
+    "auto": 1,
+    "sweep": 1,
+    "elimination": 1,
+    "search": 1,
+    "affine": 1,
+    "pysat": 10,
+    "d4": 200,
+    "ganak": 500,
+}
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_random_problems(name):
+    for seed in range(1000, 1000 + max(150 // EVERY[name], 3)):
+        check_problem(need(name), random_problem(seed, extreme=EVERY[name] < 100))
+
+
+@pytest.mark.parametrize("name", ["sweep", "elimination", "search", "pysat"])
+def test_interpreted_kernels(name, monkeypatch):
+    monkeypatch.setattr(
+        kernels.Kernel, "__call__", lambda self, *arguments, work: self.interpreted(*arguments)
+    )
+    with np.errstate(all="ignore"):
+        for seed in range(25):
+            check_problem(need(name), random_problem(seed, bits=10, examples=5, extreme=False))
+
+
+@pytest.mark.parametrize("family", ["perceptron", "disjunction", "parity", "table"])
+@pytest.mark.parametrize(("noise", "prior"), [(0, None), (0, 0.3), (0.1, None), (0.2, 0.7)])
+def test_engines_agree_past_one_block(family, noise, prior):
+    problem = li.generate(family, 19, 4, 13, queries=6, noise=noise, prior=prior, seed=5)
+    answers = []
+    for name in ("sweep", "elimination", "search", "auto"):
+        posterior = li.Posterior(problem, name)
+        answers.append((posterior.fractions(), posterior.marginals(True).fractions, posterior.evidence()))
+        assert np.allclose(posterior.predict().p, np.array(answers[0][0], float), rtol=1e-9, atol=0)
+        assert np.allclose(posterior.sample(2000).mean(axis=0), np.array(answers[0][1], float), atol=0.06)
+    assert answers[1:] == answers[:-1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_auto_joins_components(seed):
+    sizes = {"disjunction": (150, 3, 130), "perceptron": (90, 3, 50), "table": (60, 3, 30)}
+    family = list(sizes)[seed % 3]
+    problem = li.generate(family, *sizes[family], queries=8, noise=0.1 * (seed == 5), prior=0.4, seed=seed)
+    assert li.Posterior(problem).fractions() == li.Posterior(problem, "search").fractions()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_invariances(seed):
+    problem, rng = random_problem(seed, bits=9), random.Random(seed)
+    if not Oracle(problem).total:
+        with pytest.raises(li.Inconsistent):
+            li.Posterior(problem).predict()
+        return
+    n, m = problem.n, len(problem.labels)
+    places, signs = np.array(rng.sample(range(n + 1), n), int), np.array(rng.choices((-1, 1), k=n), int)
+    order, pairs = np.array(rng.sample(range(m), m), int), [(2, 3)] * (n + 1)
+    for place, sign, pair in zip(places, signs, problem.weights.exact().tolist()):
+        pairs[place] = tuple(pair[::sign])
+
+    def moved(f: Functions):
+        return replace(f, literals=f.literals * signs[f.bits]).renamed(places)
+
+    # The bits are renamed and negated, one unused bit is added, and the examples are shuffled.
+    examples, others = moved(problem.examples).take(order), map(moved, (problem.constraints, problem.queries))
+    twin = li.Problem(
+        li.TruthTable(n + 1), examples, problem.labels[order], Weights.of(pairs), problem.noise, *others
+    )
+    before, after = li.Posterior(problem), li.Posterior(twin)
+    assert (after.fractions(), after.evidence(), after.count()) == (
+        before.fractions(),
+        before.evidence(),
+        2 * before.count(),
+    )
+
+
+if __name__ == "__main__":
+    backends, failures = {name: need(name) for name in EVERY}, 0
+    for seed in range(*map(int, sys.argv[1:3])):
+        problem = random_problem(seed, extreme=seed % 100 != 0)
+        oracle = Oracle(problem)
+        for name in (name for name, every in EVERY.items() if seed % every == 0):
+            try:
+                check_problem(backends[name], problem, oracle)
+            except Exception as error:
+                failures += 1
+                print(seed, name, repr(error), flush=True)
+    print(failures, "failures")
+    sys.exit(bool(failures))

@@ -1,0 +1,164 @@
+import bz2
+import gzip
+import json
+import lzma
+import random
+import warnings
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import localicl as li
+from conftest import cli
+from localicl.formats import files
+from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.load import load_queries
+
+CLEAN = "a,b,c,y\n1,-1,0,1\n0,1,1,0\n1,0,-1,\n"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def to(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return to
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        *(CLEAN.replace(",", separator) for separator in (";", "\t", ", ", "|")),
+        "a,b,c,y\n1.0,-1.0,0.0,+1\n0,+1,1,0.0\n1,0,-1,\n",
+        "a;b;c;y\n1,0;-1,0;0,0;1,0\n0;1;1;0\n1;0;-1;\n",
+        "a,b,c,Label\n1,-1,0,TRUE\n0,1,1,no\n1,0,-1,\n",
+        "Y,a,b,c\n1,1,-1,0\n0,0,1,1\n,1,0,-1\n",
+        CLEAN.replace("\n", "\n\n,,,\n"),
+        "Run 7, second batch\n\n" + CLEAN,
+        "Results,,,\n" + CLEAN,
+        ",a,b,c,y\n0,1,-1,0,1\n1,0,1,1,0\n2,1,0,-1,\n",
+        "Unnamed: 0,a,b,c,y\n0,1,-1,0,1\n1,0,1,1,0\n2,1,0,-1,\n",
+        CLEAN.replace("\n", ",\n"),
+    ],
+)
+def test_tables_as_people_save_them(write, text):
+    problem = li.load(write("t.csv", text), "perceptron")
+    assert list(problem.examples) == [li.Threshold((1, -2)), li.Threshold((2, 3))]
+    assert (problem.labels.tolist(), list(problem.queries)) == ([1, 0], [li.Threshold((1, -3))])
+    assert problem.names == {1: "a", 2: "b", 3: "c"}
+
+
+PROBLEM = {"class": "parity", "n": 2, "examples": [{"x": [1], "y": 1}]}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", CLEAN.partition("\n")[2], "line 1 holds data"),
+        ("t.csv", "Title\n1,-1,0,1\n0,1,1,0\n", "line 2 has 4 cells"),
+        ("t.csv", "Title,,,\n1,-1,0,1\n0,1,1,0\n", "is the header missing"),
+        ("t.csv", CLEAN.replace("0,1,1", "0,7,1"), r"t.csv: line 3, column 2 \('b'\): '7'"),
+        ("t.csv", "a,b,y\nx,x,x\n1,1,1\n", "line 2, column 1"),
+        ("t.csv", "a,y\n1,0\n1,-1\n", "line 2, column 2"),
+        ("t.csv", "a,a,y\n1,1,1\n", "2 columns are named 'a'"),
+        ("t.csv", "a,b,y\n1,1\n", "line 2 has 2 cells"),
+        ("t.csv", b"a,\xe9,y\n", "line 1 is not UTF-8"),
+        ("p.json", json.dumps(PROBLEM | {"nosie": 0.1}), "unknown key 'nosie'.*noise"),
+        ("p.json", json.dumps(PROBLEM | {"queries": [{"x": [3]}]}), "query 1: literal 3"),
+        ("p.json", json.dumps(PROBLEM | {"examples": [{"x": [1.5], "y": 1}]}), "example 1: 1.5"),
+        ("p.json", json.dumps(PROBLEM | {"examples": [{"x": [1], "y": 2}]}), "example 1: the label 2"),
+        ("p.json", json.dumps(PROBLEM | {"examples": [{"x": [1]}]}), '"y" is missing'),
+        ("p.json", json.dumps(PROBLEM | {"noise": "1e999999999"}), "must be a number"),
+        ("p.json", '{"n": 1, "n": 2}', "given twice"),
+        ("p.json", '{"n": 1,\n}', "line 2, column 1"),
+        pytest.param("p.json", "[" * 100_000, "nested too deeply", id="nesting"),
+        ("f.cnf", "p cnf 99999999999999 1\n1 0\n", "past the limit"),
+        ("f.cnf", "p cnf 2 1\n1 5 0\n", "line 2: variable 5"),
+        ("f.cnf", "p cnf 2 2\n1 0\n", "cut off"),
+        ("f.cnf", "p cnf 2 1\n1 2", "cut off"),
+        ("f.cnf", "p cnf 2 1\nw 1 0.3\n1 0\n", "Cachet"),
+        ("f.cnf", "p cnf 2 1\nc p show 3 0\n1 0\n", "line 2: variable 3"),
+        ("f.cnf", "p cnf 2 1\nc p weight 0 0.5 0\n1 0\n", "line 2: variable 0"),
+        ("f.cnf", "1 0\n", "header"),
+        ("f.cnf.gz", gzip.compress(b"p cnf 1 0\n", mtime=0)[:-6], "cannot read it"),
+        ("f.cnf", "", "empty"),
+    ],
+)
+def test_bad_files_name_the_cause_and_the_place(write, name, content, message):
+    with pytest.raises(li.InputError, match=message):
+        li.load(write(name, content), "parity" if name.endswith("csv") else None)
+
+
+@pytest.mark.parametrize(("extension", "codec"), [("gz", gzip), ("xz", lzma), ("bz2", bz2)])
+def test_compressed_files_and_their_limit(write, monkeypatch, extension, codec):
+    path = write(f"f.cnf.{extension}", codec.compress(b"c 2 second\np cnf 3 1\n1 2 0\n"))
+    assert (li.Posterior(li.load(path)).count(), li.load(path).name(2)) == (6, "second")
+    monkeypatch.setattr(files, "MAX_BYTES", 10)
+    with pytest.raises(li.InputError, match="limit"):
+        li.load(path)
+
+
+def test_query_columns_go_by_name(write):
+    problem = li.load(write("t.csv", CLEAN), "perceptron")
+    assert list(load_queries(write("q.csv", "C,a,b\n-1,1,0\n"), problem)) == list(problem.queries)
+    assert list(load_queries(write("q.txt", "1 -3\n"), problem)) == list(problem.queries)
+    with pytest.raises(li.InputError, match="'b' of the context is missing"):
+        load_queries(write("q.csv", "a,c,d\n1,1,1\n"), problem)
+
+
+@pytest.mark.parametrize("family", ["perceptron", "disjunction", "parity", "table"])
+def test_json_round_trip(tmp_path, family):
+    prior = li.Prior(
+        ["1/3", 0, 0.5, 0.5, 0.9], clauses=[[1, 3]], size=(1, 3), constraints=[li.Xor([3, 4], False)]
+    )
+    problem = li.generate(family, 5, 3, 6, queries=3, noise=0.1).assuming(prior=prior)
+    li.save(problem, tmp_path / "p.json")
+    assert li.Posterior(li.load(tmp_path / "p.json")).fractions() == li.Posterior(problem).fractions()
+
+
+def test_weights_of_one_polarity_are_noted():
+    with pytest.warns(li.LocalICLWarning, match="1 minus"):
+        problem = parse_dimacs("p cnf 2 1\nc p weight 1 0.3 0\n1 2 0\n")
+    assert li.Posterior(problem).weighted_count() == Fraction(13, 10)
+
+
+def test_fuzzed_dimacs_gives_a_result_or_our_error():
+    seed = "c 1 a\nc t pwmc\np cnf 4 3\nc p show 1 2 0\nc p weight 1 1/4 0\nc p weight -1 3e-1 0\n1 -2 0\nx2 3 0\n4 0\n%\n0\n"
+    pieces = [*" \n\t-+0159xcpw%./e\0\x0c\x85²٣", "9" * 30, "c ind ", "p cnf ", "c must multiply by "]
+    rng, outcomes = random.Random(0), set()
+    for _ in range(3000):
+        text = seed
+        for at in (rng.randrange(len(seed)) for _ in range(rng.randint(1, 3))):
+            text = text[:at] + rng.choice(pieces) * rng.randint(0, 1) + text[at + rng.randint(0, 4) :]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", li.LocalICLWarning)
+            try:
+                problem = parse_dimacs(text)
+                outcomes.add(problem.n > 99 or li.Posterior(problem).weighted_count() >= 0)
+            except li.InputError:
+                outcomes.add("refused")
+    assert outcomes == {True, "refused"}
+
+
+def test_nothing_is_unpickled(tmp_path):
+    np.savez(tmp_path / "e.npz", xs=np.array([{}], object), ys=np.zeros(1))
+    outcome = cli("curves", tmp_path / "e.npz", "--class", "parity")
+    assert outcome.code == 2 and "e.npz" in outcome.err
+
+
+def test_names_stay_text(write):
+    path = write("t.csv", '"\x1b[2Ja\n1 0",y\n1,1\n')
+    assert "\x1b" not in cli("marginals", path, "--class", "parity").out
+    assert len(parse_dimacs(cli("export", path, "--class", "parity").out).examples) == 1
+
+
+def test_a_failed_write_keeps_the_old_file(write):
+    path = write("out.txt", "old")
+    with pytest.raises(li.InputError, match="No space"), files.whole_file(path) as file:
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+    assert [p.read_text() for p in path.parent.iterdir()] == ["old"]
