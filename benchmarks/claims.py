@@ -59,6 +59,10 @@ def improper(axes):
     )
 
 
+def answer(model, problem):
+    return model.fit_problem(problem).predict(problem.queries)
+
+
 def price(axes):
     """k = ceil(2 log N) and m = N. A size is dropped once an episode takes over five seconds."""
     times = {"Bayes": {}, "A_LP": {}}
@@ -72,9 +76,7 @@ def price(axes):
             ]
             model = learner(problems[0].family, timeout=5)
             try:
-                times[name][n] = np.median(
-                    [timed(lambda: model.fit_problem(p).predict(p.queries))[0] for p in problems]
-                )
+                times[name][n] = np.median([timed(answer, model, p)[0] for p in problems])
             except li.LimitExceeded:
                 break
         axes.loglog(times[name].keys(), times[name].values(), "o-", label=name, markersize=3)

@@ -87,6 +87,6 @@ def report(title, header, rows):
 
 def start():
     print(
-        f"{platform.platform()}, {core_count()} cores, Python {platform.python_version()}, seeds from {SEEDS[0]}"
+        f"{platform.machine()}, {core_count()} cores, Python {platform.python_version()}, seeds {SEEDS[0]} on"
     )
     li.warm_up()

@@ -194,7 +194,8 @@ import logging, os, random, signal, sys, numpy
 def state():
     handlers = [signal.getsignal(number) for number in signal.valid_signals()]
     logs = logging.root.level, logging.root.handlers[:]
-    return handlers, logs, random.getstate(), numpy.random.get_state()[1].tolist(), sys.get_int_max_str_digits(), dict(os.environ)
+    seeds = random.getstate(), numpy.random.get_state()[1].tolist()
+    return handlers, logs, seeds, sys.get_int_max_str_digits(), dict(os.environ)
 before = state()
 import localicl as li
 for name in {names}:

@@ -127,7 +127,8 @@ def test_weights_of_one_polarity_are_noted():
 
 
 def test_fuzzed_dimacs_gives_a_result_or_our_error():
-    seed = "c 1 a\nc t pwmc\np cnf 4 3\nc p show 1 2 0\nc p weight 1 1/4 0\nc p weight -1 3e-1 0\n1 -2 0\nx2 3 0\n4 0\n%\n0\n"
+    seed = "c 1 a\nc t pwmc\np cnf 4 3\nc p show 1 2 0\nc p weight 1 1/4 0\nc p weight -1 3e-1 0\n"
+    seed += "1 -2 0\nx2 3 0\n4 0\n%\n0\n"
     pieces = [*" \n\t-+0159xcpw%./e\0\x0c\x85²٣", "9" * 30, "c ind ", "p cnf ", "c must multiply by "]
     rng, outcomes = random.Random(0), set()
     for _ in range(3000):

@@ -91,17 +91,29 @@ class EliminationSession(KernelSession):
         f, n = self.functions, self.formula.n
         steps = (f.steps * np.sign(f.literals)).astype(np.int64)
         bases = 2 * n + f.offsets[:-1] + row_sums(f.starts, f.steps * (f.literals < 0))
-        lists = [np.full(size, -1) for size in (n, n, n, len(f))]
-        scopes, messages = np.empty((n, MAX_WIDTH), np.int32), np.empty(n + 1, int)
-        own = (f.starts, ranks[f.bits].astype(np.int32), steps, bases, messages)
-        tree = Tree(scopes, np.zeros(n, int), np.empty(n, int), *lists, np.ones(n, int), *own)
+        messages = np.empty(n + 1, int)
+        tree = Tree(
+            scopes=np.empty((n, MAX_WIDTH), np.int32),
+            widths=np.zeros(n, int),
+            roots=np.empty(n, int),
+            first_child=np.full(n, -1),
+            next_child=np.full(n, -1),
+            first_function=np.full(n, -1),
+            next_function=np.full(len(f), -1),
+            inputs=np.ones(n, int),
+            starts=f.starts,
+            bits=ranks[f.bits].astype(np.int32),
+            steps=steps,
+            bases=bases,
+            messages=messages,
+        )
         if buckets.connect(tree, np.full(n, -1), work=30 * n + 8 * len(f.literals)) >= 0:
             return None
         messages[:] = 2 * n + len(f.values) + starts_of(1 << tree.widths)
         return Layout(ranks, tree, (tree.inputs + 2.0) * ((2 << tree.widths) + 100))
 
     def improve(self, passes: float, rival: float = math.inf, repeatable: bool = False) -> Layout | None:
-        """Looks for better orders while that is cheap beside the passes to come and beside `rival` seconds."""
+        """Looks for better orders while that is cheap beside both the passes and `rival` seconds."""
         while self._real is None and (self._last.is_next_repeatable or not repeatable):
             seconds = min(rival, self.work * STEP_SECONDS * passes if self._best else math.inf)
             if self._last.next_seconds >= seconds / 4:
@@ -249,7 +261,8 @@ class EliminationSession(KernelSession):
 
     def factors(self, modulus: float) -> Array:
         tree = self.layout.tree
-        return self._messages(modulus, False).pool[tree.messages[:-1][tree.widths == 0]]
+        totals: Array = self._messages(modulus, False).pool[tree.messages[:-1][tree.widths == 0]]
+        return totals
 
     def marginal_pass(self, modulus: float) -> Array:
         state = self._messages(modulus, True)
@@ -269,7 +282,7 @@ class EliminationSession(KernelSession):
 
         def piece(span: tuple[int, int]) -> None:
             rooms = (np.empty((slots, size)), np.empty((2, bins, 1 << ROW_BITS)), np.empty((2, bins)))
-            carry = buckets.Carry(*np.zeros((4, slots), int), *rooms)
+            carry = buckets.Carry._make((*np.zeros((4, slots), int), *rooms))
             arguments = (state.pool, state.down, state.modulus, state.scales, out, layout.scratch(), carry)
             buckets.probe(layout.tree, ranked, *span, *arguments, work=work)
 

@@ -176,7 +176,8 @@ class McmcSession(Session):
             sweeps *= 2
         raise BackendFailed(
             f"mcmc: the chains still disagree after {sweeps // 2} sweeps (R-hat {r_hat:.3g}, standard error "
-            f"{error[:-1].max(initial=0):.2g}), so there is no estimate; try more, as in mcmc:max_sweeps={4 * sweeps}"
+            f"{error[:-1].max(initial=0):.2g}), so there is no estimate; "
+            f"try more, as in mcmc:max_sweeps={4 * sweeps}"
         )
 
 

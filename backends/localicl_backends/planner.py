@@ -48,7 +48,7 @@ class Part:
         for engine in (Affine(), Sweep(), Elimination()):
             with suppress(BackendUnsuitable):
                 self.known.append(engine.open(formula, seed))
-        self._counter: tuple[Session, float] | None = None
+        self._counter: tuple[CountingSession, float] | None = None
 
     @cached_property
     def search(self) -> SearchSession:

@@ -62,7 +62,7 @@ def _words(pairs: Array, by_low: Array) -> tuple[Array, Array]:
     """The lanes in words of 64 that each have one weight, padded with -1, and those weights."""
     # The same weights in another order give products that differ in the last place, so sort by a code.
     kinds = np.unique(pairs, axis=0, return_inverse=True)[1].ravel() if len(pairs) else np.zeros(0, int)
-    codes = np.zeros(1)
+    codes: Array = np.zeros(1)
     for pair, kind in zip(pairs, kinds):
         codes = np.concatenate([codes, codes + 32.0 ** min(kind, 9) * (pair[0] != pair[1])])
     codes = codes if kinds.max(initial=0) <= 9 else np.arange(len(codes))
@@ -86,7 +86,7 @@ def _ones(word: np.uint64) -> np.uint64:
 def _drop_whole(alive: Array, wrong: Array, by_word: Array) -> tuple[float, float]:
     lost = np.bitwise_count((alive & wrong).view(np.uint64)) @ by_word
     alive &= ~wrong
-    return lost, np.bitwise_count(alive.view(np.uint64)) @ by_word
+    return float(lost), float(np.bitwise_count(alive.view(np.uint64)) @ by_word)
 
 
 @vector(_drop_whole, sums=True)
@@ -125,7 +125,7 @@ def _filter(
 
 
 def _penalise_whole(weights: Array, wrong: Array, odds: float) -> tuple[float, float]:
-    lost, kept = weights @ wrong, weights @ (1 - wrong)
+    lost, kept = float(weights @ wrong), float(weights @ (1 - wrong))
     weights[wrong == 1] *= odds
     return lost, kept
 

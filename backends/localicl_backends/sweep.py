@@ -10,7 +10,7 @@ import numpy as np
 
 from localicl.arrays import Array, owners, row_sums
 from localicl.compile.formula import Episodes, Formula
-from localicl.compile.probes import Probes
+from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import (
     REAL,
     KernelSession,
@@ -25,6 +25,7 @@ from localicl.engine.arithmetic import (
 from localicl.engine.counting import weighed
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Precision, Session, at_precision
+from localicl.model.functions import THRESHOLD, Functions
 from localicl.runtime.kernels import SLICE_WORK, slices, spread
 from localicl_backends.kernels import blocks as kernels
 from localicl_backends.listing import Listing
@@ -177,9 +178,9 @@ class SweepSession(KernelSession):
         )
 
     def factors(self, modulus: float) -> Array:
-        nothing = np.zeros(0, np.int64)
+        """The one bin of a probe that reads nothing."""
         return self.tally_pass(
-            Probes(np.zeros(1, np.uint8), np.zeros(2, np.int64), *[nothing] * 3, np.arange(2)), modulus
+            probes_of(Functions.build(THRESHOLD, np.zeros(2, int), np.zeros(0, int))), modulus
         )
 
     def tally(self, probes: Probes, precision: Precision) -> Array:

@@ -126,11 +126,12 @@ def count(arguments: Namespace) -> None:
             bits = 6 if arguments.cubes is None else arguments.cubes
             value = count_by_cubes(problem, bits, posterior.backend, executor, seed=arguments.seed)
     kind = "p" * (problem.shown is not None) + "w" * (problem.unit is not None) + "mc"
+    quality = "exact" if posterior.guarantee == "exact" else "approx"
     lines = [
         f"s {'SATISFIABLE' if value else 'UNSATISFIABLE'}",
         f"c s type {kind}",
         f"c s log10-estimate {log2(value) * math.log10(2):.15g}",
-        f"c s {'exact' if posterior.guarantee == 'exact' else 'approx'} arb {'frac' if 'w' in kind else 'int'} {to_text(value)}",
+        f"c s {quality} arb {'frac' if 'w' in kind else 'int'} {to_text(value)}",
     ]
     if posterior.guarantee == "pac":
         slack = 1 + Fraction(str(heading["epsilon"]))

@@ -78,7 +78,7 @@ class System:
         return words
 
     def signatures(self) -> list[int]:
-        """Each bit as an affine form: place 0 is its constant, and place j + 1 is for the j-th last free bit."""
+        """Each bit as an affine form: place 0 is its constant, and place j + 1 the j-th last free bit."""
         dimension = self.n - len(self.rows)
         if dimension <= SIGNATURE_BITS:
             return self.solve((2 << place for place in range(dimension)).__next__, 1)

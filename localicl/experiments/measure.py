@@ -109,7 +109,8 @@ class _Meter:
     """The CPU time of this process and its descendants, and the peak memory of those that worked."""
 
     def __enter__(self) -> _Meter:
-        self.peak, self._stop, self._before = 0, threading.Event(), {}  # type: ignore[var-annotated]
+        self._before: dict[int, float] = {}
+        self.peak, self._stop = 0, threading.Event()
         self._before, self._start = self._sample(), self._seconds()
         self.peak = 0
         self._thread = threading.Thread(target=self._watch, daemon=True)

@@ -29,7 +29,7 @@ CURVE_STEPS = 30
 
 @dataclass(frozen=True)
 class RiskPoint:
-    """The risk after m examples, its 95% confidence band, the theorem's bound and the seconds a prediction."""
+    """The risk after m examples, its 95% band, the theorem's bound and the seconds a prediction."""
 
     learner: str
     m: int
@@ -68,9 +68,11 @@ def risk_curves(
                 task = partial(_episode, name, sizes, counter if name in ("bayes", "gibbs") else None)
                 errors, seconds = np.array(run_tasks(name, task, recipes, executor)).transpose(2, 0, 1)
             for column, m in enumerate(sizes):
-                band = [noise + (1 - 2 * noise) * value for value in _band(errors[:, column])]
+                risk, low, high = (noise + (1 - 2 * noise) * value for value in _band(errors[:, column]))
                 points.append(
-                    RiskPoint(name, m, *band, _bound(name, recipe, m), float(seconds[:, column].mean()))
+                    RiskPoint(
+                        name, m, risk, low, high, _bound(name, recipe, m), float(seconds[:, column].mean())
+                    )
                 )
     return points
 

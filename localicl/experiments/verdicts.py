@@ -117,14 +117,19 @@ def _summary(name: str, rows: list[Row]) -> Summary:
         r.run.wall if r.run.status == "solved" and not r.wrong else 2 * (r.run.timeout or math.inf)
         for r in rows
     ]
-    counts = (
-        statuses[status] for status in ("solved", "wrong", "timeout", "memory", "crashed", "unsuitable")
-    )
-    intervals = sum(len(row.run.low) for row in rows if row.missed is not None)
-    par2 = sum(times) / len(times) if math.isfinite(sum(times)) else None
     return Summary(
-        name, *counts, par2, intervals, sum(row.missed or 0 for row in rows), rows[0].run.options.get("delta")
-    )  # type: ignore[call-arg,arg-type]
+        name,
+        solved=statuses["solved"],
+        wrong=statuses["wrong"],
+        timed_out=statuses["timeout"],
+        out_of_memory=statuses["memory"],
+        crashed=statuses["crashed"],
+        unsuitable=statuses["unsuitable"],
+        par2=sum(times) / len(times) if math.isfinite(sum(times)) else None,
+        intervals=sum(len(row.run.low) for row in rows if row.missed is not None),
+        missed=sum(row.missed or 0 for row in rows),
+        delta=rows[0].run.options.get("delta"),
+    )
 
 
 def _cell(value: object) -> object:

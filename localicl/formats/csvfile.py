@@ -155,7 +155,7 @@ def parse_csv(text: str, class_name: str | None) -> Problem:
 
 
 def parse_csv_queries(text: str, problem: Problem) -> Array:
-    """Columns are matched to the problem's by name. If it has no names, they go by their numbers or their order."""
+    """Columns are matched to the problem's by name or, if it has none, by their numbers or order."""
     sheet = Sheet.parse(text)
     if not problem.names:
         columns = [i for i, name in enumerate(sheet.names) if name.lower() not in LABEL_NAMES]

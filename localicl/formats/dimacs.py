@@ -144,8 +144,8 @@ def _tokens(body: str, n: int) -> Array:
     if not _NOT_INTEGER.search(body):
         tokens = np.fromstring(body, np.int64, sep=" ") if body.strip() else np.zeros(0, np.int64)
         if len(tokens) and tokens[-1]:
-            line = body.rstrip().count("\n") + 1
-            raise InputError(f"line {line}: the last clause has no closing 0; the file seems cut off")
+            last = body.rstrip().count("\n") + 1
+            raise InputError(f"line {last}: the last clause has no closing 0; the file seems cut off")
         if -n <= tokens.min(initial=0) and tokens.max(initial=0) <= n:
             return tokens
     for number, line in enumerate(body.split("\n"), 1):

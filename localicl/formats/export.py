@@ -59,7 +59,7 @@ def to_pysat(problem: Problem, query: Any = None) -> Any:
 
 
 def to_mps(problem: Problem, learner: str = "lp") -> str:
-    """The program of the learner "lp" or "l1" in free MPS format, with columns V1, V2, ... and rows R1, R2, ..."""
+    """The program of the learner "lp" or "l1" in free MPS format, with columns V1... and rows R1..."""
     if learner not in ("lp", "l1"):
         raise InputError(unknown("learner with a linear program,", learner, ["lp", "l1"]))
     if learner == "lp":

@@ -22,7 +22,7 @@ from localicl.runtime.worker import isolated
 
 
 class LpLearner(Learner):
-    """`backend` names an LP solver; by default the configured one, or else "highs". The limits are for `fit`."""
+    """`backend` names an LP solver; by default the configured one, or else "highs". Limits bind `fit`."""
 
     def __init__(
         self,

@@ -49,7 +49,7 @@ class Probabilities:
     complement: Array
     #: The Bayes labels: 1 iff p >= 1/2.
     labels: Array
-    #: Both are p if exact. They hold with probability `confidence` if pac, and promise nothing if an estimate.
+    #: Both are p if exact. They hold with probability `confidence` if pac, and loosely if an estimate.
     low: Array
     high: Array
     confidence: float | None = None
@@ -74,6 +74,7 @@ class Posterior:
         self.problem, self.backend, self.limits = problem, resolve(backend), Limits(**limits)
         self.seed = whole_number(seed, "seed")
         self._sessions: dict[object, Session] = {}
+        self._totals: dict[object, int] = {}
         self._lock = RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -191,11 +192,13 @@ class Posterior:
         return draws if self.problem.shown is None else draws[:, self.problem.shown]
 
     def _total(self, kind: Callable[[Problem], Formula]) -> int:
-        with self._open(kind, Workload(exact=True)) as session:
-            return session.total()
+        if kind not in self._totals:
+            with self._open(kind, Workload(exact=True)) as session:
+                self._totals[kind] = session.total()
+        return self._totals[kind]
 
     def count(self) -> int:
-        """The size of the version space: the descriptions that the prior's constraints allow and that make no error."""
+        """The size of the version space: the descriptions within the constraints that make no error."""
         return self._total(version_space_formula)
 
     def weighted_count(self) -> Fraction:

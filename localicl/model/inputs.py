@@ -67,7 +67,7 @@ def literals(rows: Iterable[Sequence[int]], what: str = "row") -> Inputs:
         if not isinstance(row, list | tuple | range | np.ndarray):
             raise InputError(f"{what} {number}: expected a list of literals, not {brief(row)}")
         for value in row:
-            if type(value) is bool or not isinstance(value, int | np.integer) or abs(value) > MAX_BITS:
+            if type(value) is bool or not isinstance(value, int | np.integer) or abs(int(value)) > MAX_BITS:
                 raise InputError(f"{what} {number}: {brief(value)} is not a literal such as 3 or -7")
     raise InputError(f"each {what} must be a list of literals")
 

@@ -81,7 +81,7 @@ class Prior:
             return Weights.uniform(n)
         if isinstance(self.p, str) or not np.iterable(self.p):
             return Weights((_pair(self.p, "prior"),), np.zeros(n, np.int64))
-        values = list(self.p)  # type: ignore[arg-type]
+        values = list(self.p)
         if len(values) != n:
             raise InputError(f"prior must be one value or {n}, one a bit, not {len(values)}")
         known: dict[str, tuple[int, int]] = {}

@@ -22,7 +22,7 @@ from localicl.numbers import log2
 from localicl.testing.oracle import Oracle
 from localicl.testing.problems import random_problem
 
-KNOWN_COUNTS = {
+KNOWN_COUNTS: dict[str, int | Fraction] = {
     "p cnf 0 0": 1,
     "p cnf 0 1\n0": 0,
     "p cnf 4 1\n1 4 0": 12,
@@ -61,7 +61,7 @@ def _check_total(backend: Backend, what: str, got: Fraction | int, wanted: Fract
 def _check_chances(answer: Probabilities, wanted: list[Fraction]) -> None:
     p = np.array(wanted, float)
     if answer.guarantee == "exact":
-        both = [answer.p, answer.complement], [p, [float(1 - x) for x in wanted]]
+        both = np.append(answer.p, answer.complement), np.append(p, [float(1 - x) for x in wanted])
         _expect(np.allclose(*both, rtol=1e-9, atol=1e-100), "p", answer.p, p)
     else:
         room = 1e-12 if answer.standard_error is None else 3 * answer.standard_error + 0.005

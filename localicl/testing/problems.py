@@ -40,7 +40,7 @@ def random_problem(seed: int, bits: int = 7, examples: int = 8, extreme: bool = 
     noise, chances = rng.choice(_NOISES if extreme else _NOISES[:-2]), _CHANCES if extreme else _CHANCES[:-1]
     labels = [value(f, planted) ^ (rng.random() < (0.2 if noise else 0.02)) for f in inputs]
     prior = Prior(
-        rng.choice([None, None, None, rng.choice(chances[2:]), rng.choices(chances, k=n)]),  # type: ignore[arg-type]
+        rng.choice([None, None, None, rng.choice(chances[2:]), rng.choices(chances, k=n)]),
         size=(n // 4, n // 2 + 1) if rng.random() < 0.1 else None,
         constraints=[function()] if rng.random() < 0.1 else [],
     )

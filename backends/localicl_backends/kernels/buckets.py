@@ -202,7 +202,7 @@ def _rescale(message: Array, modulus: float) -> tuple[float, float]:
             message[j] -= high
         return high, 0.0
     # The bit patterns of non-negative doubles sort as the doubles do, and integer loops vectorise.
-    patterns, top, bottom = message.view(np.int64), np.int64(0), np.int64(1 << 62 | 1 << 61)
+    patterns, top, bottom = message.view(np.int64), 0, 1 << 62 | 1 << 61
     for j in range(len(patterns)):
         top, bottom = max(top, patterns[j]), min(bottom, patterns[j] if patterns[j] else 1 << 62 | 1 << 61)
     if not top:

@@ -41,7 +41,7 @@ class Search(NamedTuple):
     members: Array
     #: The items of the edges that are being built.
     pending: Array
-    #: Random 128-bit codes for each bit and for each tally of each function. A component is known by their XOR.
+    #: Random 128-bit codes for each bit and each tally of each function. A component is known by their XOR.
     codes: Array
     #: An open-addressed table of (key, check, node), where node is 0 if the row is empty.
     cache: Array
