@@ -94,15 +94,15 @@ def test_invariances(seed):
 
 
 if __name__ == "__main__":
-    backends, failures = {name: need(name) for name in EVERY}, 0
+    # Each problem goes to one backend, so that a hundred thousand take minutes.
+    turns = {"auto": 300, "sweep": 200, "elimination": 200, "search": 200, "affine": 40, "pysat": 54, "d4": 3}
+    turns |= {"ganak": 1, "approxmc:delta=1e-6": 1, "mcmc": 1}
+    backends, failures = [need(name) for name, share in turns.items() for _ in range(share)], 0
     for seed in range(*map(int, sys.argv[1:3])):
-        problem = random_problem(seed, extreme=seed % 100 != 0)
-        oracle = Oracle(problem)
-        for name in (name for name, every in EVERY.items() if seed % every == 0):
-            try:
-                check_problem(backends[name], problem, oracle)
-            except Exception as error:
-                failures += 1
-                print(seed, name, repr(error), flush=True)
+        try:
+            check_problem(backends[seed % 1000], random_problem(seed, bits=6, extreme=seed % 1000 < 994))
+        except Exception as error:
+            failures += 1
+            print(seed, backends[seed % 1000].name, repr(error), flush=True)
     print(failures, "failures")
     sys.exit(bool(failures))

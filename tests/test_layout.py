@@ -16,6 +16,7 @@ SOLVERS = {
 }
 LAYERS = [
     "errors",
+    "caching",
     "arrays",
     "numbers",
     "runtime",

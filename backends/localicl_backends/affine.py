@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from operator import xor
 
 import numpy as np
 
 from localicl.arrays import Array, unflatten
+from localicl.caching import cached_property
 from localicl.compile.formula import Episodes, Formula
 from localicl.compile.gf2 import System, equations
 from localicl.compile.probes import Probes

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.encode import to_cnf
+from localicl.compile.encode import encoding_seconds, to_cnf
 from localicl.compile.formula import Episodes, Formula
 from localicl.compile.order import components
 from localicl.compile.probes import convolved, odds_of, probes_of
@@ -68,6 +68,8 @@ class AutoSession(Session):
                 return sum(part.explore(share, cost) for part, share in shares) > 2 * cost
             return sum(part.cheapest(share, cost)[0].seconds for part, share in shares) > 2 * cost
 
+        if self.formula.n <= 2 * SMALL and not is_worth(QUICK / 2):
+            return parts
         for stage in (_propagate, _gauss, _backbone):
             self.simplified = stage(state, is_worth)
             if self.simplified is None:
@@ -186,8 +188,7 @@ class AutoSession(Session):
 
 
 def _propagate(state: Simplified, is_worth: Worth) -> Simplified | None:
-    is_tiny = state.rest.n <= SMALL and state.rest.shown is None
-    return state if is_tiny and not is_worth(QUICK) else state.propagated()
+    return state.propagated()
 
 
 def _gauss(state: Simplified, is_worth: Worth) -> Simplified | None:
@@ -198,8 +199,7 @@ def _gauss(state: Simplified, is_worth: Worth) -> Simplified | None:
 def _backbone(state: Simplified, is_worth: Worth) -> Simplified | None:
     """A SAT solver finds the fixed bits that propagation misses, which can cut the width a great deal."""
     rest = state.rest
-    clauses = np.where(rest.hard.zeros == 1, 1, 2.0 ** np.minimum(rest.hard.widths - 1, 10)).sum()
-    if not len(rest.hard) or not is_worth(0.02 + 1e-5 * clauses + 2e-8 * rest.n**2):
+    if not len(rest.hard) or not is_worth(0.02 + 2 * encoding_seconds(rest.hard) + 2e-8 * rest.n**2):
         return state
     with suppress(BackendError):
         solver, cnf = sat_solver(), to_cnf(Formula(rest.weights, rest.hard))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from localicl.arrays import Array, sizes_of
+from localicl.caching import cached_property
 from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import REAL, KernelSession, log_numbers, numbers, passes, reduced
 from localicl.engine.protocol import Workload

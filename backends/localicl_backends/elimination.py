@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from localicl.arrays import Array, row_sums, sizes_of, starts_of
+from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.order import Order, orders
 from localicl.compile.probes import Probes, probes_of
@@ -84,7 +84,7 @@ class EliminationSession(KernelSession):
         self.functions = formula.functions.take(~self.is_constant)
         self._best: Layout | None = None
         self._orders = orders(self.functions, formula.n, MAX_WIDTH)
-        self._last = Order(None, 0.0)
+        self._last, self._is_banded = Order(None, 0.0), False
         self._real: Messages | None = None
 
     def _lay_out(self, ranks: Array) -> Layout | None:
@@ -116,13 +116,16 @@ class EliminationSession(KernelSession):
         """Looks for better orders while that is cheap beside both the passes and `rival` seconds."""
         while self._real is None and (self._last.is_next_repeatable or not repeatable):
             seconds = min(rival, self.work * STEP_SECONDS * passes if self._best else math.inf)
-            if self._last.next_seconds >= seconds / 4:
+            # Orders that the bits' own order has beaten once will not do better with more time.
+            if self._last.next_seconds >= seconds / 8 or (self._is_banded and self.formula.n > 200):
                 break
             checkpoint("ordering")
             self._last = next(self._orders, Order(None, math.inf))
             layout = None if self._last.ranks is None else self._lay_out(self._last.ranks)
             if layout and (not self._best or layout.costs.sum() < self.work):
                 self._best, self.work = layout, float(layout.costs.sum())
+            elif self._best:
+                self._is_banded = bool((np.diff(self._best.ranks) > 0).all())
         return self._best
 
     @property

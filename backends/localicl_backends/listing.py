@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from localicl.arrays import Array
+from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes, merged
 from localicl.engine.arithmetic import REAL, KernelSession, log_numbers, numbers, reduced

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from localicl.arrays import Array, starts_of
+from localicl.caching import cached_property
 from localicl.compile.cnf import Cnf
 from localicl.compile.encode import to_cnf
 from localicl.engine.counting import checked_count

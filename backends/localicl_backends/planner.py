@@ -6,9 +6,10 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
 from localicl.arrays import Array
+from localicl.caching import cached_property
+from localicl.compile.encode import encoding_seconds
 from localicl.compile.formula import Formula
 from localicl.engine.counting import CountingSession
 from localicl.engine.protocol import Counter, Step, Workload
@@ -70,7 +71,7 @@ class Part:
 
     def _stake(self, seconds: float) -> float:
         """The part of a known route's time to stake on the search, which gains less with noise."""
-        return seconds * (0.05 if len(self.formula.soft) else 0.5)
+        return seconds * (0.05 if len(self.formula.soft) else 0.2)
 
     def plan(self, workload: Workload) -> Step:
         step, session = self.cheapest(workload, 1)
@@ -108,7 +109,7 @@ class Part:
         if len(self.formula.soft):
             if not self.search.advance(stake if self.session else LAST_TRY):
                 self.session = self.cheapest(workload)[1]
-        elif workload.repeatable:
+        elif workload.repeatable or stake < 2 * encoding_seconds(self.formula.hard):
             self.search.advance(stake)
         elif self._race(workload, stake):
             return

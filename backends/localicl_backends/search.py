@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import random
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import islice
+from functools import cache
 
 import numpy as np
 
 from localicl.arrays import Array
+from localicl.caching import cached_property
 from localicl.compile.formula import Formula
-from localicl.compile.order import orders
+from localicl.compile.order import centrality
 from localicl.compile.propagate import Network, network_of, settle
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Session
@@ -24,11 +24,9 @@ from localicl_backends.kernels import decisions
 from localicl_backends.kernels.decisions import CACHED, FINISHED, FULL, NODES, PENDING, STORED
 from localicl_backends.kernels.gates import Circuit, preamble
 
-STEP_SECONDS = 1.2e-8
+STEP_SECONDS = 1e-8
 #: Far below any score, so that hidden bits are branched on last.
-HIDDEN = -1e9
-#: An elimination order guides the branching this much, unless the formula is far wider than this.
-ORDER_WEIGHT, ORDER_WIDTH = 1.5, 60
+HIDDEN = -1e12
 
 
 @dataclass(frozen=True)
@@ -61,10 +59,7 @@ def _urgency() -> Array:
 
 
 def _bonus(formula: Formula) -> Array:
-    """Bits that a good order eliminates last separate the others, so they are branched on first."""
-    candidates = islice(orders(formula.functions, formula.n, ORDER_WIDTH), 1, 3)
-    found = [order.ranks for order in candidates if order.ranks is not None]
-    scores = ORDER_WEIGHT * found[-1] / max(formula.n, 1) if found else np.zeros(formula.n)
+    scores = 1.5 * centrality(formula.functions, formula.n)
     return scores if formula.shown is None else scores + HIDDEN * ~formula.shown
 
 

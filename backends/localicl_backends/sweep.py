@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from localicl.arrays import Array, owners, row_sums
+from localicl.caching import cached_property
 from localicl.compile.formula import Episodes, Formula
 from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import (
@@ -63,8 +63,8 @@ class SweepSession(KernelSession):
     def plan(self, workload: Workload) -> list[Step]:
         formula, queries, n = self.formula, workload.queries, self.formula.n
         functions, cores = formula.functions, min(workload.cores, self.count)
-        rows = (2.0 ** (functions.widths * min(max(n - kernels.LOW_BITS, 0), 7) / max(n, 7))).sum()
-        filling = self.count * (rows * 1e-8 + len(functions) * 1e-8 + 3e-6) / cores
+        rows = (2.0 ** (functions.widths * min(max(n - kernels.LOW_BITS, 0), 8) / max(n, 8))).sum()
+        filling = self.count * (rows * 1e-8 + len(functions) * 1e-8 + 6e-6) / cores
         seconds = 3e-4 + (0 if "blocks" in vars(self) else rows * 1e-6 + filling)
         if workload.exact and not queries:
             seconds += self.work * 6e-10 / cores
@@ -79,7 +79,7 @@ class SweepSession(KernelSession):
         elif queries:
             survivors = 2.0 ** max(n - information(formula.hard), 0)
             seconds += min(survivors, self.work / 8) * 1e-9 * (30 + 2 * len(queries) + len(queries.bits) / 4)
-        return [self.step(seconds, 4e6 * cores + 8 * self.count, f"2^{n} descriptions")]
+        return [self.step(seconds, 1e7 * cores + 8 * self.count, f"2^{n} descriptions")]
 
     @cached_property
     def blocks(self) -> kernels.Blocks:

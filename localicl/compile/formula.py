@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from localicl.arrays import Array
+from localicl.caching import cached_property
 from localicl.errors import InputError
 from localicl.model.functions import NO_FUNCTIONS, Functions
 from localicl.model.prior import Weights

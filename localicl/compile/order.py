@@ -60,14 +60,14 @@ def orders(functions: Functions, n: int, widest: int) -> Iterator[Order]:
 
     graph, each = goatd.Graph(n, joined), 2e-4 + 6e-7 * len(joined) + 4e-6 * n
     best = goatd.decompose(graph, order="mindegree")
-    yield Order(_ranks(best.bags, best.edges, n), each)
+    yield Order(_walk(best.bags, best.edges, n)[0], each)
     for milliseconds, following in pairwise((0, *BUDGETS, np.inf)):
         # Trying harder wins some bits of width, and never halves it. No try may outlast a time limit by much.
         if best.treewidth > 1.6 * widest or each > 1:
             return
         options = {"budget_ms": milliseconds} if milliseconds else {"order": "minfill"}
         before, best = best, min(best, goatd.decompose(graph, **options), key=lambda tree: tree.bag_mass)
-        ranks = None if best is before else _ranks(best.bags, best.edges, n)
+        ranks = None if best is before else _walk(best.bags, best.edges, n)[0]
         yield Order(ranks, 2e-3 * following + 2 * each, is_next_repeatable=False)
 
 
@@ -80,24 +80,38 @@ def _networkx_order(joined: list[tuple[int, int]], n: int) -> Array:
     tree = networkx.convert_node_labels_to_integers(
         networkx.approximation.treewidth_min_degree(graph)[1], label_attribute="bag"
     )
-    return _ranks([list(bag) for _, bag in tree.nodes(data="bag")], tree.edges, n)
+    return _walk([list(bag) for _, bag in tree.nodes(data="bag")], tree.edges, n)[0]
 
 
-def _ranks(bags: list[list[int]], links: Any, n: int) -> Array:
-    """Bits are eliminated in the reverse of the order in which a walk from the largest bag meets them."""
+def _walk(bags: list[list[int]], links: Any, n: int) -> tuple[Array, Array]:
+    """Ranks and depths. A walk from the largest bag meets the bits in the reverse of their ranks."""
     neighbours: list[list[int]] = [[] for _ in bags]
     for a, b in links:
         neighbours[a].append(b)
         neighbours[b].append(a)
-    met: dict[int, None] = {}
+    met: dict[int, int] = {}
     visited = [False] * len(bags)
-    stack = sorted(range(len(bags)), key=lambda bag: len(bags[bag]))
+    stack = [(bag, 0) for bag in sorted(range(len(bags)), key=lambda bag: len(bags[bag]))]
     while stack:
-        if not visited[bag := stack.pop()]:
+        bag, depth = stack.pop()
+        if not visited[bag]:
             visited[bag] = True
-            met.update(dict.fromkeys(bags[bag]))
-            stack += neighbours[bag]
-    met.update(dict.fromkeys(range(n)))
-    ranks = np.empty(n, np.int64)
-    ranks[list(met)] = np.arange(n)[::-1]
-    return ranks
+            for bit in bags[bag]:
+                met.setdefault(bit, depth)
+            stack += [(other, depth + 1) for other in neighbours[bag]]
+    ranks, depths = np.empty((2, n), np.int64)
+    ranks[list(met)], depths[list(met)] = np.arange(n)[::-1], list(met.values())
+    return ranks, depths
+
+
+def centrality(functions: Functions, n: int) -> Array:
+    """Highest for the bits that separate the others, and the more so the narrower the formula is."""
+    joined = edges(functions, n) if (functions.widths**2).sum() < 4e6 else []
+    if not joined or len(joined) > 100 * n or not find_spec("goatd"):
+        return np.zeros(n)
+    import goatd
+
+    tree = goatd.decompose(goatd.Graph(n, joined), order="minfill" if len(joined) < 30_000 else "mindegree")
+    depths = _walk(tree.bags, tree.edges, n)[1]
+    scores: Array = (1 - depths / max(depths.max(), 1)) * n / tree.treewidth
+    return scores

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from localicl.arrays import Array
+from localicl.caching import cached_property
 from localicl.compile.cnf import Cnf
 from localicl.compile.encode import Encoder, error_counter, to_cnf
 from localicl.compile.formula import Formula

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from localicl.arrays import Array, owners, positions, row_sums, select, sizes_of, starts_of
+from localicl.caching import cached_property
 
 THRESHOLD, XOR, TABLE = 0, 1, 2
 UNSET = -1

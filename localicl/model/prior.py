@@ -6,12 +6,12 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from localicl.arrays import Array
+from localicl.caching import cached_property
 from localicl.errors import InputError, brief
 from localicl.model.functions import Functions, LocalFunction, Threshold
 from localicl.model.inputs import read_functions, whole_number

@@ -19,7 +19,7 @@ from localicl.model.functions import TABLE, Functions
 from localicl.runtime.kernels import Kernel, helper, vector
 from localicl.runtime.limits import reserve
 
-LOW_BITS, BLOCK_BITS = 8, 15
+LOW_BITS, BLOCK_BITS = 8, 16
 
 
 class Blocks(NamedTuple):

@@ -140,14 +140,15 @@ def _begin_edge(net: Network, s: Search, row: int) -> int:
     if row:
         end = propagate(net, c[row, TRAIL], assign(net, c[row, BRANCH], c[row, PHASE], c[row, TRAIL]))
         r[END], r[IS_DEAD] = max(end, -1 - end), end < 0
+    steps = 20 + int(r[END] - c[row, TRAIL]) * (1 + len(net.uses) // (n + 1)) // 3
     if r[IS_DEAD]:
-        return 10 * int(r[END] - c[row, TRAIL])
+        return steps
     for event in net.trail[c[row, TRAIL] : r[END]]:
         if event >= 0 and s.bonus[event] >= 0:
             _push(s, 2 * event + net.assignment[event])
         elif -1 - event >= net.hard:
             _push(s, 2 * n + net.state[-1 - event, DECIDED] - 1)
-    return 20 + _split(net, s, row)
+    return steps + _split(net, s, row)
 
 
 @helper
