@@ -31,8 +31,15 @@ def to_fraction(value: object, what: str) -> Fraction:
 
 def to_text(value: int | Fraction) -> str:
     """Every digit, as `24` or `5/4`."""
-    whole = str(Decimal(value.numerator))
-    return whole if value.denominator == 1 else f"{whole}/{Decimal(value.denominator)}"
+    return "/".join(map(_digits, value.as_integer_ratio()[: 1 + (value.denominator != 1)]))
+
+
+def _digits(number: int) -> str:
+    if number.bit_length() < 50_000:
+        return str(Decimal(number))
+    from flint import fmpz  # Python's own conversions take quadratic time.
+
+    return str(fmpz(number))
 
 
 def to_decimal(value: Fraction, digits: int = 17) -> str:

@@ -15,7 +15,7 @@ from localicl.errors import BackendFailed
 #: With no crossover and no presolve, the interior point method stays central. The simplex method
 #: follows if that leaves the status open.
 METHODS = {
-    "ipm": {"solver": "ipm", "run_crossover": "off", "presolve": "off"},
+    "ipm": {"solver": "ipm", "run_crossover": "off"},
     "simplex": {"solver": "simplex"},
 }
 
@@ -35,8 +35,9 @@ class Highs(LpSolver):
     def solve(self, program: LinearProgram) -> tuple[Array, Array] | None:
         import highspy
 
+        presolve = "off" if program.central else "on"
         for method in dict.fromkeys([self.method, "simplex"]):
-            solver = _loaded(program, {"output_flag": False, **METHODS[method]})
+            solver = _loaded(program, {"output_flag": False, "presolve": presolve, **METHODS[method]})
             solver.run()
             status = solver.getModelStatus()
             if status == highspy.HighsModelStatus.kOptimal:

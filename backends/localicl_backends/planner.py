@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+import warnings
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,11 +12,13 @@ from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.compile.encode import encoding_seconds
 from localicl.compile.formula import Formula
+from localicl.compile.order import centrality
+from localicl.engine.arithmetic import expected_bits
 from localicl.engine.counting import CountingSession
 from localicl.engine.protocol import Counter, Step, Workload
 from localicl.engine.registry import create
 from localicl.engine.session import Session
-from localicl.errors import BackendError, BackendUnsuitable, OutOfMemory, OutOfReach
+from localicl.errors import BackendError, BackendUnsuitable, LocalICLWarning, OutOfMemory, OutOfReach
 from localicl.runtime.limits import budget
 from localicl.runtime.worker import Job
 from localicl_backends.affine import Affine
@@ -33,8 +36,8 @@ HOPELESS = 3600.0
 LAST_TRY = 0.5
 
 ALTERNATIVES = (
-    "For an estimate use --backend mcmc; for bounds, --backend approxmc; for a cheap learner, --learner l1. "
-    "To try exactly all the same, use --backend search or ganak."
+    "The alternatives are --backend mcmc for an estimate, --backend approxmc for bounds, --learner lp or l1 "
+    "for a cheap prediction, and --backend search or ganak to try regardless."
 )
 
 
@@ -73,12 +76,20 @@ class Part:
         """The part of a known route's time to stake on the search, which gains less with noise."""
         return seconds * (0.05 if len(self.formula.soft) else 0.2)
 
+    @property
+    def _is_daunting(self) -> bool:
+        """Without noise nothing bounds the search, but many solutions and no small separator bode ill."""
+        formula = self.formula
+        return expected_bits(formula) > 60 and centrality(formula.functions, formula.n).max() < 2
+
     def plan(self, workload: Workload) -> Step:
         step, session = self.cheapest(workload, 1)
         if session is None:
             hopeless = f"not expected to finish. {ALTERNATIVES}"
             return replace(
-                step, seconds=math.nan, note=hopeless if len(self.formula.soft) else "raced with a counter"
+                step,
+                seconds=math.nan,
+                note=hopeless if len(self.formula.soft) or self._is_daunting else "raced with a counter",
             )
         return replace(
             step, note=step.note + ", unless a short search ends first" * (step.seconds > 4 * QUICK)
@@ -106,6 +117,8 @@ class Part:
             return
         step, self.session = self.cheapest(workload, 0.5 if self.session is None else math.inf)
         stake = self._stake(step.seconds)
+        if self.session is None and not len(self.formula.soft) and self._is_daunting:
+            warnings.warn(f"this is not expected to finish. {ALTERNATIVES}", LocalICLWarning, stacklevel=2)
         if len(self.formula.soft):
             if not self.search.advance(stake if self.session else LAST_TRY):
                 self.session = self.cheapest(workload)[1]

@@ -27,7 +27,7 @@ def sweep_curves(episodes: Episodes) -> Array:
     lanes, by_word = _words(pairs[:low], by_low)
     is_packed = not episodes.odds and len(lanes) <= max(4 << low, 1024)
     work = 2.0**n * (0.3 if is_packed else steps / 4)
-    span = max(int(DRIFT_BITS / -math.log2(episodes.odds)), 1) if episodes.odds else steps
+    span = max(int(DRIFT_BITS / (1e-6 - math.log2(episodes.odds))), 1) if episodes.odds else steps
     out = np.zeros((count, steps, 2))
 
     def piece(bounds: tuple[int, int]) -> None:

@@ -24,6 +24,8 @@ class LinearProgram:
     entries: Array
     row_low: Array
     row_high: Array
+    #: Whether a point near the centre of the optimal ones is wanted.
+    central: bool = False
 
 
 def offsets(family: LocalClass, functions: Functions) -> Array:
@@ -48,7 +50,9 @@ def halfspace_program(
     c = offsets(family, examples)
     low, high = np.where(labels, -c, -np.inf), np.where(labels, np.inf, -1 - c)
     signs = np.sign(examples.literals).astype(float)
-    return LinearProgram(np.zeros(family.n), box, examples.starts, examples.bits, signs, low, high)
+    return LinearProgram(
+        np.zeros(family.n), box, examples.starts, examples.bits, signs, low, high, central=True
+    )
 
 
 def l1_program(features: Features, labels: Array) -> LinearProgram:

@@ -21,7 +21,7 @@ SEPARATORS = ",;\t|"
 LABEL_NAMES = ("y", "label")
 EMPTY, WRONG, TRUE, FALSE = 2, 3, 4, 5
 _WORDS = {"": EMPTY} | dict.fromkeys(["true", "yes"], TRUE) | dict.fromkeys(["false", "no"], FALSE)
-_ENTRY = re.compile(r"([+-]?[01])(?:[.,]0+)?")
+_ENTRY = re.compile(r"([+-]?[01])(?:[.,]0*)?(?:e[+-]?0+)?")
 _INDEX_NAME = re.compile(r"|unnamed: \d+")
 
 Row = tuple[int, list[str]]

@@ -28,9 +28,17 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
+def _number(text: str) -> int | float | str:
+    """12.0 is 12. A number that a float would round stays text, which is read exactly."""
+    whole, _, fraction = text.partition(".")
+    if fraction and not fraction.strip("0"):
+        return int(whole)
+    return float(text) if repr(float(text)) == text else text
+
+
 def load_json(text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_object)
+        return json.loads(text, object_pairs_hook=_object, parse_float=_number)
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno}, column {error.colno}: invalid JSON: {error.msg}") from None
     except RecursionError:

@@ -219,7 +219,9 @@ class Posterior:
         prior = prior_formula(self.problem)
         if not len(prior.hard) and prior.shown is None:
             return product(sum(pair) ** count for pair, count in prior.weights.counts)
-        if not (total := self._total(prior_formula)):
+        # Dividing by a second approximation would compound its error.
+        counter = self if self.guarantee == "exact" else Posterior(self.problem, "auto")
+        if not (total := counter._total(prior_formula)):
             raise inconsistency(self.problem, [])
         return total
 
