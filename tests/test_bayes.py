@@ -161,7 +161,7 @@ def test_the_race_gives_the_counters_answer(monkeypatch):
     problem = li.generate("perceptron", 70, 5, 30, queries=2)
     wanted = li.Posterior(problem).fractions()
     monkeypatch.setattr("localicl_backends.search.SearchSession.advance", lambda self, seconds: False)
-    monkeypatch.setattr("localicl_backends.elimination.MAX_WIDTH", 3)
+    monkeypatch.setattr("localicl_backends.layout.MAX_WIDTH", 3)
     assert li.Posterior(problem).fractions() == wanted
 
 

@@ -16,9 +16,6 @@ from localicl.runtime.limits import checkpoint
 from localicl_backends.kernels import gates
 from localicl_backends.kernels.gates import Circuit, Values
 
-#: Probes are marked in batches, one to each place of a word.
-BATCH = 32
-
 
 class CircuitSession(KernelSession):
     def compile(self) -> Circuit:
@@ -82,28 +79,17 @@ class CircuitSession(KernelSession):
         return weights
 
     def tally_pass(self, probes: Probes, modulus: float) -> Array:
-        c, values, out, count = (
-            self.circuit,
-            self._values(modulus),
-            np.zeros(probes.offsets[-1]),
-            len(probes.kinds),
-        )
-        bins, work = int(sizes_of(probes.offsets).max(initial=1)), 2 * self.work * count
+        c, values, out = self.circuit, self._values(modulus), np.zeros(probes.offsets[-1])
+        bins, work = int(sizes_of(probes.offsets).max(initial=1)), 2 * self.work * len(probes.kinds)
 
         def piece(span: tuple[int, int]) -> None:
             marks, found = np.empty(self._size, np.uint32), np.empty((self._size, 2), np.int32)
-            arena, scratch = np.empty(4 * self._size + 4 * c.leaves + bins), np.empty((3, bins))
-            for first in range(*span, BATCH):
-                last = min(first + BATCH, span[1])
-                gates.mark(c, probes, first, last, marks, work=work / 4)
-                for q in range(first, last):
-                    checkpoint()
-                    while not gates.probe(
-                        c, values, probes, q, q - first, marks, found, arena, scratch, out, work=work
-                    ):
-                        arena = np.empty(2 * len(arena))
+            (first, last), room = span, 4 * self._size + 4 * c.leaves + bins
+            while first < last:
+                scratch = (marks, found, np.empty(room), np.empty((3, bins)))
+                first, room = gates.probe(c, values, probes, first, last, *scratch, out, work=work), 4 * room
 
-        spread("queries", piece, slices(count, min(work, 4e8)), work)
+        spread("queries", piece, slices(len(probes.kinds), work / 2), work)
         return out
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:

@@ -4,30 +4,26 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
-from localicl.arrays import Array, row_sums, sizes_of, starts_of
+from localicl.arrays import Array, sizes_of
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
-from localicl.compile.order import Order, orders
 from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import REAL, KernelSession, expected_bits, log_numbers, numbers, passes
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Session
 from localicl.errors import OutOfReach
 from localicl.model.functions import UNSET
-from localicl.runtime.kernels import SLICE_WORK, slices, spread
+from localicl.runtime.kernels import slices, spread
 from localicl.runtime.limits import checkpoint, reserve
-from localicl_backends.kernels import buckets
-from localicl_backends.kernels.buckets import LOGS, ROW_BITS, Tree
+from localicl_backends.kernels import buckets, paths
+from localicl_backends.kernels.buckets import LOGS, ROW_BITS
+from localicl_backends.layout import MAX_WIDTH, STEP_SECONDS, Layout, Layouts
 
-#: Wider buckets would overflow the sums of residues, and take gigabytes each.
-MAX_WIDTH = 27
 #: A bucket whose entries may span more than this natural logarithm is computed on logarithms.
 FLOAT_RANGE = 600
-STEP_SECONDS = 8e-10
 
 
 @dataclass(frozen=True)
@@ -39,30 +35,6 @@ class Elimination(Engine):
 
     def open(self, formula: Formula, seed: int) -> Session:
         return EliminationSession(self, formula, seed)
-
-
-@dataclass(frozen=True)
-class Layout:
-    """A bucket tree, with each bit's bucket in `ranks` and each bucket's loop steps in `costs`."""
-
-    ranks: Array
-    tree: Tree
-    costs: Array
-
-    def scratch(self) -> buckets.Scratch:
-        t = self.tree
-        inputs, cells = (
-            t.inputs.max(initial=0) + 1,
-            ((t.inputs + 4) << np.minimum(t.widths, ROW_BITS)).max(initial=0),
-        )
-        steps = np.empty((inputs, MAX_WIDTH + 1), int)
-        small = (np.empty(inputs, int), np.empty(inputs, int), np.empty(cells, np.int32), np.empty(cells))
-        return buckets.Scratch(np.empty(len(self.ranks), int), steps, *small)
-
-    def spans(self) -> list[tuple[int, int]]:
-        """Runs of buckets, with a checkpoint's worth of work in each."""
-        cuts = np.flatnonzero(np.diff(self.costs.cumsum() // SLICE_WORK)) + 1
-        return list(pairwise([0, *cuts.tolist(), len(self.costs)]))
 
 
 @dataclass
@@ -82,55 +54,12 @@ class EliminationSession(KernelSession):
         super().__init__(backend, formula, seed)
         self.is_constant = formula.functions.constants != UNSET
         self.functions = formula.functions.take(~self.is_constant)
-        self._best: Layout | None = None
-        self._orders = orders(self.functions, formula.n, MAX_WIDTH)
-        self._last, self._is_banded = Order(None, 0.0), False
+        self._layouts = Layouts(self.functions, formula.n)
         self._real: Messages | None = None
-
-    def _lay_out(self, ranks: Array) -> Layout | None:
-        f, n = self.functions, self.formula.n
-        steps = (f.steps * np.sign(f.literals)).astype(np.int64)
-        bases = 2 * n + f.offsets[:-1] + row_sums(f.starts, f.steps * (f.literals < 0))
-        messages = np.empty(n + 1, int)
-        tree = Tree(
-            scopes=np.empty((n, MAX_WIDTH), np.int32),
-            widths=np.zeros(n, int),
-            roots=np.empty(n, int),
-            first_child=np.full(n, -1),
-            next_child=np.full(n, -1),
-            first_function=np.full(n, -1),
-            next_function=np.full(len(f), -1),
-            inputs=np.ones(n, int),
-            starts=f.starts,
-            bits=ranks[f.bits].astype(np.int32),
-            steps=steps,
-            bases=bases,
-            messages=messages,
-        )
-        if buckets.connect(tree, np.full(n, -1), work=30 * n + 8 * len(f.literals)) >= 0:
-            return None
-        messages[:] = 2 * n + len(f.values) + starts_of(1 << tree.widths)
-        return Layout(ranks, tree, (tree.inputs + 2.0) * ((2 << tree.widths) + 100))
-
-    def improve(self, passes: float, rival: float = math.inf, repeatable: bool = False) -> Layout | None:
-        """Looks for better orders while that is cheap beside both the passes and `rival` seconds."""
-        while self._real is None and (self._last.is_next_repeatable or not repeatable):
-            seconds = min(rival, self.work * STEP_SECONDS * passes if self._best else math.inf)
-            # Orders that the bits' own order has beaten once will not do better with more time.
-            if self._last.next_seconds >= seconds / 8 or (self._is_banded and self.formula.n > 200):
-                break
-            checkpoint("ordering")
-            self._last = next(self._orders, Order(None, math.inf))
-            layout = None if self._last.ranks is None else self._lay_out(self._last.ranks)
-            if layout and (not self._best or layout.costs.sum() < self.work):
-                self._best, self.work = layout, float(layout.costs.sum())
-            elif self._best:
-                self._is_banded = bool((np.diff(self._best.ranks) > 0).all())
-        return self._best
 
     @property
     def layout(self) -> Layout:
-        if not (layout := self._best or self.improve(4)):
+        if not (layout := self._layouts.best or self._layouts.improve(4)):
             raise OutOfReach(f"elimination found no order of width {MAX_WIDTH} or less; try auto")
         return layout
 
@@ -139,39 +68,29 @@ class EliminationSession(KernelSession):
         probes = probes_of(queries) if queries and (queries.widths > 1).any() else None
         sweeps = 1 + 2.5 * bool(queries and not workload.repeatable)
         lanes = probes.offsets[-1] * min(1, 50 / (n + 1)) if probes else 0
-        layout = self.improve((sweeps + lanes) * (1 + 2 * workload.exact), rival, workload.repeatable)
+        # Messages that are computed belong to their layout, so it then stays.
+        effort = 0 if self._real else (sweeps + lanes) * (1 + 2 * workload.exact)
+        layout = self._layouts.improve(effort, rival, workload.repeatable)
         if not layout:
             return [self.step(math.inf, math.inf, f"width over {MAX_WIDTH}")]
-        width, largest = int(layout.tree.widths.max(initial=0)), np.bincount(layout.tree.roots).max(initial=0)
+        width, largest = layout.width, np.bincount(layout.tree.roots).max(initial=0)
         repeats = 1 + workload.exact * passes(expected_bits(self.formula) * largest / (n + 1)) / cores
-        work, memory = self.work * sweeps, 8.0 * layout.tree.messages[-1] * (1 + bool(queries))
+        work, memory = layout.work * sweeps, 8.0 * layout.tree.messages[-1] * (1 + bool(queries))
         if probes:
-            work += self._probe_work(layout, probes) / min(cores, len(probes.kinds))
+            work += layout.probe_work(probes) / min(cores, len(probes.kinds))
             memory += 8.0 * cores * 3 * (int(sizes_of(probes.offsets).max()) << width)
         memory *= 1 + cores * workload.exact
-        seconds = (work * repeats - self.work * bool(self._real)) * STEP_SECONDS + memory * 1e-10 + 4e-4
+        seconds = (work * repeats - layout.work * bool(self._real)) * STEP_SECONDS + memory * 1e-10 + 4e-4
         return [self.step(seconds, memory, f"width {width}")]
 
     def expect(self, workload: Workload) -> None:
         self.plan(workload)
 
-    @staticmethod
-    def _probe_work(layout: Layout, probes: Probes) -> float:
-        """At most the buckets between a probe's first and last, once for each of its bins."""
-        rows = sizes_of(probes.starts).nonzero()[0]
-        ranks, running = layout.ranks[probes.bits], np.concatenate([[0], layout.costs.cumsum()])
-        first, last = (ufunc.reduceat(ranks, probes.starts[rows]) for ufunc in (np.minimum, np.maximum))
-        widths = sizes_of(probes.starts)[rows]
-        local = last - first < 4 * widths
-        by_tree = np.bincount(layout.tree.roots, layout.costs)[layout.tree.roots[ranks]]
-        trees = np.minimum(np.add.reduceat(by_tree, probes.starts[rows]), running[-1])
-        bins = np.minimum(sizes_of(probes.offsets)[rows], 2.0 ** np.minimum(widths, 40))
-        return float(np.where(local, (running[last + 1] - running[first]), trees * bins / 2).sum())
-
     def _upward(self, modulus: float) -> Messages:
         layout, formula = self.layout, self.formula
         tree, n = layout.tree, formula.n
-        reserve(8.0 * tree.messages[-1], f"elimination at width {tree.widths.max(initial=0)}")
+        self.work = layout.work
+        reserve(8.0 * tree.messages[-1], f"elimination at width {layout.width}")
         if modulus == LOGS:
             weights, penalty = (logs * math.log(2) for logs in log_numbers(formula)[:2])
         else:
@@ -185,7 +104,7 @@ class EliminationSession(KernelSession):
         state, scratch = Messages(modulus, pool, np.empty(n), np.empty(n)), layout.scratch()
         for done, span in enumerate(spans := layout.spans()):
             checkpoint("eliminating", done, len(spans))
-            buckets.upward(tree, *span, pool, modulus, state.scales, state.spreads, scratch, work=self.work)
+            buckets.upward(tree, *span, pool, modulus, state.scales, state.spreads, scratch, work=layout.work)
         return state
 
     @cached_property
@@ -221,7 +140,7 @@ class EliminationSession(KernelSession):
             for done, span in enumerate(spans := layout.spans()[::-1]):
                 checkpoint("distributing", done, len(spans))
                 arguments = (state.pool, down, state.modulus, marginals, spreads, scratch)
-                buckets.downward(layout.tree, *span, *arguments, work=2 * self.work)
+                buckets.downward(layout.tree, *span, *arguments, work=2 * layout.work)
             if state.modulus == REAL and self._may_underflow(state, spreads):
                 self._real = self._upward(LOGS)
                 return self._messages(REAL, calibrated)
@@ -277,17 +196,17 @@ class EliminationSession(KernelSession):
 
     def tally_pass(self, probes: Probes, modulus: float) -> Array:
         state, layout = self._messages(modulus, True), self.layout
-        work, out = self._probe_work(layout, probes), np.empty(probes.offsets[-1])
+        work, out = layout.probe_work(probes), np.empty(probes.offsets[-1])
         ranked = probes._replace(bits=layout.ranks[probes.bits])
         slots, bins = (int(sizes_of(starts).max(initial=0)) + 1 for starts in (probes.starts, probes.offsets))
-        size = bins << int(layout.tree.widths.max(initial=0))
+        size = bins << layout.width
         reserve(2 * 8.0 * size, "a query this wide")
 
         def piece(span: tuple[int, int]) -> None:
             rooms = (np.empty((slots, size)), np.empty((2, bins, 1 << ROW_BITS)), np.empty((2, bins)))
-            carry = buckets.Carry._make((*np.zeros((4, slots), int), *rooms))
+            carry = paths.Carry._make((*np.zeros((4, slots), int), *rooms))
             arguments = (state.pool, state.down, state.modulus, state.scales, out, layout.scratch(), carry)
-            buckets.probe(layout.tree, ranked, *span, *arguments, work=work)
+            paths.probe(layout.tree, ranked, *span, *arguments, work=work)
 
         spread("queries", piece, slices(len(probes.kinds), work), work)
         return np.exp(out) if state.modulus == LOGS else out

@@ -25,8 +25,9 @@ from localicl.engine.arithmetic import (
 from localicl.engine.counting import weighed
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Precision, Session, at_precision
-from localicl.model.functions import THRESHOLD, Functions
+from localicl.model.functions import TABLE, THRESHOLD, Functions
 from localicl.runtime.kernels import SLICE_WORK, slices, spread
+from localicl.runtime.limits import checkpoint
 from localicl_backends.kernels import blocks as kernels
 from localicl_backends.listing import Listing
 
@@ -147,6 +148,7 @@ class SweepSession(KernelSession):
             return None
         found, room = [], min(self.work / 16, 4e6)
         for block in self.live.tolist():
+            checkpoint()
             found.append(np.flatnonzero(self._block(block) == 0) + (block << self.blocks.bits))
             room -= len(found[-1]) + 100
             if room < 0:
@@ -250,41 +252,29 @@ class SweepSession(KernelSession):
             return out
 
         work = steps / 4 + (len(self.live) << bits) * (1 + len(masks) ** 0.5 / 2)
-        spans = slices(len(self.live), min(work, SLICE_WORK * 1e8 / (probes.offsets[-1] + 1)))
+        spans = slices(len(self.live), min(work, SLICE_WORK * 2e7 / (probes.offsets[-1] + 1)))
         sums: Array = reduced(np.sum(spread("sweeping", piece, spans, work), axis=0), modulus)
         return sums
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
-        """A block by its weight, then a description within it. Logarithms keep any prior in range."""
+        """A block by its weight, then a description within it."""
         if self.listing:
             return self.listing.sample(count, rng)
         logs, penalty, _ = log_numbers(self.formula)
-        by_errors = np.full(self._levels, -np.inf)
-        by_errors[: len(self.formula.soft) + 1] = penalty[0] * np.arange(len(self.formula.soft) + 1)
-        by_low, by_block = np.zeros(1), np.zeros(1)
+        m, by_errors, by_low = len(self.formula.soft), np.full(self._levels, -np.inf), np.zeros(1)
+        by_errors[: m + 1] = penalty[0] * np.arange(m + 1)
         for pair in logs[: self.blocks.bits]:
             by_low = np.add.outer(pair, by_low).ravel()
-        for pair in logs[self.blocks.bits :]:
-            by_block = np.add.outer(pair, by_block).ravel()
-        # Blocks that together hold under 2^-60 of the weight are past what a random double can select.
-        minima = self._survey(0)[0]
-        best = self.live[minima[self.live].argmin()]
-        floor = (by_errors[self._block(best)] + by_low).max() + by_block[best] - self.formula.n - 60
-        blocks = self.live[by_errors[minima[self.live]] + by_block[self.live] > floor]
-
-        def weights(block: int) -> tuple[Array, float]:
+        # The tally of a table over the high bits is the block's number.
+        high = np.arange(self.blocks.bits, self.formula.n) + 1
+        shares = self.tally(
+            probes_of(Functions.build(TABLE, np.array([0, len(high)]), high)), Precision.FLOAT
+        )
+        codes, draws = [np.zeros(0, np.int64)], rng.multinomial(count, shares)
+        for block in np.flatnonzero(draws).tolist():
+            checkpoint("sampling", block, self.count)
             own = by_errors.take(self._block(block)) + by_low
-            return np.exp2(own - own.max()), own.max() + by_block[block]
-
-        def mass(block: int) -> float:
-            own, scale = weights(block)
-            return math.log2(own.sum()) + scale
-
-        masses = np.array(spread("sampling", mass, blocks.tolist(), 4.0 * (len(blocks) << self.blocks.bits)))
-        shares = np.exp2(masses - masses.max())
-        codes = [np.zeros(0, np.int64)]
-        for block, draws in zip(blocks.tolist(), rng.multinomial(count, shares / shares.sum()).tolist()):
-            if draws:
-                own = weights(block)[0]
-                codes.append(rng.choice(len(own), draws, p=own / own.sum()) + (block << self.blocks.bits))
+            running = np.exp2(own - own.max()).cumsum()
+            places = running.searchsorted(rng.random(draws[block]) * running[-1], "right")
+            codes.append(places + (block << self.blocks.bits))
         return self._unpacked(rng.permutation(np.concatenate(codes)))

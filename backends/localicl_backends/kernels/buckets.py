@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.probes import Probes, merged, previous, widened
 from localicl.engine.arithmetic import reduced
 from localicl.runtime.kernels import Kernel, helper
 
@@ -88,12 +87,12 @@ def connect(t: Tree, seen: Array) -> int:
 
 
 @helper
-def _times(a: float, b: float, modulus: float) -> float:
+def times(a: float, b: float, modulus: float) -> float:
     return a + b if modulus < 0 else reduced(a * b, modulus)
 
 
 @helper
-def _plus(a: float, b: float, modulus: float) -> float:
+def plus(a: float, b: float, modulus: float) -> float:
     if modulus >= 0:
         return a + b
     high = max(a, b)
@@ -101,12 +100,12 @@ def _plus(a: float, b: float, modulus: float) -> float:
 
 
 @helper
-def _zero(modulus: float) -> float:
+def zero_of(modulus: float) -> float:
     return -np.inf if modulus < 0 else 0.0
 
 
 @helper
-def _lay(s: Scratch, i: int, low: int) -> None:
+def lay(s: Scratch, i: int, low: int) -> None:
     """Tabulates input i's index over the low places of the bucket."""
     is_constant, is_contiguous = True, True
     for place in range(low):
@@ -127,7 +126,7 @@ def _lay(s: Scratch, i: int, low: int) -> None:
 
 
 @helper
-def _open(t: Tree, v: int, s: Scratch, low: int) -> int:
+def open_bucket(t: Tree, v: int, s: Scratch, low: int) -> int:
     """Describes bucket v's inputs: its children, its functions, then its weights. Returns the children."""
     width = t.widths[v]
     for place in range(width):
@@ -150,12 +149,12 @@ def _open(t: Tree, v: int, s: Scratch, low: int) -> int:
     s.steps[i, :width] = 0
     s.steps[i, width], s.bases[i] = 1, 2 * v
     for j in range(i + 1):
-        _lay(s, j, low)
+        lay(s, j, low)
     return children
 
 
 @helper
-def _index(s: Scratch, i: int, entry: int, low: int) -> int:
+def index_of(s: Scratch, i: int, entry: int, low: int) -> int:
     """Where input i's values for the row that starts at this entry of the bucket begin."""
     at: int = s.bases[i]
     while entry >> low:
@@ -165,30 +164,30 @@ def _index(s: Scratch, i: int, entry: int, low: int) -> int:
 
 
 @helper
-def _absorb(row: Array, source: Array, s: Scratch, i: int, modulus: float) -> None:
+def absorb(row: Array, source: Array, s: Scratch, i: int, modulus: float) -> None:
     """Multiplies the row by input i, whose values begin at `source`."""
     size = len(row)
     if s.shapes[i] == CONSTANT:
         value = source[0]
         for j in range(size):
-            row[j] = _times(row[j], value, modulus)
+            row[j] = times(row[j], value, modulus)
     elif s.shapes[i] == CONTIGUOUS:
         for j in range(size):
-            row[j] = _times(row[j], source[j], modulus)
+            row[j] = times(row[j], source[j], modulus)
     else:
         table = s.lows[i * size : (i + 1) * size]
         for j in range(size):
-            row[j] = _times(row[j], source[np.uint32(table[j])], modulus)
+            row[j] = times(row[j], source[np.uint32(table[j])], modulus)
 
 
 @helper
-def _accumulate(out: Array, row: Array, modulus: float) -> None:
+def accumulate(out: Array, row: Array, modulus: float) -> None:
     for j in range(len(row)):
-        out[j] = _plus(out[j], row[j], modulus)
+        out[j] = plus(out[j], row[j], modulus)
 
 
 @helper
-def _rescale(message: Array, modulus: float) -> tuple[float, float]:
+def rescale(message: Array, modulus: float) -> tuple[float, float]:
     """Makes the largest entry one. Returns the natural logarithms of that entry and of the spread."""
     if modulus > 0:
         for j in range(len(message)):
@@ -221,19 +220,19 @@ def upward(
 ) -> None:
     for v in range(first, last):
         size, low = 1 << t.widths[v], min(t.widths[v], ROW_BITS)
-        _open(t, v, s, low)
+        open_bucket(t, v, s, low)
         message, row = pool[t.messages[v] : t.messages[v] + size], s.rows[: 1 << low]
-        message[:] = _zero(modulus)
+        message[:] = zero_of(modulus)
         for entry in range(0, 2 * size, len(row)):
             row[:] = pool[2 * v + (entry >= size)]
             for i in range(t.inputs[v] - 1):
-                _absorb(row, pool[_index(s, i, entry, low) :], s, i, modulus)
-            _accumulate(message[entry & size - 1 :], row, modulus)
-        scales[v], spreads[v] = _rescale(message, modulus)
+                absorb(row, pool[index_of(s, i, entry, low) :], s, i, modulus)
+            accumulate(message[entry & size - 1 :], row, modulus)
+        scales[v], spreads[v] = rescale(message, modulus)
 
 
 @helper
-def _copy(out: Array, source: Array) -> None:
+def copy(out: Array, source: Array) -> None:
     for j in range(len(out)):
         out[j] = source[j]
 
@@ -254,238 +253,43 @@ def downward(
     one = 0.0 if modulus < 0 else 1.0
     for v in range(last - 1, first - 1, -1):
         size, low = 1 << t.widths[v], min(t.widths[v], ROW_BITS)
-        children, lanes = _open(t, v, s, low), 1 << low
+        children, lanes = open_bucket(t, v, s, low), 1 << low
         own, suffix = down[t.messages[v] : t.messages[v] + size], s.rows[:lanes]
         if size == 1:
             own[0] = one
-        spreads[v] = _rescale(own, modulus)[1]
+        spreads[v] = rescale(own, modulus)[1]
         sums = s.rows[lanes : 3 * lanes]
-        sums[:] = _zero(modulus)
+        sums[:] = zero_of(modulus)
         for entry in range(0, 2 * size, lanes):
             prefix = s.rows[3 * lanes : 4 * lanes]
-            _copy(prefix, own[entry & size - 1 :])
+            copy(prefix, own[entry & size - 1 :])
             for i in range(children, t.inputs[v]):
-                _absorb(prefix, pool[_index(s, i, entry, low) :], s, i, modulus)
+                absorb(prefix, pool[index_of(s, i, entry, low) :], s, i, modulus)
             for i in range(children):
                 before, prefix = prefix, s.rows[(4 + i) * lanes : (5 + i) * lanes]
-                _copy(prefix, before)
-                _absorb(prefix, pool[_index(s, i, entry, low) :], s, i, modulus)
-            _accumulate(sums[lanes * (entry >= size) :], prefix, modulus)
+                copy(prefix, before)
+                absorb(prefix, pool[index_of(s, i, entry, low) :], s, i, modulus)
+            accumulate(sums[lanes * (entry >= size) :], prefix, modulus)
             suffix[:] = one
             for i in range(children - 1, -1, -1):
-                others, at = s.rows[(3 + i) * lanes : (4 + i) * lanes], _index(s, i, entry, low)
+                others, at = s.rows[(3 + i) * lanes : (4 + i) * lanes], index_of(s, i, entry, low)
                 if i < children - 1:
                     for j in range(lanes):
-                        others[j] = _times(others[j], suffix[j], modulus)
+                        others[j] = times(others[j], suffix[j], modulus)
                 out, table = down[at:], s.lows[i * lanes : (i + 1) * lanes]
                 if s.shapes[i] == CONTIGUOUS:
-                    _accumulate(out, others, modulus)
+                    accumulate(out, others, modulus)
                 else:
                     for j in range(lanes):
                         place = np.uint32(table[j] if s.shapes[i] == SCATTERED else 0)
-                        out[place] = _plus(out[place], others[j], modulus)
+                        out[place] = plus(out[place], others[j], modulus)
                 if i:
-                    _absorb(suffix, pool[at:], s, i, modulus)
+                    absorb(suffix, pool[at:], s, i, modulus)
         for value in range(2):
-            total = _zero(modulus)
+            total = zero_of(modulus)
             for j in range(lanes):
-                total = _plus(total, reduced(sums[value * lanes + j], modulus), modulus)
+                total = plus(total, reduced(sums[value * lanes + j], modulus), modulus)
             marginals[v, value] = reduced(total, modulus)
-
-
-class Carry(NamedTuple):
-    """Room for one probe. Slot j is about its literal j, or about the message that took that in."""
-
-    #: The bucket where each slot is next needed (-1 when done), the child it comes from, and its reach.
-    buckets: Array
-    children: Array
-    reaches: Array
-    #: Which of the buffers holds each slot's message: one table for each bin of the tally so far.
-    holders: Array
-    buffers: Array
-    rows: Array
-    bins: Array
-
-
-@helper
-def _in_scope(t: Tree, v: int, bit: int) -> bool:
-    for place in range(t.widths[v]):
-        if t.scopes[v, place] == bit:
-            return True
-    return False
-
-
-@helper
-def _product_rows(
-    t: Tree,
-    v: int,
-    entry: int,
-    slots: int,
-    kind: int,
-    last: int,
-    pool: Array,
-    modulus: float,
-    s: Scratch,
-    c: Carry,
-) -> tuple[int, int]:
-    """One row of the bucket for each bin, left in `c.rows[side]`. Returns the side and the reach."""
-    low = min(t.widths[v], ROW_BITS)
-    lanes, side, reach, child = 1 << low, 0, 0, t.first_child[v]
-    c.rows[0, 0, :lanes] = pool[2 * v + (entry >> t.widths[v])]
-    for i in range(t.inputs[v] - 1):
-        if child < 0 or s.places[child] >= 0:
-            _absorb(c.rows[0, 0, :lanes], pool[_index(s, i, entry, low) :], s, i, modulus)
-        child = t.next_child[child] if child >= 0 else -1
-    for slot in range(slots):
-        child = c.children[slot]
-        if c.buckets[slot] != v or child < 0:
-            continue
-        i = -1 - s.places[child]
-        source = c.buffers[c.holders[slot], _index(s, i, entry, low) - t.messages[child] :]
-        wider = a = widened(reach, c.reaches[slot], kind, last)
-        while a >= 0:
-            c.rows[1 - side, a, :lanes] = _zero(modulus)
-            a = previous(a, wider, kind)
-        b, term = c.reaches[slot], s.rows[:lanes]
-        while b >= 0:
-            a = reach
-            while a >= 0:
-                _copy(term, c.rows[side, a])
-                _absorb(term, source[b << t.widths[child] :], s, i, modulus)
-                _accumulate(c.rows[1 - side, merged(a + b, kind, last)], term, modulus)
-                a = previous(a, reach, kind)
-            b = previous(b, c.reaches[slot], kind)
-        side, reach, a = 1 - side, wider, wider
-        while a >= 0 and modulus > 0:
-            _rescale(c.rows[side, a, :lanes], modulus)
-            a = previous(a, reach, kind)
-    return side, reach
-
-
-@Kernel
-def probe(
-    t: Tree,
-    p: Probes,
-    first: int,
-    end: int,
-    pool: Array,
-    down: Array,
-    modulus: float,
-    scales: Array,
-    out: Array,
-    s: Scratch,
-    c: Carry,
-) -> None:
-    """Recomputes, with a table for each bin, only the messages between a probe's bits."""
-    zero, one = _zero(modulus), 0.0 if modulus < 0 else 1.0
-    for q in range(first, end):
-        start, slots, kind = p.starts[q], p.starts[q + 1] - p.starts[q], p.kinds[q]
-        result, last = out[p.offsets[q] : p.offsets[q + 1]], p.offsets[q + 1] - p.offsets[q] - 1
-        result[:] = zero
-        result[0], whole = one, 0
-        for slot in range(slots):
-            c.buckets[slot], c.children[slot], c.holders[slot] = p.bits[start + slot], -1, -1
-        while True:
-            own, is_top = -1, True
-            for slot in range(slots):
-                if c.buckets[slot] >= 0 and (own < 0 or c.buckets[slot] < c.buckets[own]):
-                    own = slot
-            if own < 0:
-                break
-            v = c.buckets[own]
-            for slot in range(slots):
-                other = c.buckets[slot]
-                if other > v and t.roots[other] == t.roots[v]:
-                    is_top &= c.children[slot] < 0 and _in_scope(t, v, other)
-            size, low, extra = 1 << t.widths[v], min(t.widths[v], ROW_BITS), t.inputs[v]
-            _open(t, v, s, low)
-            # Children that carry a tally are marked with their input's number. An extra input is the tally
-            # of the probe's bits that this bucket settles.
-            i, child = 0, t.first_child[v]
-            while child >= 0:
-                s.places[child] = 0
-                for slot in range(slots):
-                    if c.buckets[slot] == v and c.children[slot] == child:
-                        s.places[child] = -1 - i
-                i, child = i + 1, t.next_child[child]
-            s.steps[extra, : t.widths[v] + 1] = 0
-            s.bases[extra], reach, spare = 0, 0, 0
-            for slot in range(slots):
-                bit = c.buckets[slot]
-                if bit == v or (is_top and bit > v and t.roots[bit] == t.roots[v]):
-                    step = c.reaches[slot]
-                    if c.children[slot] < 0:
-                        step, sign = p.steps[start + slot], p.signs[start + slot]
-                        s.steps[extra, s.places[bit]] = step * (2 * sign - 1)
-                        s.bases[extra] += step * (1 - sign)
-                    reach = widened(reach, step, kind, last)
-            _lay(s, extra, low)
-            while not is_top and _is_held(c, slots, spare):
-                spare += 1
-            a, lanes, message = reach, 1 << low, c.buffers[spare]
-            while a >= 0:
-                if is_top:
-                    c.bins[0, a] = zero
-                else:
-                    message[a * size : (a + 1) * size] = zero
-                a = previous(a, reach, kind)
-            for entry in range(0, 2 * size, lanes):
-                side, carried = _product_rows(t, v, entry, slots, kind, last, pool, modulus, s, c)
-                shift, a = _index(s, extra, entry, low), carried
-                while a >= 0:
-                    row = c.rows[side, a, :lanes]
-                    if is_top:
-                        outside, shape = down[t.messages[v] + (entry & size - 1) :], s.shapes[extra]
-                        for j in range(lanes):
-                            more = s.lows[extra * lanes + j] if shape == SCATTERED else j * shape
-                            b = merged(a + shift + more, kind, last)
-                            c.bins[0, b] = _plus(c.bins[0, b], _times(row[j], outside[j], modulus), modulus)
-                    else:
-                        _accumulate(
-                            message[merged(a + shift, kind, last) * size + (entry & size - 1) :], row, modulus
-                        )
-                    a = previous(a, carried, kind)
-            for slot in range(slots):
-                if c.buckets[slot] == v or (
-                    is_top and c.buckets[slot] > v and t.roots[c.buckets[slot]] == t.roots[v]
-                ):
-                    c.buckets[slot], c.holders[slot] = -1, -1
-            if is_top:
-                whole = _convolve(result, whole, c.bins, reach, kind, modulus)
-                continue
-            c.buckets[own], c.children[own] = t.scopes[v, t.widths[v] - 1], v
-            c.reaches[own], c.holders[own], a = reach, spare, reach
-            factor = 1.0 if modulus > 0 else -scales[v] if modulus < 0 else math.exp(-scales[v])
-            while a >= 0:
-                table = message[a * size : (a + 1) * size]
-                for j in range(size):
-                    table[j] = _times(table[j], factor, modulus)
-                a = previous(a, reach, kind)
-
-
-@helper
-def _is_held(c: Carry, slots: int, buffer: int) -> bool:
-    for slot in range(slots):
-        if c.holders[slot] == buffer:
-            return True
-    return False
-
-
-@helper
-def _convolve(result: Array, whole: int, bins: Array, reach: int, kind: int, modulus: float) -> int:
-    """Adds one tree's tally, `bins[0]`, to that of the trees before it. Returns the new reach."""
-    last, b = len(result) - 1, reach
-    bins[1, : last + 1] = _zero(modulus)
-    while b >= 0:
-        a = whole
-        while a >= 0:
-            at, term = merged(a + b, kind, last), _times(result[a], reduced(bins[0, b], modulus), modulus)
-            bins[1, at] = _plus(bins[1, at], term, modulus)
-            a = previous(a, whole, kind)
-        b = previous(b, reach, kind)
-    _copy(result, bins[1])
-    _rescale(result, modulus)
-    return widened(whole, reach, kind, last)
 
 
 @Kernel
@@ -493,16 +297,16 @@ def draw(t: Tree, pool: Array, modulus: float, chances: Array, draws: Array, s: 
     """Draws the bits last to first, each given the later ones. The arrays are (bits, draws)."""
     for v in range(len(t.widths) - 1, -1, -1):
         width = t.widths[v]
-        _open(t, v, s, 0)
+        open_bucket(t, v, s, 0)
         for d in range(draws.shape[1]):
             entry, zero, one = 0, pool[2 * v], pool[2 * v + 1]
             for place in range(width):
                 entry |= int(draws[t.scopes[v, place], d]) << place
             for i in range(t.inputs[v] - 1):
-                at = _index(s, i, entry, 0)
+                at = index_of(s, i, entry, 0)
                 zero, one = (
-                    _times(zero, pool[at], modulus),
-                    _times(one, pool[at + s.steps[i, width]], modulus),
+                    times(zero, pool[at], modulus),
+                    times(one, pool[at + s.steps[i, width]], modulus),
                 )
             if modulus < 0:
                 zero, one = math.exp(zero - max(zero, one)), math.exp(one - max(zero, one))

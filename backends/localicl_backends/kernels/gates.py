@@ -13,6 +13,9 @@ from localicl.engine.arithmetic import reduced
 from localicl.model.functions import TABLE
 from localicl.runtime.kernels import Kernel, helper
 
+#: Probes are marked in batches, one to each place of a word.
+BATCH = 32
+
 
 class Circuit(NamedTuple):
     """A node is the sum of its edges, and an edge the product of its items, which are earlier nodes.
@@ -96,8 +99,8 @@ def differentiate(c: Circuit, v: Values, slopes: Array, before: Array) -> None:
                 after = reduced(after * v.nodes[items[i]], v.modulus)
 
 
-@Kernel
-def mark(c: Circuit, p: Probes, first: int, last: int, marks: Array) -> None:
+@helper
+def _mark(c: Circuit, p: Probes, first: int, last: int, marks: Array) -> None:
     """Sets place q - first of `marks` in every node that depends on probe q."""
     marks[: c.leaves] = 0
     for q in range(first, last):
@@ -121,8 +124,8 @@ def _size(reach: int, kind: int) -> int:
     return size
 
 
-@Kernel
-def probe(
+@helper
+def _probe(
     c: Circuit,
     v: Values,
     p: Probes,
@@ -192,6 +195,28 @@ def probe(
     while a >= 0:
         out[p.offsets[q] + a], a = total[a], previous(a, reach, kind)
     return True
+
+
+@Kernel
+def probe(
+    c: Circuit,
+    v: Values,
+    p: Probes,
+    first: int,
+    last: int,
+    marks: Array,
+    found: Array,
+    arena: Array,
+    work: Array,
+    out: Array,
+) -> int:
+    """Returns the first probe that the arena was too small for, or `last`."""
+    for batch in range(first, last, BATCH):
+        _mark(c, p, batch, min(batch + BATCH, last), marks)
+        for q in range(batch, min(batch + BATCH, last)):
+            if not _probe(c, v, p, q, q - batch, marks, found, arena, work, out):
+                return q
+    return last
 
 
 @Kernel
