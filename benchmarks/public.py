@@ -8,9 +8,9 @@ from harness import FIGURES, report, start
 
 if __name__ == "__main__":
     start()
-    result = li.compare(sys.argv[1], ["auto", "ganak", "d4", "approxmc"], timeout=10)
+    result = li.compare(sys.argv[1], ["auto", "ganak", "d4", "approxmc"], timeout=10, jobs=1)
     lines = list(map(asdict, result.summary))
-    report("One core for each run", list(lines[0]), [line.values() for line in lines])
+    report("One run at a time", list(lines[0]), [line.values() for line in lines])
     slow = [row.run for row in result.by_backend["auto"] if row.run.wall > 1]
     report(
         "Where auto takes over a second",

@@ -59,6 +59,12 @@ def test_bad_input_names_its_cause(call, message):
         call()
 
 
+def test_reordered_columns_are_refused():
+    frame = pandas.DataFrame(X, columns=list("abcd"))
+    with pytest.raises(li.InputError, match="columns"):
+        li.Bayes(FAMILY).fit(frame, Y).predict(frame[list("dcba")])
+
+
 def test_a_users_own_class():
     class Neighbours:
         n, dimension = 3, 2
@@ -156,13 +162,15 @@ def test_the_plan_names_a_route_without_solving():
     assert "mcmc" in li.Posterior(li.generate("perceptron", 300, 9, 600, noise=0.1)).plan()[0].note
 
 
-def test_the_race_gives_the_counters_answer(monkeypatch):
+@pytest.mark.parametrize(("n", "m", "jobs"), [(60, 22, 1), (60, 22, 2), (48, 85, 1)])
+def test_the_race_gives_the_counters_answer(monkeypatch, n, m, jobs):
     need("ganak")
-    problem = li.generate("perceptron", 70, 5, 30, queries=2)
+    problem = li.generate("perceptron", n, 5, m, queries=3)
     wanted = li.Posterior(problem).fractions()
     monkeypatch.setattr("localicl_backends.search.SearchSession.advance", lambda self, seconds: False)
     monkeypatch.setattr("localicl_backends.layout.MAX_WIDTH", 3)
-    assert li.Posterior(problem).fractions() == wanted
+    monkeypatch.setattr("localicl_backends.sweep.MAX_BITS", 3)
+    assert li.Posterior(problem, jobs=jobs).fractions() == wanted
 
 
 def test_orders_without_goatd(monkeypatch):

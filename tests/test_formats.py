@@ -34,6 +34,7 @@ def write(tmp_path):
         CLEAN.replace("\n", "\r\n"),
         *(CLEAN.replace(",", separator) for separator in (";", "\t", ", ", "|")),
         "a,b,c,y\n1.0,-1.0,0.0,+1\n0,+1,1,0.0\n1,0,-1,\n",
+        "a,b,c,y\n1.0e+00,-1E0,0.000e+00,1\n0,1,1,0\n1,0,-1,\n",
         "a;b;c;y\n1,0;-1,0;0,0;1,0\n0;1;1;0\n1;0;-1;\n",
         "a,b,c,Label\n1,-1,0,TRUE\n0,1,1,no\n1,0,-1,\n",
         "Y,a,b,c\n1,1,-1,0\n0,0,1,1\n,1,0,-1\n",

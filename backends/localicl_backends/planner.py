@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 import warnings
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 from localicl.arrays import Array
@@ -15,6 +15,7 @@ from localicl.compile.formula import Formula
 from localicl.compile.order import centrality
 from localicl.engine.arithmetic import expected_bits
 from localicl.engine.counting import CountingSession
+from localicl.engine.opening import open_session
 from localicl.engine.protocol import Counter, Step, Workload
 from localicl.engine.registry import create
 from localicl.engine.session import Session
@@ -34,6 +35,10 @@ HEAD_START = 0.15
 HOPELESS = 3600.0
 #: With noise and no other route, the search is given this long.
 LAST_TRY = 0.5
+#: On one core the search and the counter take turns of about this length.
+TURN = 0.05
+#: So few models are listed, instead of being counted once for each query.
+LIST_LIMIT = 5000
 
 ALTERNATIVES = (
     "The alternatives are --backend mcmc for an estimate, --backend approxmc for bounds, --learner lp or l1 "
@@ -136,11 +141,11 @@ class Part:
             )
 
     def _race(self, workload: Workload, seconds: float) -> bool:
-        """The search against a counter that learns clauses. True if the counter is to answer."""
+        """The search against a counter that learns clauses. True if that settled the choice."""
         if self._counter is None and (counter := _native_counter()):
             session, start = CountingSession(counter, self.formula, self.seed), time.monotonic()
             with suppress(BackendError), Job(counter.name, counter.count, session.cnf, self.seed) as job:
-                while not job.ready() and self._advance(job, seconds):
+                while not job.ready() and self._take_turn(job, seconds):
                     pass
                 if not self.search.is_finished and (job.ready() or self.session is None):
                     session.known_total(job.result())
@@ -148,24 +153,33 @@ class Part:
         if self._counter is None:
             self.search.advance(seconds)
             return False
-        # Each query is one more count, which the search may yet undercut.
+        # Each query is one more count. Listing a few models, or the search, may yet undercut that.
         session, each = self._counter
-        if workload.queries is not None:
-            with suppress(OutOfMemory):
-                if self.search.advance(min(seconds, each * len(workload.queries) / budget().jobs)):
-                    return False
-        if self.session is None or each * len(workload.queries or ()) < seconds:
+        remaining = each * len(workload.queries or ()) / workload.cores
+        if remaining > each and session.total() <= LIST_LIMIT:
+            self.session = open_session(create("pysat"), self.formula, self.seed)
+            return True
+        with suppress(OutOfMemory):
+            if self.search.advance(min(seconds, remaining)):
+                return False
+        if self.session is None or remaining < seconds:
             self.session = session
         return True
 
-    def _advance(self, job: Job[int], seconds: float) -> bool:
+    def _take_turn(self, job: Job[int], seconds: float) -> bool:
         """One slice of the search. False once it has finished, given up or run out of memory."""
         job.worker.police("counting")
-        spent = self.search.steps * STEP_SECONDS
+        spent, is_alone = self.search.steps * STEP_SECONDS, budget().jobs == 1
         try:
-            return spent < seconds and not self.search.advance(spent + 0.05 + self.search.setup_seconds)
+            with job.worker.paused() if is_alone else nullcontext():
+                goes_on = spent < seconds and not self.search.advance(
+                    spent + TURN + self.search.setup_seconds
+                )
         except OutOfMemory:
             return False
+        if goes_on and is_alone:
+            job.ready(min(TURN * (1 + 2 * spent), 0.5))
+        return goes_on
 
 
 def _native_counter() -> Counter | None:

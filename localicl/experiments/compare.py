@@ -24,7 +24,7 @@ from localicl.model.generate import Recipe
 from localicl.model.inputs import whole_number
 from localicl.model.problem import Problem
 from localicl.runtime.executors import run_tasks
-from localicl.runtime.limits import Limits
+from localicl.runtime.limits import Limits, core_count
 
 Instance = Path | Problem | Recipe
 
@@ -49,7 +49,8 @@ def compare(
     is drawn `repeats` times. Runs that `log` already holds are not repeated. If no backend is exact,
     `auto` is added for reference. `family`, `noise` and `prior` say how to read the files.
     """
-    limits, chosen = Limits(timeout, memory, jobs), {}
+    at_once = Limits(jobs=jobs).jobs or core_count()
+    limits, chosen = Limits(timeout, memory, 1 if executor else max(core_count() // at_once, 1)), {}
     for spec in [backends] if isinstance(backends, str) else backends:
         backend = resolve(spec, config)
         if isinstance(backend, LpSolver):
@@ -128,7 +129,7 @@ def _tasks(
             memory or None,
         )
         run = Run(key, name, label, "solved", *facts, "p" if len(problem.queries) else "count")
-        tasks.append(Task(run, problem, backend))
+        tasks.append(Task(run, problem, backend, limits.jobs or 1))
     return tasks
 
 

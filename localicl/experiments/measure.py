@@ -27,7 +27,7 @@ from localicl.learners.warm import warm_up
 from localicl.model.generate import generate
 from localicl.model.problem import Problem
 from localicl.numbers import to_text
-from localicl.runtime.limits import Limits, budget
+from localicl.runtime.limits import Limits
 from localicl.runtime.worker import Job
 
 #: The worker is killed if it has not stopped itself this long after the time limit.
@@ -39,6 +39,7 @@ class Task:
     run: Run
     problem: Problem
     backend: Backend
+    cores: int
 
 
 def measure(task: Task) -> Run:
@@ -48,7 +49,7 @@ def measure(task: Task) -> Run:
             job.result()
             start = time.perf_counter()
             with Limits(run.timeout and run.timeout + GRACE_SECONDS).applied():
-                job.send(_timed, task, Limits(run.timeout, run.memory, budget().jobs))
+                job.send(_timed, task, Limits(run.timeout, run.memory, task.cores))
                 result: Run = job.result()
                 return result
     except LocalICLError as error:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.errors import InputError, LocalICLWarning, NotFitted, unknown
+from localicl.errors import InputError, LocalICLWarning, NotFitted, brief, unknown
 from localicl.model.families import LocalClass, checked_family, functions_of
 from localicl.model.functions import Functions
 from localicl.model.inputs import read_labels
@@ -24,6 +24,7 @@ class Learner:
     #: What a bare label promises. A Gibbs label is an exact draw; the others say nothing certain of p_S(x).
     guarantee: ClassVar[str] = "estimate"
     backend_name: str
+    _columns: list[Any]
 
     def _configure(self, **settings: Any) -> None:
         """Keeps the settings as given, since `clone` checks that, once they are known to be good."""
@@ -41,12 +42,14 @@ class Learner:
 
     def fit(self, X: Any, y: Any) -> Self:
         self.fit_problem(problem := self._problem(X, y))
+        self._columns = list(getattr(X, "columns", ()))
         self.classes_ = read_labels(y, (len(problem.labels),))[1]
         return self
 
     def fit_problem(self, problem: Problem, warn: bool = True) -> Self:
         """Fits a whole problem, whose own noise rate and prior then hold."""
         vars(self).pop("classes_", None)
+        self._columns = []
         self._learn(problem)
         self.classes_ = np.array(problem.classes)
         if warn and not self.feasible_:
@@ -61,6 +64,8 @@ class Learner:
     def _queries(self, Q: Any) -> Functions:
         if "classes_" not in vars(self):
             raise NotFitted(f"call fit before asking {type(self).__name__} anything")
+        if self._columns and list(getattr(Q, "columns", self._columns)) != self._columns:
+            raise InputError(f"Q has the columns {brief(list(Q.columns))}, but X had {brief(self._columns)}")
         return functions_of(self.family, Q, "Q")
 
     def predict(self, Q: Any) -> Array:

@@ -77,6 +77,14 @@ class Process:
             if used + printed + os.fstat(self._errors.fileno()).st_size > budget().memory:
                 raise OutOfMemory(f"{stage} passed the memory limit of {gigabytes(budget().memory)}")
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.child.send_signal(signal.SIGCONT)
+
     def ending(self) -> str:
         """How the process ended, with the last of its standard error."""
         code = self.child.wait()
