@@ -171,7 +171,9 @@ def agrum(job):
                 for j in range(len(problem.examples)):
                     name, cpt = add(network, f"y{j}", problem.examples, j, noise)
                     network.cpt(name).fillWith(cpt)
-                inference = pyagrum.LazyPropagation(network)
+                # Each is the faster of the two at its job.
+                engine = pyagrum.ShaferShenoyInference if i is None else pyagrum.LazyPropagation
+                inference = engine(network)
                 inference.setEvidence({f"y{j}": int(y) for j, y in enumerate(problem.labels)})
             if i is None:
                 inference.setTargets({f"w{bit}" for bit in range(problem.n)})

@@ -68,7 +68,8 @@ class AutoSession(Session):
                 return sum(part.explore(share, cost) for part, share in shares) > 2 * cost
             return sum(part.cheapest(share, cost)[0].seconds for part, share in shares) > 2 * cost
 
-        if self.formula.n <= 2 * SMALL and not is_worth(QUICK / 2):
+        is_tiny = self.formula.n <= SMALL and self.formula.shown is None
+        if is_tiny or (self.formula.n <= 2 * SMALL and not is_worth(QUICK / 2)):
             return parts
         for stage in (_propagate, _gauss, _backbone):
             self.simplified = stage(state, is_worth)
@@ -100,9 +101,12 @@ class AutoSession(Session):
         """The part's own pieces of the queries, for costing only."""
         if workload.queries is None or len(part.bits) == self.formula.n:
             return workload
-        renumbered = self._renumbered(part)
-        pieces = workload.queries.given(np.where(renumbered < 0, 0, UNSET))
-        return replace(workload, queries=pieces.take(pieces.widths > 0).renamed(renumbered))
+        if part.shared[0] is not workload:
+            renumbered = self._renumbered(part)
+            pieces = workload.queries.given(np.where(renumbered < 0, 0, UNSET))
+            own = pieces.take(pieces.widths > 0).renamed(renumbered)
+            part.shared = workload, replace(workload, queries=own)
+        return part.shared[1]
 
     def _split(self, workload: Workload, may_search: bool = True) -> list[Part]:
         if self._parts is None:

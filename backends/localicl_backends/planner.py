@@ -52,6 +52,8 @@ class Part:
     def __init__(self, formula: Formula, bits: Array, seed: int) -> None:
         self.formula, self.bits, self.seed = formula, bits, seed
         self.session: Session | None = None
+        #: The last workload of the whole formula, and this part's share of it.
+        self.shared = Workload(), Workload()
         #: Sessions whose cost can be estimated.
         self.known: list[Session] = []
         for engine in (Affine(), Sweep(), Elimination()):

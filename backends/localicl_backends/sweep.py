@@ -60,6 +60,8 @@ class SweepSession(KernelSession):
             raise self.unsuitable(f"visit 2^{formula.n} descriptions; its limit is {MAX_BITS} bits")
         self.count = 1 << max(formula.n - kernels.BLOCK_BITS, 0)
         self.work = 2.0**formula.n
+        #: The most descriptions that are worth listing.
+        self._room = min(self.work / 16, 4e6)
 
     def plan(self, workload: Workload) -> list[Step]:
         formula, queries, n = self.formula, workload.queries, self.formula.n
@@ -69,17 +71,16 @@ class SweepSession(KernelSession):
         seconds = 3e-4 + (0 if "blocks" in vars(self) else rows * 1e-6 + filling)
         if workload.exact and not queries:
             seconds += self.work * 6e-10 / cores
-        elif len(formula.soft):
-            inside = (
-                queries.widths * kernels.BLOCK_BITS / max(n, kernels.BLOCK_BITS) if queries else np.zeros(0)
-            )
-            cells = float((2.0**inside + 8).sum())
+        else:
+            share = kernels.BLOCK_BITS / max(n, kernels.BLOCK_BITS)
+            inside = queries.widths * share if queries else np.zeros(0)
             sums = min(2 * len(inside) ** 0.7, 3 * 2.0 ** inside.max(initial=0))
-            reading = (self.work * 2e-10 * (4 + sums) + self.count * cells * 6e-9) / cores
-            seconds += (filling + reading) * (1 + passes(expected_bits(formula)) * workload.exact)
-        elif queries:
+            reading = (self.work * 2e-10 * (4 + sums) + self.count * (2.0**inside + 8).sum() * 6e-9) / cores
             survivors = 2.0 ** max(n - information(formula.hard), 0)
-            seconds += min(survivors, self.work / 8) * 1e-9 * (30 + 2 * len(queries) + len(queries.bits) / 4)
+            if len(formula.soft) or survivors > self._room:
+                seconds += (filling + reading) * (1 + passes(expected_bits(formula)) * workload.exact)
+            elif queries:
+                seconds += survivors * 1e-9 * (30 + 2 * len(queries) + len(queries.bits) / 4)
         return [self.step(seconds, 1e7 * cores + 8 * self.count, f"2^{n} descriptions")]
 
     @cached_property
@@ -146,7 +147,7 @@ class SweepSession(KernelSession):
         """The version space as a list, if it is a small part of the whole."""
         if len(self.formula.soft) or not len(self.live):
             return None
-        found, room = [], min(self.work / 16, 4e6)
+        found, room = [], self._room
         for block in self.live.tolist():
             checkpoint()
             found.append(np.flatnonzero(self._block(block) == 0) + (block << self.blocks.bits))

@@ -25,8 +25,8 @@ from localicl.runtime.kernels import helper, spread
 
 REAL = 0.0
 PRIME_BITS = 25.0
-#: Two sums that agree modulo this many primes, a number of 415 bits, are taken as equal.
-FINGERPRINT_PRIMES = 16
+#: Two sums that agree modulo this many primes, a number of 155 bits, are taken as equal.
+FINGERPRINT_PRIMES = 6
 _SEGMENT = 1 << 12
 
 Values = TypeVar("Values", float, Array)
