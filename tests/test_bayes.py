@@ -1,6 +1,7 @@
 import math
 import pickle
 import random
+import warnings
 from dataclasses import replace
 from fractions import Fraction
 
@@ -63,6 +64,13 @@ def test_reordered_columns_are_refused():
     frame = pandas.DataFrame(X, columns=list("abcd"))
     with pytest.raises(li.InputError, match="columns"):
         li.Bayes(FAMILY).fit(frame, Y).predict(frame[list("dcba")])
+
+
+@pytest.mark.parametrize("backend", ["auto", "sweep", "elimination", "search", "pysat", "mcmc"])
+def test_no_queries_and_no_draws(backend):
+    model = li.Bayes(FAMILY, noise=0.1, backend=backend).fit(X, Y)
+    assert model.predict_proba([]).shape == (0, 2)
+    assert backend == "mcmc" or model.posterior_.sample(0).shape == (0, 4)
 
 
 def test_a_users_own_class():
@@ -160,6 +168,12 @@ def test_the_plan_names_a_route_without_solving():
     [step] = li.Posterior(li.generate("perceptron", 36, 9, 200, noise=0.1, queries=1)).plan()
     assert step.backend == "sweep" and step.seconds > 1
     assert "mcmc" in li.Posterior(li.generate("perceptron", 300, 9, 600, noise=0.1)).plan()[0].note
+
+
+def test_a_daunting_problem_is_announced_before_the_work():
+    with warnings.catch_warnings(), pytest.raises(li.LocalICLWarning, match="not expected to finish"):
+        warnings.simplefilter("error", li.LocalICLWarning)
+        li.Posterior(li.generate("perceptron", 400, 9, 300), timeout=100).count()
 
 
 @pytest.mark.parametrize(("n", "m", "jobs"), [(60, 22, 1), (60, 22, 2), (48, 85, 1)])

@@ -95,3 +95,5 @@ def test_projection_against_brute_force(backend):
                 Fraction(sum(c), len(models)) for c in zip(*models)
             ]
             assert set(map(tuple, posterior.sample(3).tolist())) <= models
+            biased = li.Posterior(posterior.problem.assuming(prior="2/3"), need(backend))
+            assert biased.evidence() == Fraction(sum(2 ** sum(model) for model in models), 27)

@@ -67,7 +67,12 @@ def test_what_is_not_a_count_is_an_error(fault):
 
 @pytest.mark.parametrize(
     ("output", "count"),
-    [("s mc 24\n", 24), ("s SATISFIABLE\nc s exact arb int 24\r\n", 24), ("s UNSATISFIABLE\n", 0)],
+    [
+        ("s mc 24\n", 24),
+        ("s SATISFIABLE\nc s exact arb int 24\r\n", 24),
+        ("s UNSATISFIABLE\n", 0),
+        ("c s exact double prec-sci 2.40e+01\n", 24),
+    ],
 )
 def test_both_generations_of_result_line(output, count):
     assert li.Posterior(PROBLEM, Command(script(f"print({output!r}, end='')"))).count() == count

@@ -71,7 +71,7 @@ class AutoSession(Session):
         is_tiny = self.formula.n <= SMALL and self.formula.shown is None
         if is_tiny or (self.formula.n <= 2 * SMALL and not is_worth(QUICK / 2)):
             return parts
-        for stage in (_propagate, _gauss, _backbone):
+        for stage in STAGES:
             self.simplified = stage(state, is_worth)
             if self.simplified is None:
                 return []
@@ -191,10 +191,6 @@ class AutoSession(Session):
         return draws
 
 
-def _propagate(state: Simplified, is_worth: Worth) -> Simplified | None:
-    return state.propagated()
-
-
 def _gauss(state: Simplified, is_worth: Worth) -> Simplified | None:
     xors = state.rest.hard.take(state.rest.hard.kinds == XOR)
     return state.solved() if len(xors) and is_worth(QUICK + 3 * gauss_seconds(xors)) else state
@@ -211,3 +207,11 @@ def _backbone(state: Simplified, is_worth: Worth) -> Simplified | None:
         if fixed != []:
             return None if fixed is None else state.propagated(Functions.units(np.array(fixed)))
     return state
+
+
+#: Propagation is always worth its cost.
+STAGES: list[Callable[[Simplified, Worth], Simplified | None]] = [
+    lambda state, _: state.propagated(),
+    _gauss,
+    _backbone,
+]

@@ -23,6 +23,7 @@ from localicl.runtime.process import POLL_SECONDS, Process, named_scratch, scrat
 
 #: The competition's convention for SAT solvers, which some counters follow.
 SUCCESS = (0, 10, 20)
+_NUMBER = re.compile(r"[0-9]+(/1|(\.[0-9]*)?([eE][+-]?[0-9]{1,3})?)")
 _RESULT = re.compile(r"^(?:s p?mc|c s (exact|approx) \S+ (\S+))[ \t]+(\S+)[ \t\r]*\n", re.MULTILINE)
 
 
@@ -85,11 +86,14 @@ def _count_in(text: str, ending: str) -> int:
         return 0
     counts = set()
     for kind, notation, value in results:
-        if kind == "approx" or "ApproxMC" in text and not kind:
+        # ApproxMC's executable prints the old result line, which does not say that it is approximate.
+        if kind == "approx" or (not kind and "ApproxMC" in text):
             raise BackendUnsuitable(f"the count is approximate, but a command must be exact: {ending}")
-        if notation not in ("", "int", "frac") or not re.fullmatch(r"[0-9]+(/1)?", value):
+        number = Decimal(value.removesuffix("/1")) if _NUMBER.fullmatch(value) else None
+        is_whole = number is not None and number == int(number) and int(number.as_tuple().exponent) <= 0
+        if number is None or not is_whole or (notation not in ("", "int", "frac") and number >= 2**53):
             raise BackendFailed(f"{brief(value)} is not a count with all its digits: {ending}")
-        counts.add(int(Decimal(value.partition("/")[0])))
+        counts.add(int(number))
     if len(counts) != 1:
         raise BackendFailed(
             f"there is {'more than one count' if counts else 'no whole result line'}: {ending}"

@@ -77,8 +77,6 @@ def predict(arguments: Namespace) -> None:
     name = single(arguments, "learner") or "bayes"
     if name == "bayes":
         posterior = _posterior(arguments)
-        if not len(posterior.problem.queries):
-            posterior.predict()  # A context that nothing fits is the graver fault, so it is reported first.
         columns = _spelt(arguments, posterior.problem)
         return _report(
             arguments, posterior, posterior.predict(fractions=arguments.fractions), "predictions", columns
@@ -108,7 +106,7 @@ def predict(arguments: Namespace) -> None:
 
 def marginals(arguments: Namespace) -> None:
     posterior = _posterior(arguments)
-    bits = posterior.problem.visible_bits
+    bits = posterior.problem.visible_bits.tolist()
     columns = {"bit": bits, "name": list(map(posterior.problem.name, bits))}
     _report(arguments, posterior, posterior.marginals(arguments.fractions), "marginals", columns)
 
@@ -142,7 +140,7 @@ def count(arguments: Namespace) -> None:
 
 def sample(arguments: Namespace) -> None:
     posterior = _posterior(arguments)
-    draws, bits = posterior.sample(arguments.draws), posterior.problem.visible_bits
+    draws, bits = posterior.sample(arguments.draws), posterior.problem.visible_bits.tolist()
     emit(
         arguments,
         lambda: _heading(posterior) | {"bits": bits, "samples": draws.tolist()},

@@ -85,6 +85,10 @@ def prior_formula(problem: Problem) -> Formula:
         bit, value = (weights.exact() == 0).nonzero()
         hard = Functions.join([hard, Functions.units((bit + 1) * (1 - 2 * value))])
         weights = Weights(tuple((zero or 1, one or 1) for zero, one in weights.pairs), weights.index)
+    if problem.shown is not None:  # Hidden bits are not summed over, so they weigh nothing.
+        weights = Weights(
+            (*weights.pairs, (1, 1)), np.where(problem.shown, weights.index, len(weights.pairs))
+        )
     return Formula(weights, hard, shown=problem.shown)
 
 

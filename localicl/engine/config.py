@@ -40,9 +40,12 @@ class Config:
             )
         use = str(options.pop("use", "command" if "command" in options else name))
         try:
-            return create(use.lower(), options | {key.strip(): value.strip() for key, _, value in pairs})
+            backend = create(use.lower(), options | {key.strip(): value.strip() for key, _, value in pairs})
         except UnknownBackend:
             raise UnknownBackend(unknown("backend", use, sorted({*entries(), *self.backends}))) from None
+        if "command" in options:  # An executable has no other name than the user's.
+            object.__setattr__(backend, "name", name)
+        return backend
 
 
 def read_config(path: Path | None = None) -> Config:

@@ -32,7 +32,7 @@ def count_by_cubes(
     whole = Posterior(problem, backend, **settings)
     if whole.guarantee != "exact":
         raise BackendUnsuitable(f"cubes are summed exactly, and {whole.backend.name} is not exact")
-    candidates = np.arange(problem.n) if problem.shown is None else np.flatnonzero(problem.shown)
+    candidates = problem.visible_bits - 1
     uses = np.bincount(problem.examples.bits, minlength=problem.n)[candidates]
     chosen = (
         candidates[(-uses).argsort(kind="stable")[: whole_number(bits, "the number of cube bits", 0, 16)]] + 1

@@ -91,9 +91,7 @@ class Gibbs(Bayes):
             for first in range(0, len(queries), batch):
                 rows = np.arange(min(batch, len(queries) - first))
                 draws = np.zeros((len(rows), problem.n), np.uint8)
-                draws[:, slice(None) if problem.shown is None else problem.shown] = self.posterior_.sample(
-                    len(rows), rng
-                )
+                draws[:, problem.visible_bits - 1] = self.posterior_.sample(len(rows), rng)
                 own = queries.take(first + rows)
                 labels.append(own.values[own.cells(draws)])
         return np.concatenate(labels)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from threading import RLock
 from typing import Any
@@ -132,13 +132,16 @@ class Posterior:
         answer = self.predict(Q)
         return np.stack([answer.low, answer.high], axis=1)
 
+    @property
+    def _bits(self) -> Functions:
+        return Functions.units(self.problem.visible_bits)
+
     def marginals(self, fractions: bool = False) -> Probabilities:
         """P(w_i = 1 | S) for each bit, or each shown bit of a projected CNF."""
         if self.problem.shown is not None:
-            return self.predict(Functions.units(np.flatnonzero(self.problem.shown) + 1), fractions)
-        units = Functions.units(np.arange(1, self.problem.n + 1))
+            return self.predict(self._bits, fractions)
         return self._probabilities(
-            units, fractions, lambda session, precision: session.marginals(precision), False
+            self._bits, fractions, lambda session, precision: session.marginals(precision), decide=False
         )
 
     def _probabilities(
@@ -185,9 +188,7 @@ class Posterior:
         """A (count, n) array of independent draws, or (count, shown bits) for a projected CNF."""
         reserve(whole_number(count, "the number of draws") * 2.0 * self.problem.n, "this many draws")
         rng = np.random.default_rng(self.seed if seed is None else seed)
-        with self._conditioned(
-            Workload(Functions.units(np.arange(1, self.problem.n + 1)), repeatable=True)
-        ) as session:
+        with self._conditioned(Workload(self._bits, repeatable=True)) as session:
             draws = session.sample(count, rng)
         return draws if self.problem.shown is None else draws[:, self.problem.shown]
 
@@ -209,11 +210,9 @@ class Posterior:
         if (0, 0) in problem.weights.pairs:
             return Fraction(0)
         if problem.noise:
-            return self._twin(noise=Fraction(0)).weighted_count()
+            clean = problem.assuming(noise=0)
+            return Posterior(clean, self.backend, self.seed, **vars(self.limits)).weighted_count()
         return problem.unit * self._total(posterior_formula)
-
-    def _twin(self, **changes: Any) -> Posterior:
-        return Posterior(replace(self.problem, **changes), self.backend, self.seed, **vars(self.limits))
 
     def _prior_total(self) -> int:
         prior = prior_formula(self.problem)

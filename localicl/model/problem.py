@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from localicl.arrays import Array
 from localicl.model.families import LocalClass, functions_of
 from localicl.model.functions import NO_FUNCTIONS, Functions
@@ -54,9 +56,9 @@ class Problem:
         return self.family.n
 
     @property
-    def visible_bits(self) -> list[int]:
+    def visible_bits(self) -> Array:
         """The 1-based bits that answers speak of: all but those that a projection hides."""
-        return [bit + 1 for bit in range(self.n) if self.shown is None or self.shown[bit]]
+        return np.arange(1, self.n + 1) if self.shown is None else np.flatnonzero(self.shown) + 1
 
     def name(self, bit: int) -> str:
         """The name of a 1-based bit."""
