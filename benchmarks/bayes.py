@@ -13,11 +13,11 @@ from peers import PEERS, Job
 #: The recipe, the question, the peers, the seconds that each gets for a seed, and the target ratio.
 POINTS = [
     ("perceptron:n=26,k=5,m=130,noise=0.1", "marginals", ["NumPy", "pyAgrum"], 6, 20),
-    ("disjunction:n=1000,k=3,m=2000,queries=1", "predict", ["Ganak"], 60, 20),
+    ("disjunction:n=1000,k=3,m=2000,queries=1", "predict", ["Ganak"], 200, 20),
     ("perceptron:n=20,k=5,m=20,queries=100", "predict", ["Ganak"], 60, 20),
     ("perceptron:n=60,k=5,m=30,queries=1000", "predict", ["d4"], 3, 10),
     ("perceptron:n=100,k=5,m=60,queries=100", "predict", ["d4"], 15, 10),
-    ("disjunction:n=1000,k=3,m=1500,queries=1", "predict", ["Ganak", "d4"], 5, None),
+    ("disjunction:n=1000,k=3,m=1500,queries=1", "predict", ["Ganak"], 15, None),
     ("perceptron:n=80,k=5,m=50,queries=1", "predict", ["Ganak", "d4"], 5, None),
     ("perceptron:n=50,k=11,m=30,queries=1", "predict", ["Ganak", "d4"], 5, None),
 ]

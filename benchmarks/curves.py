@@ -79,7 +79,9 @@ def workers():
     problem, seconds = li.generate("perceptron", 80, 5, 44, seed=SEEDS[0]), []
     for count in (1, 2):
         with (
-            LocalCluster(count, threads_per_worker=1, dashboard_address=None) as cluster,
+            LocalCluster(
+                n_workers=count, host="127.0.0.1", threads_per_worker=1, dashboard_address=None
+            ) as cluster,
             Client(cluster) as client,
         ):
             executor = client.get_executor(pure=False)

@@ -17,9 +17,9 @@ from localicl.experiments.plots import panels, save
 from peers import DRAWS, PEERS, Job
 
 QUICK = "--quick" in sys.argv
-CELLS, REPEATS = (24, 1) if QUICK else (72, 3)
+CELLS, REPEATS = (24, 1) if QUICK else (55, 2)
 #: Our limit, and a peer's unless we took longer than that.
-OUR_LIMIT, PEER_LIMIT = 8, 1.5
+OUR_LIMIT, PEER_LIMIT = 5, 1.5
 FAMILIES = ["perceptron", "disjunction", "parity", "table"]
 SIZES = [12, 16, 20, 24, 28, 40, 60, 100, 1000, 10_000, 100_000]
 FORCED = ["sweep", "elimination", "search", "affine"]

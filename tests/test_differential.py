@@ -3,16 +3,21 @@
 import random
 import sys
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
 import localicl as li
 from conftest import need
+from localicl.compile.formula import posterior_formula
+from localicl.compile.order import decompose
+from localicl.engine.session import Precision
 from localicl.model.functions import Functions
 from localicl.model.prior import Weights
 from localicl.runtime import kernels
 from localicl.testing import Oracle, check_problem, random_problem
+from localicl_backends import cases
 
 #: Each backend with the share of the problems that it takes: native counters cost a start-up for each count.
 EVERY = {
@@ -62,6 +67,22 @@ def test_auto_joins_components(seed):
     family = list(sizes)[seed % 3]
     problem = li.generate(family, *sizes[family], queries=8, noise=0.1 * (seed == 5), prior=0.4, seed=seed)
     assert li.Posterior(problem).fractions() == li.Posterior(problem, "search").fractions()
+
+
+@pytest.mark.parametrize("family", ["perceptron", "disjunction", "table"])
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_cases_sum_to_the_whole(monkeypatch, family, noise):
+    pytest.importorskip("goatd")
+    problem = li.generate(family, 12, 3, 12, queries=4, noise=noise, prior=0.4)
+    formula, oracle = posterior_formula(problem), Oracle(problem)
+    monkeypatch.setattr(cases, "CASE_BITS", decompose(formula.functions, 12, 1).log_size - 1)
+    session, whole = cases.CaseSession(need("elimination"), formula, 0), need("sweep").open(formula, 0)
+    assert not session.is_zero() and session.total() == whole.total()
+    assert session.log_total() == pytest.approx(whole.log_total())
+    assert [
+        Fraction(b, a + b) for a, b in session.odds(problem.queries, Precision.EXACT)
+    ] == oracle.predictives
+    assert np.allclose(session.marginals(Precision.FLOAT)[:, 1], np.array(oracle.marginals, float), rtol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(40))

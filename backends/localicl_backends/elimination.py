@@ -12,7 +12,7 @@ from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import REAL, KernelSession, expected_bits, log_numbers, numbers, passes
-from localicl.engine.protocol import Capabilities, Engine, Step, Workload
+from localicl.engine.protocol import Backend, Capabilities, Engine, Step, Workload
 from localicl.engine.session import Session
 from localicl.errors import OutOfReach
 from localicl.model.functions import UNSET
@@ -50,11 +50,11 @@ class Messages:
 
 
 class EliminationSession(KernelSession):
-    def __init__(self, backend: Elimination, formula: Formula, seed: int) -> None:
+    def __init__(self, backend: Backend, formula: Formula, seed: int, ranks: Array | None = None) -> None:
         super().__init__(backend, formula, seed)
         self.is_constant = formula.functions.constants != UNSET
         self.functions = formula.functions.take(~self.is_constant)
-        self._layouts = Layouts(self.functions, formula.n)
+        self._layouts = Layouts(self.functions, formula.n, ranks)
         self._real: Messages | None = None
 
     @property

@@ -70,9 +70,9 @@ class Layout:
 class Layouts:
     """The best layout so far for some functions, none of them constant."""
 
-    def __init__(self, functions: Functions, n: int) -> None:
+    def __init__(self, functions: Functions, n: int, ranks: Array | None = None) -> None:
         self.functions, self.n = functions, n
-        self.best: Layout | None = None
+        self.best = None if ranks is None else self._lay_out(ranks)
         self._orders = orders(self.functions, n, MAX_WIDTH)
         self._last, self._is_banded = Order(None, 0.0), False
 

@@ -23,6 +23,7 @@ from localicl.errors import BackendError, BackendUnsuitable, LocalICLWarning, Ou
 from localicl.runtime.limits import budget
 from localicl.runtime.worker import Job
 from localicl_backends.affine import Affine
+from localicl_backends.cases import CaseSession
 from localicl_backends.elimination import Elimination, EliminationSession
 from localicl_backends.search import STEP_SECONDS, Search, SearchSession
 from localicl_backends.sweep import Sweep
@@ -59,6 +60,8 @@ class Part:
         for engine in (Affine(), Sweep(), Elimination()):
             with suppress(BackendUnsuitable):
                 self.known.append(engine.open(formula, seed))
+        if formula.shown is None:
+            self.known.append(CaseSession(Elimination(), formula, seed))
         self._counter: tuple[CountingSession, float] | None = None
 
     @cached_property
@@ -69,7 +72,8 @@ class Part:
         """Among the known sessions. Looking for an order takes a fraction of `patience` seconds at most."""
         best: tuple[Step, Session | None] = (self.search.step(math.inf, note="no bound on its time"), None)
         for session in self.known:
-            if best[0].seconds < QUICK * 0.6:
+            is_premature = isinstance(session, CaseSession) and min(best[0].seconds / 4, patience) < 0.5
+            if is_premature or best[0].seconds < QUICK * 0.6:
                 break
             if isinstance(session, EliminationSession):
                 step = session.plan(workload, min(best[0].seconds, patience))[0]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, distinct, positions
+from localicl.arrays import Array, distinct, flatten, positions, sizes_of, unflatten
 from localicl.model.functions import Functions
 
 #: The milliseconds that each call of goatd's portfolio gets.
@@ -115,3 +115,34 @@ def centrality(functions: Functions, n: int) -> Array:
     depths = _walk(tree.bags, tree.edges, n)[1]
     scores: Array = (1 - depths / max(depths.max(), 1)) * n / tree.treewidth
     return scores
+
+
+class Decomposition(NamedTuple):
+    ranks: Array
+    #: The logarithm of the number of entries in all its tables, and the share of them that each bit is in.
+    log_size: float
+    loads: Array
+
+
+def decompose(
+    functions: Functions, n: int, milliseconds: int, known: Decomposition | None = None
+) -> Decomposition:
+    """By goatd's portfolio, unless the known one is better."""
+    import goatd
+
+    tree = goatd.decompose(goatd.Graph(n, edges(functions, n)), budget_ms=milliseconds)
+    found = measured(functions, _walk(tree.bags, tree.edges, n)[0])
+    return known if known and known.log_size <= found.log_size else found
+
+
+def measured(functions: Functions, ranks: Array) -> Decomposition:
+    scopes = [{rank} for rank in range(len(ranks))]
+    for scope in filter(None, unflatten(functions.starts, ranks[functions.bits])):
+        scopes[min(scope)].update(scope)
+    for rank, scope in enumerate(scopes):
+        if later := scope - {rank}:
+            scopes[min(later)] |= later
+    starts, members = flatten([list(scope) for scope in scopes])
+    size = float(np.logaddexp2.reduce(sizes_of(starts)))
+    loads = np.bincount(members, np.exp2(sizes_of(starts) - size).repeat(sizes_of(starts)))
+    return Decomposition(ranks, size, loads[ranks])
