@@ -129,8 +129,8 @@ class CaseSession(Session):
             )
             return weights
 
-        mixed = np.sum([bins for _, bins in self._each(scaled)], axis=0)
-        return mixed
+        summed: Array = np.sum([bins for _, bins in self._each(scaled)], axis=0)
+        return summed
 
     def tally(self, probes: Probes, precision: Precision) -> Array:
         return self._mixed(

@@ -137,8 +137,8 @@ def decompose(
 
 def measured(functions: Functions, ranks: Array) -> Decomposition:
     scopes = [{rank} for rank in range(len(ranks))]
-    for scope in filter(None, unflatten(functions.starts, ranks[functions.bits])):
-        scopes[min(scope)].update(scope)
+    for read in filter(None, unflatten(functions.starts, ranks[functions.bits])):
+        scopes[min(read)].update(read)
     for rank, scope in enumerate(scopes):
         if later := scope - {rank}:
             scopes[min(later)] |= later
