@@ -49,8 +49,12 @@ class Sweep(Engine):
     def curves(self, episodes: Episodes) -> Array | None:
         from localicl_backends.prefixes import sweep_curves
 
-        fits = episodes.prior.n <= MAX_BITS and -log_numbers(episodes.prior)[0].sum() < FLOAT_RANGE
+        fits = episodes.prior.n <= MAX_BITS and _prior_fits_floats(episodes.prior)
         return sweep_curves(episodes) if fits else None
+
+
+def _prior_fits_floats(formula: Formula) -> bool:
+    return bool(-log_numbers(formula)[0].sum() < FLOAT_RANGE)
 
 
 class SweepSession(KernelSession):
@@ -166,7 +170,7 @@ class SweepSession(KernelSession):
 
     @cached_property
     def _fits_floats(self) -> bool:
-        return bool(-log_numbers(self.formula)[0].sum() < FLOAT_RANGE)
+        return _prior_fits_floats(self.formula)
 
     def log_total(self) -> float:
         if self.is_zero() or not self._fits_floats:
