@@ -17,7 +17,6 @@ from localicl.compile.propagate import Network, network_of, settle
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Session
 from localicl.errors import OutOfMemory
-from localicl.runtime.kernels import is_interpreting
 from localicl.runtime.limits import checkpoint, reserve
 from localicl_backends.circuit import CircuitSession
 from localicl_backends.kernels import decisions
@@ -79,7 +78,7 @@ class SearchSession(CircuitSession):
     @cached_property
     def _state(self) -> decisions.Search:
         n, net, start = self.formula.n, self._net, preamble(self.formula.n)
-        end, registers, components = settle(net), np.zeros(10, int), np.zeros((2 * n + 2, 10), int)
+        end, registers, components = settle(net), np.zeros(11, int), np.zeros((2 * n + 2, 10), int)
         registers[[decisions.TOP, decisions.END, decisions.IS_DEAD]] = 1, max(end, -1 - end), end < 0
         registers[[NODES, decisions.EDGES, STORED]] = len(start.edges) - 1, 2 * n, 2 * n
         components[0, [decisions.LAST, decisions.SPLIT]] = n, -1
@@ -125,9 +124,11 @@ class SearchSession(CircuitSession):
             return self.is_finished
         while not self.is_finished and self.steps * STEP_SECONDS < seconds:
             checkpoint("searching")
-            quota = int(min(5e3 if is_interpreting() else 2e6, seconds / STEP_SECONDS - self.steps + 1))
-            status, steps = decisions.search(self._net, self._state, quota, work=30 * quota)
-            self.steps += steps
+            quota = int(
+                min(2e6 if decisions.search.is_native else 2e3, seconds / STEP_SECONDS - self.steps + 1)
+            )
+            status = decisions.search(self._net, self._state, quota, work=30 * quota)
+            self.steps = int(self._state.registers[decisions.STEPS])
             self.is_finished = status == FINISHED
             if status == FULL:
                 self._grow()

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import MISSING, dataclass, fields
 from functools import cache
-from importlib import metadata
 from importlib.util import find_spec
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, cast
 
 from localicl.engine.protocol import Backend, Capabilities
 from localicl.errors import (
@@ -22,12 +22,19 @@ from localicl.errors import (
 )
 from localicl.runtime.worker import isolated
 
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
 GROUP = "localicl.backends"
+#: Where the default is registered. Importing `importlib.metadata` to learn that would slow every start.
+_DEFAULT = "localicl_backends.auto:Auto"
 
 
 @cache
-def _own_entries() -> dict[str, metadata.EntryPoint]:
+def _own_entries() -> dict[str, EntryPoint]:
     """Reading every distribution's entry points is slow, and ours are the ones usually asked for."""
+    from importlib import metadata
+
     with suppress(metadata.PackageNotFoundError):
         return {
             entry.name: entry for entry in metadata.distribution("localicl").entry_points.select(group=GROUP)
@@ -35,13 +42,17 @@ def _own_entries() -> dict[str, metadata.EntryPoint]:
     return {}
 
 
-def entries() -> dict[str, metadata.EntryPoint]:
+def entries() -> dict[str, EntryPoint]:
+    from importlib import metadata
+
     found = {entry.name: entry for entry in metadata.entry_points(group=GROUP)} | _own_entries()
     return dict(sorted(found.items()))
 
 
 @cache
 def backend_class(name: str) -> type[Backend]:
+    if name == "auto":
+        return cast(type[Backend], resolve_name(_DEFAULT))
     entry = _own_entries().get(name) or entries().get(name)
     if entry is None:
         raise UnknownBackend(unknown("backend", name, entries()))
@@ -93,6 +104,8 @@ def _converted(value: Any, default: Any, what: str) -> Any:
 
 def version(kind: type[Backend]) -> str:
     """The version of its solver, or ours if it has none."""
+    from importlib import metadata
+
     with suppress(metadata.PackageNotFoundError):
         return metadata.version(next(iter(kind.requires.values()), "localicl"))
     return "unknown"

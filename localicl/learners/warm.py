@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache
 
 from localicl.learners.posterior import Posterior
@@ -12,7 +13,7 @@ from localicl.runtime import kernels
 @cache
 def warm_up() -> None:
     """Loads the kernels now, so that no timed call does. The first time on a machine compiles them."""
-    kernels.allowance = -1
+    kernels.asked = math.inf
     for backend in ("search", "elimination", "sweep", "auto"):
         for noise, m in ((0, 12), (0.1, 12), (0.1, 300))[: 3 if backend == "sweep" else 2]:
             problem = generate("perceptron", 17, 3, m, queries=2, noise=noise, seed=1)

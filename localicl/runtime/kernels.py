@@ -1,7 +1,8 @@
-"""Loops that are written once, interpreted while jobs are small, and compiled by numba after.
+"""Loops that are written once, interpreted while jobs are small, and run as machine code after.
 
-Loading numba takes longer than a small job does, so kernels run as plain Python until the time
-spent on that would have paid for the load. Kernels allocate nothing: callers pass every array.
+Loading that code takes longer than a small job does, and compiling it far longer, so kernels run as
+plain Python until the time spent would have paid for either. They allocate nothing, as callers pass
+every array, and return an integer or nothing.
 """
 
 from __future__ import annotations
@@ -10,28 +11,31 @@ import threading
 from collections.abc import Callable, Iterable
 from contextvars import copy_context
 from dataclasses import replace
+from functools import cache
 from importlib.util import find_spec
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from localicl.runtime import native
 from localicl.runtime.limits import budget, checkpoint, within
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
-#: The loop steps that the interpreter may take in the life of the process: about half a second.
-allowance = 1.5e6
+#: The loop steps that are interpreted before stored code is loaded, and before missing code is compiled.
+LOAD_AFTER, COMPILE_AFTER = 5e4, 1.5e6
+#: The loop steps that kernels have been asked for while they had no code.
+asked = 0.0
 #: Below this many steps, starting threads costs more than it saves.
 THREADED_WORK = 1e6
 #: The steps between checkpoints.
 SLICE_WORK = 5e7
 
-_LOADING = "loading kernels; `localicl backends --compile` does the slow part once"
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_COMPILING = "compiling kernels, once; `localicl backends --compile` does that ahead"
 _helpers: list[tuple[Callable[..., Any], Callable[..., Any], bool]] = []
-_lock = threading.Lock()
+_loading, _compiling = threading.Lock(), threading.Lock()
 
 
 def helper(function: F) -> F:
@@ -53,48 +57,51 @@ def vector(whole: Callable[..., Any], sums: bool = False) -> Callable[[F], F]:
     return mark
 
 
-def _register(called: Callable[..., Any], loop: Callable[..., Any], sums: bool) -> None:
-    from numba.extending import overload
-
-    options = _OPTIONS | ({"fastmath": {"reassoc", "nsz", "contract"}} if sums else {})
-    overload(called, jit_options=options, strict=False)(lambda *_: loop)
-
-
 class Kernel:
     """Call it with `work`, a rough count of its loop steps."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.interpreted = function
-        self._compiled: Any = None
+        self._codes: dict[tuple[Any, ...], Callable[[bytes], int] | None] = {}
 
     def __call__(self, *arguments: Any, work: float) -> Any:
-        global allowance
-        if self._compiled is None:
-            allowance = allowance - work if work <= allowance else -1
-            if allowance >= 0 or not find_spec("numba"):
-                with np.errstate(all="ignore"):
-                    return self.interpreted(*arguments)
-            _aside(lambda: self._compile(arguments), 1, _LOADING)
-        return self._compiled(*arguments)
+        global asked
+        kinds, frame = native.frame_of(arguments)
+        if not (code := self._codes.get(kinds)):
+            asked += work
+            if asked > LOAD_AFTER and _has_compiler():
+                code = self._code(kinds, arguments)
+        if code:
+            return code(frame)
+        with np.errstate(all="ignore"):
+            return self.interpreted(*arguments)
 
-    def _compile(self, arguments: tuple[Any, ...]) -> None:
-        with _lock:
-            import numba
+    @property
+    def is_native(self) -> bool:
+        return any(self._codes.values())
+
+    def _code(self, kinds: tuple[Any, ...], arguments: tuple[Any, ...]) -> Callable[[bytes], int] | None:
+        if kinds not in self._codes:
+            with _loading:
+                self._codes[kinds] = self._codes.get(kinds) or native.load(self.interpreted, kinds)
+        if not self._codes[kinds] and asked > COMPILE_AFTER:
+            _aside(lambda: self._compile(kinds, arguments), 1, _COMPILING)
+        return self._codes[kinds]
+
+    def _compile(self, kinds: tuple[Any, ...], arguments: tuple[Any, ...]) -> None:
+        with _compiling:
+            from localicl.runtime import compiler
 
             while _helpers:
-                _register(*_helpers.pop())
-            if self._compiled is None:
-                try:
-                    compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)(self.interpreted)
-                    compiled.compile(tuple(map(numba.typeof, arguments)))
-                except (RuntimeError, OSError):  # There is nowhere to write a cache, or the disk is full.
-                    compiled = numba.njit(nogil=True, **_OPTIONS)(self.interpreted)
-                    compiled.compile(tuple(map(numba.typeof, arguments)))
-                self._compiled = compiled
+                compiler.register(*_helpers.pop())
+            if not self._codes[kinds]:
+                self._codes[kinds], code = compiler.compiled(self.interpreted, arguments)
+                native.store(self.interpreted, kinds, code)
 
 
-def is_interpreting() -> bool:
-    return allowance >= 0
+@cache
+def _has_compiler() -> bool:
+    return bool(find_spec("numba"))
 
 
 def _aside(task: Callable[[], None], threads: int, stage: str) -> None:

@@ -29,7 +29,7 @@ from localicl.runtime.kernels import Kernel, helper
 #: The columns of `Search.components`. The last four are in use while a component is being solved.
 FIRST, LAST, KEY, CHECK, BRANCH, PARENT, PHASE, TRAIL, ITEMS, SPLIT = range(10)
 #: The places of `Search.registers`.
-CURRENT, TOP, END, PENDING, NODES, EDGES, STORED, STAMP, CACHED, IS_DEAD = range(10)
+CURRENT, TOP, END, PENDING, NODES, EDGES, STORED, STAMP, CACHED, IS_DEAD, STEPS = range(11)
 FINISHED, PAUSED, FULL = range(3)
 FALSE = 1
 
@@ -162,15 +162,15 @@ def _store(s: Search, first: int, last: int) -> None:
 
 
 @Kernel
-def search(net: Network, s: Search, quota: int) -> tuple[int, int]:
-    """Goes on until FINISHED, PAUSED by the quota, or FULL. Returns that and the steps taken.
+def search(net: Network, s: Search, quota: int) -> int:
+    """Goes on until FINISHED, PAUSED by the quota, or FULL.
 
     A negative bonus marks a hidden bit. A component of those stops at its first solution.
     """
-    r, c, n, steps = s.registers, s.components, len(net.assignment), 0
+    r, c, n, limit = s.registers, s.components, len(net.assignment), s.registers[STEPS] + quota
     if not r[STAMP]:
-        steps += _begin_edge(net, s, 0)
-    while steps < quota:
+        r[STEPS] += _begin_edge(net, s, 0)
+    while r[STEPS] < limit:
         if (
             r[NODES] + 2 >= len(s.edges)
             or r[STORED] + r[PENDING] >= len(s.items)
@@ -178,12 +178,12 @@ def search(net: Network, s: Search, quota: int) -> tuple[int, int]:
             or c[r[TOP] - 1, LAST] + n >= len(s.members)
             or r[PENDING] + len(net.trail) + 2 >= len(s.pending)
         ):
-            return FULL, steps
+            return FULL
         row = r[CURRENT]
         if not r[IS_DEAD] and r[TOP] > row + 1:
             row = r[CURRENT] = r[TOP] - 1
             c[row, PHASE], c[row, TRAIL], c[row, ITEMS], c[row, SPLIT] = 0, r[END], r[PENDING], -1
-            steps += _begin_edge(net, s, row)
+            r[STEPS] += _begin_edge(net, s, row)
             continue
         r[TOP], r[END] = row + 1, undo(net, c[row, TRAIL], r[END])
         is_alive, start = not r[IS_DEAD], max(c[row, ITEMS], c[row, SPLIT])
@@ -191,7 +191,7 @@ def search(net: Network, s: Search, quota: int) -> tuple[int, int]:
             r[PENDING] = start
         if row and not c[row, PHASE] and not (is_alive and s.bonus[c[row, BRANCH]] < 0):
             c[row, PHASE], c[row, SPLIT] = 1, r[PENDING] if is_alive else -1
-            steps += _begin_edge(net, s, row)
+            r[STEPS] += _begin_edge(net, s, row)
             continue
         if c[row, SPLIT] >= 0:
             _store(s, c[row, ITEMS], start)
@@ -202,10 +202,10 @@ def search(net: Network, s: Search, quota: int) -> tuple[int, int]:
             node, r[NODES] = r[NODES], r[NODES] + 1
             s.edges[r[NODES]] = r[EDGES]
         if not row:
-            return FINISHED, steps
+            return FINISHED
         at = _slot(s.cache, c[row, KEY], c[row, CHECK])
         s.cache[at, 0], s.cache[at, 1], s.cache[at, 2] = c[row, KEY], c[row, CHECK], node
         r[CACHED] += 1
         r[CURRENT], r[TOP], r[PENDING], r[IS_DEAD] = c[row, PARENT], row, c[row, ITEMS], node == FALSE
         _push(s, node)
-    return PAUSED, steps
+    return PAUSED

@@ -36,6 +36,12 @@ def preamble(n: int) -> Circuit:
     return Circuit(2 * n + 2, edges, np.arange(2 * n + 1, dtype=np.uint32), np.arange(2 * n, dtype=np.uint32))
 
 
+@helper
+def _exponent(x: float) -> float:
+    """As `math.frexp`, which would need numba's own library at run time."""
+    return float(np.floor(math.log2(x))) + 1
+
+
 @Kernel
 def weigh(c: Circuit, first: int, last: int, logs: Array, shares: Array) -> None:
     """Each node's logarithm, as a whole and a small part for precision, and each edge's share of its node."""
@@ -50,12 +56,12 @@ def weigh(c: Circuit, first: int, last: int, logs: Array, shares: Array) -> None
                     if 0 < mantissa < 2.0**-500:
                         exponent, mantissa = exponent - 500, mantissa * 2.0**500
                 if turn:
-                    shares[edge] = math.ldexp(mantissa, int(max(exponent - top, -2000))) if mantissa else 0.0
+                    shares[edge] = mantissa * 2.0 ** (exponent - top) if mantissa else 0.0
                     total += shares[edge]
                 elif mantissa:
-                    top = max(top, exponent + math.frexp(mantissa)[1])
-        mantissa, more = math.frexp(total)
-        logs[node, 0], logs[node, 1] = top + more if total else 0.0, mantissa
+                    top = max(top, exponent + _exponent(mantissa))
+        more = _exponent(total) if total else 0.0
+        logs[node, 0], logs[node, 1] = top + more if total else 0.0, total * 2.0**-more
         for edge in range(c.edges[node], c.edges[node + 1]):
             shares[edge] /= total if total else 1.0
 

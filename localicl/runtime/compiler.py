@@ -1,0 +1,82 @@
+"""From a kernel to machine code that takes a frame, by numba. Only a kernel's first use imports this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import Any
+
+import llvmlite.binding as llvm
+import numba
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+from localicl.runtime import native
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+#: The words of NumPy's `PyArrayObject` that hold `data`, `dimensions` and `strides`.
+_DATA, _SHAPE, _STRIDES = (object.__basicsize__ // 8 + place for place in (0, 2, 3))
+_sources = {__file__, native.__file__}
+
+
+def register(called: Callable[..., Any], loop: Callable[..., Any], sums: bool) -> None:
+    """Kernels that call `called` get `loop`."""
+    options = _OPTIONS | ({"fastmath": {"reassoc", "nsz", "contract"}} if sums else {})
+
+    def resolve(*_: Any) -> Callable[..., Any]:
+        _sources.add(loop.__code__.co_filename)
+        return loop
+
+    overload(called, jit_options=options, strict=False)(resolve)
+
+
+def _type_of(value: Any) -> Any:
+    """As `native.frame_of` tells values apart."""
+    if isinstance(value, tuple):
+        return types.BaseTuple.from_types(list(map(_type_of, value)), type(value))
+    if getattr(value, "ndim", 0):
+        return types.Array(
+            numba.from_dtype(value.dtype), value.ndim, "C" if value.flags.c_contiguous else "A"
+        )
+    return types.float64 if isinstance(value, float) else types.int64
+
+
+def _unpacked(context: Any, builder: Any, kind: Any, frame: Any, places: Iterator[int]) -> Any:
+    """Emits the reading of a value from the next words of the frame."""
+
+    def word(address: Any, place: int) -> Any:
+        return builder.load(cgutils.gep(builder, builder.inttoptr(address, address.type.as_pointer()), place))
+
+    if isinstance(kind, types.BaseTuple):
+        members = [_unpacked(context, builder, member, frame, places) for member in kind]
+        return context.make_tuple(builder, kind, members)
+    own = word(frame, next(places))
+    if not isinstance(kind, types.Array):
+        return builder.bitcast(own, context.get_value_type(kind))
+    array = context.make_array(kind)(context, builder)
+    shape, strides = ([word(word(own, at), axis) for axis in range(kind.ndim)] for at in (_SHAPE, _STRIDES))
+    data, size = (
+        builder.inttoptr(word(own, _DATA), array.data.type),
+        context.get_abi_sizeof(array.data.type.pointee),
+    )
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+    return array._getvalue()
+
+
+def compiled(
+    function: Callable[..., Any], arguments: tuple[Any, ...]
+) -> tuple[Callable[[bytes], int], native.Code]:
+    """The kernel for arguments like these, ready to call and ready to store."""
+    kind, kernel = _type_of(arguments), numba.njit(**_OPTIONS)(function)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _unpacked(context, builder, kind, values[0], count())
+
+    unpack = intrinsic(lambda _, frame: (kind(types.int64), emit))
+    entry = numba.njit((types.int64,), **_OPTIONS)(lambda frame: kernel(*unpack(frame)))
+    (result,) = entry.overloads.values()
+    symbol, module = result.fndesc.mangled_name, llvm.parse_assembly(entry.inspect_llvm(entry.signatures[0]))
+    sources = sorted({*_sources, function.__code__.co_filename})
+    code = native.Code(symbol, native.machine().emit_object(module), sources)
+    return native.callable_at(result.library.get_pointer_to_function(symbol), entry), code
