@@ -62,3 +62,12 @@ def distinct(values: Array) -> Array:
     keep = np.ones(len(ordered), bool)
     keep[1:] = ordered[1:] != ordered[:-1]
     return ordered[keep]
+
+
+def longer(array: Array, size: int) -> Array:
+    """The array itself if it has more than `size` entries, or else a copy with room to spare."""
+    if len(array) > size:
+        return array
+    grown = np.empty(2 * size + 1, array.dtype)
+    grown[: len(array)] = array
+    return grown

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import reduce
-from operator import xor
 
 import numpy as np
 
-from localicl.arrays import Array, unflatten
+from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.compile.formula import Episodes, Formula
-from localicl.compile.gf2 import System, equations
-from localicl.compile.probes import Probes
+from localicl.compile.gf2 import DENIED, IMPLIED, System, add_row, steps_of, truths
+from localicl.compile.probes import Probes, merged
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Precision, Session, at_precision
 from localicl.model.functions import XOR, Functions
+from localicl.runtime.kernels import Kernel, slices
 from localicl.runtime.limits import checkpoint
+from localicl.runtime.words import ones
 
 #: A query that is not an XOR is answered by listing the values of its bits.
 MAX_QUERY_WIDTH = 16
@@ -38,21 +38,18 @@ class Affine(Engine):
         prior, agreements = episodes.prior, episodes.agreements
         if episodes.odds or not prior.is_plain or len(prior.hard) or (agreements.kinds != XOR).any():
             return None
-        odds, rows = np.zeros((len(episodes), episodes.steps, 2)), equations(agreements)
+        outcomes = np.empty((len(episodes), episodes.steps))
         for episode in range(len(episodes)):
             checkpoint("episodes", episode, len(episodes))
-            system = System(prior.n)
-            for step in range(episodes.steps):
-                implied = system.add(*rows[episode * episodes.steps + step])
-                odds[episode, step] = not implied, implied is not False
-                if implied is False:
-                    break
-        return odds
+            own = episodes.cut(episode, episode + 1).agreements
+            outcomes[episode] = System(own, prior.n, in_order=True).outcomes
+        is_denied = outcomes == DENIED
+        is_reached = is_denied.cumsum(axis=1) == is_denied
+        return np.stack([is_reached & (outcomes != IMPLIED), is_reached & ~is_denied], axis=2).astype(float)
 
 
 def gauss_seconds(xors: Functions) -> float:
-    spans = np.abs(xors.bits - xors.bits[xors.starts[xors.owners]])
-    return float(len(xors.bits) * 2e-7 + len(xors) * (1e-6 + min(spans.max(initial=0), len(xors)) * 1e-7))
+    return 2e-4 + 3e-9 * steps_of(xors)
 
 
 class AffineSession(Session):
@@ -62,68 +59,79 @@ class AffineSession(Session):
             raise self.unsuitable("take anything but XORs with no noise and a uniform prior")
 
     def plan(self, workload: Workload) -> list[Step]:
-        seconds, queries = gauss_seconds(self.formula.hard) * ("system" not in vars(self)), workload.queries
+        seconds, queries = 0 if "system" in vars(self) else gauss_seconds(self.formula.hard), workload.queries
         if queries:
             widths = queries.widths[queries.kinds != XOR]
             too_wide = widths.max(initial=0) > MAX_QUERY_WIDTH
-            seconds += math.inf if too_wide else 2e-6 * len(queries) + 1e-7 * (widths << widths).sum()
+            seconds += math.inf if too_wide else 2e-8 * len(queries.bits) + 1e-9 * (widths << widths).sum()
         return [self.step(seconds, 100.0 * self.formula.n, "Gaussian elimination")]
 
     @cached_property
     def system(self) -> System:
-        return System.of(self.formula.hard, self.formula.n)
-
-    @cached_property
-    def _forms(self) -> list[int]:
-        return self.system.signatures()
+        return System(self.formula.hard, self.formula.n)
 
     def log_total(self) -> float:
-        return self.formula.n - len(self.system.rows) if self.system.is_consistent else -math.inf
+        return len(self.system.free) if self.system.is_consistent else -math.inf
 
     def total(self) -> int:
-        return self.system.is_consistent << self.formula.n - len(self.system.rows)
+        return self.system.is_consistent << len(self.system.free)
 
     def marginals(self, precision: Precision) -> Array:
         odds = np.array([(1, 0), (0, 1), (1, 1)], object)
-        return at_precision(odds, precision)[[min(form, 2) for form in self._forms]]
+        return at_precision(odds, precision)[np.where(self.system.is_fixed, self.system.forms[:, 0], 2)]
 
     def tally(self, probes: Probes, precision: Precision) -> Array:
-        forms = [
-            self._forms[bit] ^ 1 ^ sign for bit, sign in zip(probes.bits.tolist(), probes.signs.tolist())
-        ]
-        bins, starts, offsets = np.zeros(probes.offsets[-1]), probes.starts.tolist(), probes.offsets.tolist()
-        for i, (kind, steps) in enumerate(zip(probes.kinds.tolist(), unflatten(probes.starts, probes.steps))):
-            own, size = forms[starts[i] : starts[i + 1]], offsets[i + 1] - offsets[i]
-            if kind == XOR and (form := reduce(xor, own, 0)) < 2:
-                bins[offsets[i] + form] = 1
-            elif kind == XOR:
-                bins[offsets[i] : offsets[i + 1]] = 0.5
-            else:
-                tallies = np.minimum(self._tallies(own, steps), size - 1)
-                bins[offsets[i] : offsets[i + 1]] = np.bincount(tallies, minlength=size) / len(tallies)
+        widths = np.diff(probes.starts)[probes.kinds != XOR]
+        if widths.max(initial=0) > MAX_QUERY_WIDTH:
+            raise self.unsuitable(f"answer a query of over {MAX_QUERY_WIDTH} literals that is not an XOR")
+        forms, bins = self.system.forms, np.zeros(probes.offsets[-1])
+        scratch = (np.empty((MAX_QUERY_WIDTH + 1, size), int) for size in (forms.shape[1], 4))
+        arguments, work = (bins, *scratch), 10.0 * len(probes.bits) + 3.0 * (widths << widths).sum()
+        for span in slices(len(probes.kinds), work):
+            checkpoint("queries", span[0], len(probes.kinds))
+            _tally(forms, probes, *span, *arguments, work=work)
         return (
             bins if precision is Precision.FLOAT else (bins * 2**MAX_QUERY_WIDTH).astype(int).astype(object)
         )
 
-    def _tallies(self, forms: list[int], steps: list[int]) -> Array:
-        """The tally at each point of the affine space that some literals range over."""
-        if len(forms) > MAX_QUERY_WIDTH:
-            raise self.unsuitable(f"answer a query of over {MAX_QUERY_WIDTH} literals that is not an XOR")
-        basis: dict[int, tuple[int, Array]] = {}
-        tallies = np.zeros(1 << len(forms), int)
-        for form, step in zip(forms, steps):
-            truth = np.zeros(len(tallies), int)
-            while form > 1:
-                fresh = np.arange(len(tallies)) >> len(basis) & 1
-                known, values = basis.setdefault(form.bit_length(), (form, fresh))
-                form, truth = form ^ known, truth ^ values
-            tallies += step * (truth ^ form)
-        return tallies
-
     def sample(self, count: int, rng: np.random.Generator) -> Array:
-        size = (count + 7) // 8
-        noise = memoryview(rng.bytes(size * self.formula.n))
-        chosen = (int.from_bytes(noise[i * size : (i + 1) * size]) for i in range(self.formula.n))
-        words = self.system.solve(chosen.__next__, (1 << 8 * size) - 1)
-        packed = np.frombuffer(b"".join(word.to_bytes(size) for word in words), np.uint8)
-        return np.unpackbits(packed.reshape(self.formula.n, size), axis=1, count=count).T.copy()
+        size = (count + 63) // 64
+        chosen = rng.integers(-(1 << 63), 1 << 63, (len(self.system.free), size))
+        return truths(self.system.solve(chosen, np.full(size, -1)), count).T.copy()
+
+
+@Kernel
+def _tally(forms: Array, p: Probes, first: int, last: int, out: Array, basis: Array, notes: Array) -> None:
+    """Finds a basis for each probe's literals, and visits each point of it. An XOR is taken as one literal.
+
+    Row b of `notes` has the word and place that identify basis vector b, then the vectors that sum to
+    literal b, and its constant.
+    """
+    for q in range(first, last):
+        start, width, rank = p.starts[q], p.starts[q + 1] - p.starts[q], 0
+        count, group = (1, width) if p.kinds[q] == XOR else (width, 1)
+        for literal in range(count):
+            row, mask = basis[rank], 0
+            row[:] = 0
+            for j in range(start + literal, start + literal + group):
+                add_row(row, forms[p.bits[j]])
+                row[0] ^= 1 - p.signs[j]
+            for b in range(rank):
+                if row[notes[b, 0]] & notes[b, 1]:
+                    add_row(row, basis[b])
+                    mask |= 1 << b
+            notes[literal, 3] = row[0]
+            for word in range(1, len(row)):
+                if row[word]:
+                    notes[rank, 0], notes[rank, 1], notes[literal, 3] = word, row[word] & -row[word], 0
+                    mask, rank = mask | 1 << rank, rank + 1
+                    break
+            notes[literal, 2] = mask
+        for point in range(1 << rank):
+            tally = 0
+            for literal in range(count):
+                step = 1 if p.kinds[q] == XOR else p.steps[start + literal]
+                tally += step * (ones(notes[literal, 2] & point) + notes[literal, 3] & 1)
+            out[p.offsets[q] + merged(tally, p.kinds[q], p.offsets[q + 1] - p.offsets[q] - 1)] += 1 / (
+                1 << rank
+            )

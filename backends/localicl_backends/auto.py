@@ -79,14 +79,15 @@ class AutoSession(Session):
                 state = self.simplified
                 used = np.bincount(state.rest.functions.bits, minlength=state.rest.n) > 0
                 parts = self._grouped(state, [np.flatnonzero(used), np.flatnonzero(~used)])
-        if is_worth(0.03 + 4e-6 * len(state.rest.functions.bits)):
-            found = components(state.rest.functions, state.rest.n)
-            large = [bits for bits in found if len(bits) > SMALL]
-            small = np.sort(
-                np.concatenate([np.zeros(0, int), *(bits for bits in found if len(bits) <= SMALL)])
-            )
-            if len(large) != 1 or len(large[0]) < len(parts[0].bits):
-                parts = self._grouped(state, [*large, small])
+        each = QUICK / 2 + 3e-8 * len(state.rest.functions.bits)
+        if is_worth(each):
+            leaders = components(state.rest.functions, state.rest.n)
+            sizes = np.bincount(leaders)
+            large = sizes[sizes > SMALL]
+            if 0 < large.max(initial=0) < len(parts[0].bits) and is_worth(each * (len(large) + 1)):
+                small = np.flatnonzero(sizes[leaders] <= SMALL)
+                groups = [np.flatnonzero(leaders == leader) for leader in np.flatnonzero(sizes > SMALL)]
+                parts = self._grouped(state, [*groups, small])
         return parts
 
     def _grouped(self, state: Simplified, groups: list[Array]) -> list[Part]:

@@ -16,7 +16,7 @@ from localicl.engine.protocol import Backend, Capabilities, Engine, Step, Worklo
 from localicl.engine.session import Session
 from localicl.errors import OutOfReach
 from localicl.model.functions import UNSET
-from localicl.runtime.kernels import slices, spread
+from localicl.runtime.kernels import SLICE_WORK, slices, spread
 from localicl.runtime.limits import checkpoint, reserve
 from localicl_backends.kernels import buckets, paths
 from localicl_backends.kernels.buckets import LOGS, ROW_BITS
@@ -54,7 +54,9 @@ class EliminationSession(KernelSession):
         super().__init__(backend, formula, seed)
         self.is_constant = formula.functions.constants != UNSET
         self.functions = formula.functions.take(~self.is_constant)
-        self._layouts = Layouts(self.functions, formula.n, ranks)
+        self._layouts = Layouts(
+            self.functions, int(np.count_nonzero(~self.is_constant[: len(formula.hard)])), formula.n, ranks
+        )
         self._real: Messages | None = None
 
     @property
@@ -95,12 +97,9 @@ class EliminationSession(KernelSession):
             weights, penalty = (logs * math.log(2) for logs in log_numbers(formula)[:2])
         else:
             weights, penalty = numbers(formula, modulus)
-        by_value = np.array([-np.inf, 0, *penalty] if modulus == LOGS else [0, 1, *penalty])
         pool = np.empty(tree.messages[-1])
         pool[: 2 * n].reshape(n, 2)[layout.ranks] = weights
-        pool[2 * n : tree.messages[0]] = by_value[
-            self.functions.values + 2 * self._is_soft.repeat(sizes_of(self.functions.offsets))
-        ]
+        pool[2 * n : tree.messages[0]] = penalty
         state, scratch = Messages(modulus, pool, np.empty(n), np.empty(n)), layout.scratch()
         for done, span in enumerate(spans := layout.spans()):
             checkpoint("eliminating", done, len(spans))
@@ -213,15 +212,18 @@ class EliminationSession(KernelSession):
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         state, layout, n = self._messages(REAL, False), self.layout, self.formula.n
-        steps = 10.0 * (layout.tree.inputs * (layout.tree.widths + 1)).sum()
-        spans = slices(count, count * steps / 10)
+        steps = (1 + count / 100) * float(((layout.tree.inputs + 1) * (layout.tree.widths + 1)).sum()) * 20
+        pieces = max(-(-count >> ROW_BITS), min(count // 32, int(steps / SLICE_WORK)), 1)
 
-        def piece(task: tuple[tuple[int, int], np.random.Generator]) -> Array:
-            chances = task[1].random((n, task[0][1] - task[0][0]))
-            draws = np.empty(chances.shape, np.uint8)
+        def piece(task: tuple[Array, np.random.Generator]) -> Array:
+            chances = task[1].random((n, len(task[0])))
+            draws, scratch = np.empty(chances.shape, np.uint8), layout.scratch(len(task[0]))
             buckets.draw(
-                layout.tree, state.pool, state.modulus, chances, draws, layout.scratch(), work=count * steps
+                layout.tree, state.pool, state.modulus, chances, draws, scratch, work=steps * count / 10
             )
             return draws[layout.ranks].T
 
-        return np.concatenate(spread("sampling", piece, zip(spans, rng.spawn(len(spans))), count * steps))
+        tasks = zip(np.array_split(np.arange(count), pieces), rng.spawn(pieces))
+        return (
+            np.concatenate(spread("sampling", piece, tasks, steps)) if count else np.zeros((0, n), np.uint8)
+        )

@@ -39,15 +39,27 @@ class Layout:
     def width(self) -> int:
         return int(self.tree.widths.max(initial=0))
 
-    def scratch(self) -> buckets.Scratch:
-        t = self.tree
-        inputs, cells = (
-            t.inputs.max(initial=0) + 1,
-            ((t.inputs + 4) << np.minimum(t.widths, ROW_BITS)).max(initial=0),
+    def scratch(self, lanes: int = 0) -> buckets.Scratch:
+        """For the rows of any bucket, or for rows of so many lanes."""
+        inputs = self.tree.inputs.max(initial=0) + 1
+        cells = (inputs + 4) * lanes or self._cells
+        return buckets.Scratch(
+            counts=np.empty(2, int),
+            by_errors=np.empty((2, inputs + 1)),
+            places=np.empty(len(self.ranks), int),
+            steps=np.empty((inputs, MAX_WIDTH + 1), int),
+            bases=np.empty(inputs, int),
+            shapes=np.empty(inputs, int),
+            spans=np.empty(inputs, int),
+            functions=np.empty(inputs, int),
+            lows=np.empty(cells, np.int32),
+            errors=np.empty(lanes or 1 << ROW_BITS, np.int32),
+            rows=np.empty(cells),
         )
-        steps = np.empty((inputs, MAX_WIDTH + 1), int)
-        small = (np.empty(inputs, int), np.empty(inputs, int), np.empty(cells, np.int32), np.empty(cells))
-        return buckets.Scratch(np.empty(len(self.ranks), int), steps, *small)
+
+    @cached_property
+    def _cells(self) -> int:
+        return int(((self.tree.inputs + 5) << np.minimum(self.tree.widths, ROW_BITS)).max(initial=0))
 
     def spans(self) -> list[tuple[int, int]]:
         """Runs of buckets, with a checkpoint's worth of work in each."""
@@ -68,18 +80,16 @@ class Layout:
 
 
 class Layouts:
-    """The best layout so far for some functions, none of them constant."""
+    """The best layout so far for some functions, none of them constant, the first `hard` of them hard."""
 
-    def __init__(self, functions: Functions, n: int, ranks: Array | None = None) -> None:
-        self.functions, self.n = functions, n
+    def __init__(self, functions: Functions, hard: int, n: int, ranks: Array | None = None) -> None:
+        self.functions, self.hard, self.n = functions, hard, n
         self.best = None if ranks is None else self._lay_out(ranks)
         self._orders = orders(self.functions, n, MAX_WIDTH)
         self._last, self._is_banded = Order(None, 0.0), False
 
     def _lay_out(self, ranks: Array) -> Layout | None:
         f, n = self.functions, self.n
-        steps = (f.steps * np.sign(f.literals)).astype(np.int64)
-        bases = 2 * n + f.offsets[:-1] + row_sums(f.starts, f.steps * (f.literals < 0))
         messages = np.empty(n + 1, int)
         tree = Tree(
             scopes=np.empty((n, MAX_WIDTH), np.int32),
@@ -89,17 +99,22 @@ class Layouts:
             next_child=np.full(n, -1),
             first_function=np.full(n, -1),
             next_function=np.full(len(f), -1),
-            inputs=np.ones(n, int),
+            inputs=np.zeros(n, int),
             starts=f.starts,
             bits=ranks[f.bits].astype(np.int32),
-            steps=steps,
-            bases=bases,
+            steps=f.steps * np.sign(f.literals),
+            bases=row_sums(f.starts, f.steps * (f.literals < 0)),
+            kinds=f.kinds,
+            zeros=f.zeros,
+            offsets=f.offsets,
+            values=f.values,
+            hard=self.hard,
             messages=messages,
         )
         if buckets.connect(tree, np.full(n, -1), work=30 * n + 8 * len(f.literals)) >= 0:
             return None
-        messages[:] = 2 * n + len(f.values) + starts_of(1 << tree.widths)
-        return Layout(ranks, tree, (tree.inputs + 2.0) * ((2 << tree.widths) + 100))
+        messages[:] = 2 * n + 2 + starts_of(1 << tree.widths)
+        return Layout(ranks, tree, (tree.inputs + 3.0) * ((2 << tree.widths) + 100))
 
     def improve(self, passes: float, rival: float = math.inf, repeatable: bool = False) -> Layout | None:
         """Looks for better orders while that is cheap beside both the passes and `rival` seconds."""

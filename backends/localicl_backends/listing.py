@@ -7,13 +7,13 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
-from localicl.compile.probes import Probes, merged
+from localicl.compile.probes import Probes
 from localicl.engine.arithmetic import REAL, KernelSession, log_numbers, numbers, reduced
 from localicl.engine.protocol import Backend
 from localicl.engine.sat import list_models
-from localicl.model.functions import XOR
 from localicl.runtime.kernels import Kernel, slices, spread, vector
 from localicl.runtime.limits import reserve
+from localicl_backends.kernels.rows import file
 
 
 class Listing(KernelSession):
@@ -99,16 +99,6 @@ def _step(tallies: Array, column: Array, sign: int, step: int) -> None:
         tallies[i] += np.int32(step) if column[i] == np.uint8(sign) else np.int32(0)
 
 
-@vector(
-    lambda bins, tallies, weights, kind: np.add.at(
-        bins, tallies % 2 if kind == XOR else tallies.clip(0, len(bins) - 1), weights
-    )
-)
-def _file(bins: Array, tallies: Array, weights: Array, kind: int) -> None:
-    for i in range(len(tallies)):
-        bins[np.uint32(merged(tallies[i], kind, len(bins) - 1))] += weights[i]
-
-
 @Kernel
 def _tally(
     columns: Array, weights: Array, p: Probes, first: int, last: int, scratch: Array, out: Array
@@ -119,4 +109,6 @@ def _tally(
             tallies[:] = 0
             for j in range(p.starts[q], p.starts[q + 1]):
                 _step(tallies, columns[p.bits[j], at : at + len(tallies)], p.signs[j], p.steps[j])
-            _file(out[p.offsets[q] : p.offsets[q + 1]], tallies, weights[at : at + len(tallies)], p.kinds[q])
+            file(
+                out[p.offsets[q] : p.offsets[q + 1]], tallies, 0, weights[at : at + len(tallies)], p.kinds[q]
+            )

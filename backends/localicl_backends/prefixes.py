@@ -10,8 +10,9 @@ from localicl.arrays import Array, positions, starts_of
 from localicl.compile.formula import Episodes
 from localicl.engine.arithmetic import REAL, numbers
 from localicl.model.functions import Functions
-from localicl.runtime.kernels import Kernel, helper, slices, spread, vector
+from localicl.runtime.kernels import Kernel, slices, spread, vector
 from localicl.runtime.limits import checkpoint
+from localicl.runtime.words import ones
 from localicl_backends.kernels.blocks import Blocks, blocks_of, first_row, products
 
 #: Weights are recomputed from the numbers of errors before they can drift apart by more bits than this.
@@ -74,15 +75,6 @@ def _words(pairs: Array, by_low: Array) -> tuple[Array, Array]:
     return lanes, by_low[lanes[::64]]
 
 
-@helper
-def _ones(word: np.uint64) -> np.uint64:
-    """The compiler knows this idiom, and emits one instruction for it."""
-    word -= word >> np.uint64(1) & np.uint64(0x5555555555555555)
-    word = (word & np.uint64(0x3333333333333333)) + (word >> np.uint64(2) & np.uint64(0x3333333333333333))
-    word = word + (word >> np.uint64(4)) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return word * np.uint64(0x0101010101010101) >> np.uint64(56)
-
-
 def _drop_whole(alive: Array, wrong: Array, by_word: Array) -> tuple[float, float]:
     lost = np.bitwise_count((alive & wrong).view(np.uint64)) @ by_word
     alive &= ~wrong
@@ -93,9 +85,9 @@ def _drop_whole(alive: Array, wrong: Array, by_word: Array) -> tuple[float, floa
 def _drop(alive: Array, wrong: Array, by_word: Array) -> tuple[float, float]:
     lost, kept = 0.0, 0.0
     for i in range(len(alive)):
-        lost += np.int32(_ones(np.uint64(alive[i] & wrong[i]))) * by_word[i]
+        lost += np.int32(ones(alive[i] & wrong[i])) * by_word[i]
         alive[i] &= ~wrong[i]
-        kept += np.int32(_ones(np.uint64(alive[i]))) * by_word[i]
+        kept += np.int32(ones(alive[i])) * by_word[i]
     return lost, kept
 
 

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from localicl.arrays import Array
+from localicl.arrays import Array, longer
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.order import centrality
@@ -37,14 +37,6 @@ class Search(Engine):
 
     def open(self, formula: Formula, seed: int) -> Session:
         return SearchSession(self, formula, seed)
-
-
-def _longer(array: Array, size: int) -> Array:
-    if len(array) > size:
-        return array
-    longer = np.empty(2 * size, array.dtype)
-    longer[: len(array)] = array
-    return longer
 
 
 @cache
@@ -83,7 +75,7 @@ class SearchSession(CircuitSession):
         registers[[NODES, decisions.EDGES, STORED]] = len(start.edges) - 1, 2 * n, 2 * n
         components[0, [decisions.LAST, decisions.SPLIT]] = n, -1
         codes = np.frombuffer(bytearray(random.Random(0).randbytes(16 * (n + len(net.values)))), np.int64)
-        stacks = (_longer(np.arange(n), 2 * n + 1), np.empty(2 * len(net.trail) + 8, int))
+        stacks = (longer(np.arange(n), 2 * n + 1), np.empty(2 * len(net.trail) + 8, int))
         tables = (
             codes.reshape(-1, 2),
             np.zeros((1024, 3), int),
@@ -102,16 +94,16 @@ class SearchSession(CircuitSession):
         if 2 * r[CACHED] >= len(cache):
             cache = np.zeros((len(cache) * (4 if len(cache) < 1 << 24 else 2), 3), int)
             decisions.rehash(s.cache, cache, work=4 * len(s.cache))
-        edges = _longer(s.edges, r[NODES] + 1000)
+        edges = longer(s.edges, r[NODES] + 1000)
         self._state = s._replace(
             cache=cache,
             edges=edges,
-            starts=_longer(s.starts, 2 * len(edges)),
-            items=_longer(s.items, r[STORED] + r[PENDING] + 1000),
-            members=_longer(
+            starts=longer(s.starts, 2 * len(edges)),
+            items=longer(s.items, r[STORED] + r[PENDING] + 1000),
+            members=longer(
                 s.members, s.components[r[decisions.TOP] - 1, decisions.LAST] + 2 * self.formula.n
             ),
-            pending=_longer(s.pending, r[PENDING] + 2 * len(self._net.trail) + 4),
+            pending=longer(s.pending, r[PENDING] + 2 * len(self._net.trail) + 4),
         )
 
     @property

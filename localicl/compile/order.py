@@ -11,6 +11,7 @@ import numpy as np
 
 from localicl.arrays import Array, distinct, flatten, positions, sizes_of, unflatten
 from localicl.model.functions import Functions
+from localicl.runtime.kernels import Kernel
 
 #: The milliseconds that each call of goatd's portfolio gets.
 BUDGETS = (5, 30, 200)
@@ -24,14 +25,26 @@ class Order(NamedTuple):
     is_next_repeatable: bool = True
 
 
-def components(functions: Functions, n: int) -> list[Array]:
-    """The sets of bits that no function connects."""
-    import networkx
+@Kernel
+def _unite(starts: Array, bits: Array, leaders: Array) -> None:
+    for f in range(len(starts) - 1):
+        before = -1
+        for bit in bits[starts[f] : starts[f + 1]]:
+            while leaders[bit] != bit:
+                leaders[bit] = leaders[leaders[bit]]
+                bit = leaders[bit]
+            if before >= 0:
+                leaders[max(bit, before)] = bit = min(bit, before)
+            before = bit
+    for bit in range(len(leaders)):
+        leaders[bit] = leaders[leaders[bit]]
 
-    graph = networkx.empty_graph(n)
-    keys = distinct(functions.bits[functions.starts[functions.owners]] * n + functions.bits)
-    graph.add_edges_from(zip(*(side.tolist() for side in np.divmod(keys, n))))
-    return [np.array(sorted(bits)) for bits in networkx.connected_components(graph)]
+
+def components(functions: Functions, n: int) -> Array:
+    """For each bit, the lowest of the bits that functions connect it to."""
+    leaders = np.arange(n)
+    _unite(functions.starts, functions.bits, leaders, work=5 * len(functions.bits) + n)
+    return leaders
 
 
 def edges(functions: Functions, n: int) -> list[tuple[int, int]]:

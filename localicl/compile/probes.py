@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, owners, positions, row_sums, sizes_of, starts_of
+from localicl.arrays import Array, owners, positions, row_sums, select, sizes_of, starts_of
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
-from localicl.runtime.kernels import Kernel, helper
+from localicl.runtime.kernels import helper
 
 
 class Probes(NamedTuple):
@@ -76,30 +76,17 @@ def previous(tally: int, reach: int, kind: int) -> int:
     return (tally - 1) & reach if kind == TABLE and tally else tally - 1
 
 
-@Kernel
-def _convolve(probes: Probes, rows: Array, whole: Array, part: Array, out: Array) -> None:
-    at = 0
-    for row in rows:
-        first = probes.offsets[row]
-        size = probes.offsets[row + 1] - first
-        for j in range(size):
-            if part[at + j] != 0:
-                for i in range(size):
-                    if whole[first + i] != 0:
-                        out[first + merged(i + j, probes.kinds[row], size - 1)] += (
-                            whole[first + i] * part[at + j]
-                        )
-        at += size
-
-
 def convolved(probes: Probes, whole: Array, rows: Array, part: Array) -> Array:
     """The tallies `whole`, with those of another part added to the probes in `rows`."""
-    sizes = sizes_of(probes.offsets)
-    touched = np.zeros(len(sizes), bool)
-    touched[rows] = True
-    out = np.where(touched.repeat(sizes), 0, whole)
-    if whole.dtype == object:
-        _convolve.interpreted(probes, rows, whole, part, out)
-    else:
-        _convolve(probes, rows, whole, part, out, work=4 * (sizes[rows] ** 2).sum())
+    starts, cells = select(probes.offsets, rows)
+    is_old, new = whole[cells] != 0, np.flatnonzero(part)
+    row = owners(starts)[new]
+    # Each of the part's bins that has weight meets each such bin of its probe's so far.
+    pairs, met = select(starts_of(row_sums(starts, is_old)), row)
+    old, new, row = cells[is_old][met], new.repeat(sizes_of(pairs)), row.repeat(sizes_of(pairs))
+    first, last = probes.offsets[rows[row]], sizes_of(starts)[row] - 1
+    tally, out = old - first + new - starts[row], whole.copy()
+    out[cells] = 0
+    bins = np.where(probes.kinds[rows[row]] == XOR, tally & 1, np.minimum(tally, last))
+    np.add.at(out, first + bins, whole[old] * part[new])
     return out

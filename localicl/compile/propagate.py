@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, row_sums, starts_of
+from localicl.arrays import Array, starts_of
 from localicl.compile.formula import Formula
 from localicl.model.functions import THRESHOLD, UNSET, XOR
 from localicl.runtime.kernels import Kernel, helper
@@ -37,14 +37,23 @@ class Network(NamedTuple):
 
 def network_of(formula: Formula) -> Network:
     f, n = formula.functions, formula.n
-    signs, order = f.literals > 0, f.bits.argsort(kind="stable")
-    uses = np.stack([f.owners, f.steps * ~signs, f.steps * signs], axis=1, dtype=np.int32)[order]
-    state = np.zeros((len(f), 8), np.int64)
-    state[:, ROOM], state[:, NEED] = row_sums(f.starts, f.steps), f.zeros
-    state[:, KIND], state[:, OFFSET] = f.kinds, f.offsets[:-1]
-    own = (f.starts, f.bits, signs.astype(np.int64), f.steps, f.values)
+    own = (f.starts, f.bits, (f.literals > 0).view(np.uint8), f.steps, f.values)
+    uses, state = np.empty((len(f.bits), 3), np.int32), np.zeros((len(f), 8), np.int64)
     use_starts, trail = starts_of(np.bincount(f.bits, minlength=n)), np.empty(n + len(f), np.int64)
-    return Network(len(formula.hard), *own, use_starts, uses, state, np.full(n, UNSET, np.int8), trail)
+    net = Network(len(formula.hard), *own, use_starts, uses, state, np.full(n, UNSET, np.int8), trail)
+    _index(net, f.kinds, f.offsets, f.zeros, use_starts.copy(), work=6 * len(f.bits))
+    return net
+
+
+@Kernel
+def _index(net: Network, kinds: Array, offsets: Array, zeros: Array, ends: Array) -> None:
+    for f in range(len(kinds)):
+        net.state[f, NEED], net.state[f, KIND], net.state[f, OFFSET] = zeros[f], kinds[f], offsets[f]
+        for j in range(net.starts[f], net.starts[f + 1]):
+            use, step = ends[net.bits[j]], net.steps[j]
+            net.uses[use, 0], net.uses[use, 1 + net.signs[j]], net.uses[use, 2 - net.signs[j]] = f, step, 0
+            ends[net.bits[j]] += 1
+            net.state[f, ROOM] += step
 
 
 @helper

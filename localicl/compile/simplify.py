@@ -69,11 +69,11 @@ class Simplified:
     def solved(self) -> Simplified | None:
         """After Gaussian elimination on the hard XORs."""
         hard = self.rest.hard
-        system = System.of(hard.take(hard.kinds == XOR), self.rest.n)
+        system = System(hard.take(hard.kinds == XOR), self.rest.n)
         if not system.is_consistent:
             return None
         if len(system.free) <= FEW_FREE_BITS:
             hard = Functions.join([hard.take(hard.kinds != XOR), system.reduced()])
             return replace(self, rest=replace(self.rest, hard=hard)).propagated()
-        units = [(bit + 1) * (2 * form - 1) for bit, form in enumerate(system.signatures()) if form < 2]
-        return self.propagated(Functions.units(np.array(units, int)))
+        fixed = np.flatnonzero(system.is_fixed)
+        return self.propagated(Functions.units((fixed + 1) * (2 * system.forms[fixed, 0] - 1)))

@@ -22,7 +22,9 @@ _sources = {__file__, native.__file__}
 
 def register(called: Callable[..., Any], loop: Callable[..., Any], sums: bool) -> None:
     """Kernels that call `called` get `loop`."""
-    options = _OPTIONS | ({"fastmath": {"reassoc", "nsz", "contract"}} if sums else {})
+    options = (
+        _OPTIONS | {"forceinline": True} | ({"fastmath": {"reassoc", "nsz", "contract"}} if sums else {})
+    )
 
     def resolve(*_: Any) -> Callable[..., Any]:
         _sources.add(loop.__code__.co_filename)

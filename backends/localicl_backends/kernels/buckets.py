@@ -1,7 +1,8 @@
 """Bucket elimination. Bits are numbered in the order of their elimination, and bucket v sums out bit v.
 
-A bucket's table is never stored. Its inputs (children's messages, functions, the bit's weights) are
-all arrays indexed by a sum of steps, and are multiplied together one short row of entries at a time.
+A bucket's table is never stored, but made one short row of entries at a time. Its inputs (children's
+messages, then functions) are all arrays indexed by a sum of steps. The functions' errors are counted,
+which gives the row its first values, and the messages are multiplied into those.
 """
 
 from __future__ import annotations
@@ -13,7 +14,10 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.engine.arithmetic import reduced
+from localicl.model.functions import THRESHOLD
 from localicl.runtime.kernels import Kernel, helper
+from localicl.runtime.words import lowest
+from localicl_backends.kernels.rows import add_errors, shifted
 
 #: A modulus that stands for arithmetic on logarithms, for when floats could underflow.
 LOGS = -1.0
@@ -31,22 +35,39 @@ class Tree(NamedTuple):
     next_child: Array
     first_function: Array
     next_function: Array
+    #: How many of those it has.
     inputs: Array
-    #: The functions: entry j adds `steps[j]` to the index when bit `bits[j]` is 1.
+    #: The functions: entry j adds `steps[j]` to the tally, from `bases[f]`, when bit `bits[j]` is 1.
     starts: Array
     bits: Array
     steps: Array
     bases: Array
-    #: Where each message stands in the pool. Before them come the bits' weights, then the functions.
+    kinds: Array
+    zeros: Array
+    offsets: Array
+    values: Array
+    #: So many of the first functions must be 1.
+    hard: int
+    #: Where each message stands in the pool. Before them come the bits' weights, then the penalty.
     messages: Array
 
 
 class Scratch(NamedTuple):
+    """The open bucket."""
+
+    #: Its number of children, and the errors that a hard function's failure counts as.
+    counts: Array
+    #: An entry's weight, by the bucket's own bit and by its errors.
+    by_errors: Array
     places: Array
     steps: Array
     bases: Array
     shapes: Array
+    #: How far each input's index moves within a row, and which function the input is.
+    spans: Array
+    functions: Array
     lows: Array
+    errors: Array
     rows: Array
 
 
@@ -105,29 +126,31 @@ def zero_of(modulus: float) -> float:
 
 
 @helper
-def lay(s: Scratch, i: int, low: int) -> None:
-    """Tabulates input i's index over the low places of the bucket."""
-    is_constant, is_contiguous = True, True
+def _anchor(s: Scratch, i: int, low: int) -> int:
+    """Moves input i's base so that its indices within a row can be unsigned. Returns that of entry 0."""
+    least, s.spans[i] = 0, 0
     for place in range(low):
-        is_constant &= s.steps[i, place] == 0
-        is_contiguous &= s.steps[i, place] == 1 << place
-    s.shapes[i] = CONSTANT if is_constant else CONTIGUOUS if is_contiguous else SCATTERED
-    if s.shapes[i] == SCATTERED:
-        # Indices are kept from going negative, so that they can be unsigned.
-        table, lowest = s.lows[i << low : (i + 1) << low], 0
-        for place in range(low):
-            lowest += min(s.steps[i, place], 0)
-        table[0] = -lowest
-        s.bases[i] += lowest
-        for place in range(low):
-            below, above, step = table[: 1 << place], table[1 << place : 2 << place], s.steps[i, place]
-            for j in range(1 << place):
-                above[j] = below[j] + step
+        least += min(s.steps[i, place], 0)
+        s.spans[i] += abs(s.steps[i, place])
+    s.bases[i] += least
+    return -least
 
 
 @helper
-def open_bucket(t: Tree, v: int, s: Scratch, low: int) -> int:
-    """Describes bucket v's inputs: its children, its functions, then its weights. Returns the children."""
+def lay(s: Scratch, i: int, low: int, is_contiguous: bool) -> None:
+    """Tabulates input i's index over the low places, unless it is constant or may be, and is, contiguous."""
+    table = s.lows[i << low : (i + 1) << low]
+    table[0] = _anchor(s, i, low)
+    for place in range(low):
+        is_contiguous &= s.steps[i, place] == 1 << place
+    s.shapes[i] = CONSTANT if not s.spans[i] else CONTIGUOUS if is_contiguous else SCATTERED
+    for place in range(low if s.shapes[i] == SCATTERED else 0):
+        shifted(table[1 << place : 2 << place], table[: 1 << place], s.steps[i, place])
+
+
+@helper
+def _describe(t: Tree, v: int, pool: Array, modulus: float, s: Scratch) -> int:
+    """Finds bucket v's weights and the steps of its inputs. Returns how many of those are children."""
     width = t.widths[v]
     for place in range(width):
         s.places[t.scopes[v, place]] = place
@@ -139,17 +162,29 @@ def open_bucket(t: Tree, v: int, s: Scratch, low: int) -> int:
             s.steps[i, s.places[t.scopes[child, place]]] = 1 << place
         s.bases[i], child = t.messages[child], t.next_child[child]
         i += 1
-    children = i
+    children, soft = i, 0
     while f >= 0:
         s.steps[i, : width + 1] = 0
         for j in range(t.starts[f], t.starts[f + 1]):
             s.steps[i, s.places[t.bits[j]]] = t.steps[j]
-        s.bases[i], f = t.bases[f], t.next_function[f]
-        i += 1
-    s.steps[i, :width] = 0
-    s.steps[i, width], s.bases[i] = 1, 2 * v
-    for j in range(i + 1):
-        lay(s, j, low)
+        s.bases[i], s.functions[i] = t.bases[f], f
+        i, soft, f = i + 1, soft + (f >= t.hard), t.next_function[f]
+    s.counts[0], s.counts[1], bad, good = children, soft + 1, pool[t.messages[0] - 2], pool[t.messages[0] - 1]
+    for value in range(2):
+        weights, rest = s.by_errors[value], pool[2 * v + value]
+        weights[0], weights[soft + 1] = 0.0 if modulus < 0 else 1.0, zero_of(modulus)
+        for errors in range(soft):
+            weights[errors + 1] = times(weights[errors], bad, modulus)
+        for errors in range(soft, -1, -1):
+            weights[errors], rest = times(weights[errors], rest, modulus), times(rest, good, modulus)
+    return children
+
+
+@helper
+def open_bucket(t: Tree, v: int, low: int, pool: Array, modulus: float, s: Scratch) -> int:
+    children = _describe(t, v, pool, modulus, s)
+    for i in range(t.inputs[v]):
+        lay(s, i, low, i < children)
     return children
 
 
@@ -158,9 +193,54 @@ def index_of(s: Scratch, i: int, entry: int, low: int) -> int:
     """Where input i's values for the row that starts at this entry of the bucket begin."""
     at: int = s.bases[i]
     while entry >> low:
-        at += s.steps[i, low] * (entry >> low & 1)
-        low += 1
+        at, entry = at + s.steps[i, lowest(entry)], entry & entry - 1
     return at
+
+
+@helper
+def _is_dead(errors: Array, fatal: int) -> bool:
+    """Also caps the errors, so that they cannot overflow."""
+    cap = fewest = np.int32(fatal)
+    for j in range(len(errors)):
+        errors[j] = min(errors[j], cap)
+        fewest = min(fewest, errors[j])
+    return bool(fewest == cap)
+
+
+@helper
+def begin_row(row: Array, t: Tree, v: int, entry: int, low: int, s: Scratch) -> bool:
+    """Sets the row to the weight of bit v and of the functions. Returns False instead if that is all 0."""
+    size, fatal, common, varies = len(row), s.counts[1], 0, False
+    errors = s.errors[:size]
+    for i in range(s.counts[0], t.inputs[v]):
+        f, tally = s.functions[i], index_of(s, i, entry, low)
+        cost, values = fatal if f < t.hard else 1, t.values[t.offsets[f] :]
+        if not s.spans[i] or (t.kinds[f] == THRESHOLD and values[tally] == values[tally + s.spans[i]]):
+            common += cost * (not values[tally])
+        else:
+            if not varies:
+                errors[:], varies = 0, True
+            add_errors(errors, s.lows[i * size : (i + 1) * size], tally, t.kinds[f], t.zeros[f], values, cost)
+            common += fatal * (f < t.hard and _is_dead(errors, fatal))
+        if common >= fatal:
+            return False
+    by_errors, most = s.by_errors[entry >> t.widths[v], common:], np.int32(fatal - common)
+    if not varies:
+        row[:] = by_errors[0]
+    elif most <= 2:
+        none, one, two = by_errors[0], by_errors[1], by_errors[most]
+        for j in range(size):
+            row[j] = none if not errors[j] else one if errors[j] == 1 else two
+    else:
+        for j in range(size):
+            row[j] = by_errors[np.uint32(min(errors[j], most))]
+    return True
+
+
+@helper
+def multiply(row: Array, source: Array, modulus: float) -> None:
+    for j in range(len(row)):
+        row[j] = times(row[j], source[j], modulus)
 
 
 @helper
@@ -172,8 +252,7 @@ def absorb(row: Array, source: Array, s: Scratch, i: int, modulus: float) -> Non
         for j in range(size):
             row[j] = times(row[j], value, modulus)
     elif s.shapes[i] == CONTIGUOUS:
-        for j in range(size):
-            row[j] = times(row[j], source[j], modulus)
+        multiply(row, source, modulus)
     else:
         table = s.lows[i * size : (i + 1) * size]
         for j in range(size):
@@ -188,7 +267,7 @@ def accumulate(out: Array, row: Array, modulus: float) -> None:
 
 @helper
 def rescale(message: Array, modulus: float) -> tuple[float, float]:
-    """Makes the largest entry one. Returns the natural logarithms of that entry and of the spread."""
+    """Brings the largest entry near 1. Returns the natural logarithms of the divisor and of the spread."""
     if modulus > 0:
         for j in range(len(message)):
             message[j] = reduced(message[j], modulus)
@@ -200,18 +279,22 @@ def rescale(message: Array, modulus: float) -> tuple[float, float]:
         for j in range(len(message) if high > -np.inf else 0):
             message[j] -= high
         return high, 0.0
-    # The bit patterns of non-negative doubles sort as the doubles do, and integer loops vectorise.
-    patterns, top, bottom = message.view(np.int64), 0, 1 << 62 | 1 << 61
+    # Loops over the doubles' exponents vectorise. For the least of them, 0 wraps around to the top.
+    patterns, top, bottom = message.view(np.int64), np.int32(0), np.int32(2047)
     for j in range(len(patterns)):
-        top, bottom = max(top, patterns[j]), min(bottom, patterns[j] if patterns[j] else 1 << 62 | 1 << 61)
+        exponent = np.int32(patterns[j] >> 52)
+        top, bottom = max(top, exponent), min(bottom, np.int32(exponent - 1 & 2047))
     if not top:
         return -np.inf, 0.0
-    # A power of two scales without rounding.
-    exponent = max(int(top >> 52) - 1022, -1000)
-    factor = 2.0**-exponent
-    for j in range(len(message)):
-        message[j] *= factor
-    return exponent * math.log(2), float((top >> 52) - (bottom >> 52) + 2) * math.log(2)
+    # A power of two scales without rounding. A long message is spared the pass while its top is near 1.
+    shift = 0 if len(message) > 1000 and -32 < top - 1022 < 32 else max(int(top) - 1022, -1000)
+    if shift:
+        factor = 2.0**-shift
+        for j in range(len(message)):
+            message[j] *= factor
+    return shift * math.log(2), (max(int(top), 1022 + shift) - min(int(bottom), 1022 + shift) + 1) * math.log(
+        2
+    )
 
 
 @Kernel
@@ -220,14 +303,15 @@ def upward(
 ) -> None:
     for v in range(first, last):
         size, low = 1 << t.widths[v], min(t.widths[v], ROW_BITS)
-        open_bucket(t, v, s, low)
+        children = open_bucket(t, v, low, pool, modulus, s)
         message, row = pool[t.messages[v] : t.messages[v] + size], s.rows[: 1 << low]
-        message[:] = zero_of(modulus)
-        for entry in range(0, 2 * size, len(row)):
-            row[:] = pool[2 * v + (entry >= size)]
-            for i in range(t.inputs[v] - 1):
-                absorb(row, pool[index_of(s, i, entry, low) :], s, i, modulus)
-            accumulate(message[entry & size - 1 :], row, modulus)
+        for at in range(0, size, len(row)):
+            message[at : at + len(row)] = zero_of(modulus)
+            for entry in range(at, 2 * size, size):
+                if begin_row(row, t, v, entry, low, s):
+                    for i in range(children):
+                        absorb(row, pool[index_of(s, i, entry, low) :], s, i, modulus)
+                    accumulate(message[at:], row, modulus)
         scales[v], spreads[v] = rescale(message, modulus)
 
 
@@ -253,7 +337,7 @@ def downward(
     one = 0.0 if modulus < 0 else 1.0
     for v in range(last - 1, first - 1, -1):
         size, low = 1 << t.widths[v], min(t.widths[v], ROW_BITS)
-        children, lanes = open_bucket(t, v, s, low), 1 << low
+        children, lanes = open_bucket(t, v, low, pool, modulus, s), 1 << low
         own, suffix = down[t.messages[v] : t.messages[v] + size], s.rows[:lanes]
         if size == 1:
             own[0] = one
@@ -262,9 +346,9 @@ def downward(
         sums[:] = zero_of(modulus)
         for entry in range(0, 2 * size, lanes):
             prefix = s.rows[3 * lanes : 4 * lanes]
-            copy(prefix, own[entry & size - 1 :])
-            for i in range(children, t.inputs[v]):
-                absorb(prefix, pool[index_of(s, i, entry, low) :], s, i, modulus)
+            if not begin_row(prefix, t, v, entry, low, s):
+                continue
+            multiply(prefix, own[entry & size - 1 :], modulus)
             for i in range(children):
                 before, prefix = prefix, s.rows[(4 + i) * lanes : (5 + i) * lanes]
                 copy(prefix, before)
@@ -274,8 +358,7 @@ def downward(
             for i in range(children - 1, -1, -1):
                 others, at = s.rows[(3 + i) * lanes : (4 + i) * lanes], index_of(s, i, entry, low)
                 if i < children - 1:
-                    for j in range(lanes):
-                        others[j] = times(others[j], suffix[j], modulus)
+                    multiply(others, suffix, modulus)
                 out, table = down[at:], s.lows[i * lanes : (i + 1) * lanes]
                 if s.shapes[i] == CONTIGUOUS:
                     accumulate(out, others, modulus)
@@ -294,20 +377,29 @@ def downward(
 
 @Kernel
 def draw(t: Tree, pool: Array, modulus: float, chances: Array, draws: Array, s: Scratch) -> None:
-    """Draws the bits last to first, each given the later ones. The arrays are (bits, draws)."""
+    """Draws the bits last to first, each given the later ones. The arrays are (bits, draws).
+
+    The draws take the place of a row's entries.
+    """
+    lanes = draws.shape[1]
     for v in range(len(t.widths) - 1, -1, -1):
-        width = t.widths[v]
-        open_bucket(t, v, s, 0)
-        for d in range(draws.shape[1]):
-            entry, zero, one = 0, pool[2 * v], pool[2 * v + 1]
+        width, children = t.widths[v], _describe(t, v, pool, modulus, s)
+        for i in range(t.inputs[v]):
+            table, s.shapes[i] = s.lows[i * lanes : (i + 1) * lanes], SCATTERED
+            table[:] = _anchor(s, i, width)
             for place in range(width):
-                entry |= int(draws[t.scopes[v, place], d]) << place
-            for i in range(t.inputs[v] - 1):
-                at = index_of(s, i, entry, 0)
-                zero, one = (
-                    times(zero, pool[at], modulus),
-                    times(one, pool[at + s.steps[i, width]], modulus),
-                )
-            if modulus < 0:
-                zero, one = math.exp(zero - max(zero, one)), math.exp(one - max(zero, one))
-            draws[v, d] = chances[v, d] * (zero + one) < one
+                step, bits = np.int32(s.steps[i, place]), draws[t.scopes[v, place]]
+                for d in range(lanes if step else 0):
+                    table[d] += step if bits[d] else np.int32(0)
+        for value in range(2):
+            row = s.rows[value * lanes : (value + 1) * lanes]
+            if not begin_row(row, t, v, value << width, width, s):
+                row[:] = zero_of(modulus)
+            for i in range(children):
+                absorb(row, pool[index_of(s, i, value << width, width) :], s, i, modulus)
+        zeros, ones, own = s.rows[:lanes], s.rows[lanes : 2 * lanes], chances[v]
+        for d in range(lanes if modulus < 0 else 0):
+            high = max(zeros[d], ones[d])
+            zeros[d], ones[d] = math.exp(zeros[d] - high), math.exp(ones[d] - high)
+        for d in range(lanes):
+            draws[v, d] = own[d] * (zeros[d] + ones[d]) < ones[d]

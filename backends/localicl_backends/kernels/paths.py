@@ -13,6 +13,7 @@ from localicl.arrays import Array
 from localicl.compile.probes import Probes, merged, previous, widened
 from localicl.engine.arithmetic import reduced
 from localicl.runtime.kernels import Kernel, helper
+from localicl_backends.kernels.rows import file
 from localicl_backends.kernels.buckets import (
     ROW_BITS,
     SCATTERED,
@@ -20,9 +21,11 @@ from localicl_backends.kernels.buckets import (
     Tree,
     absorb,
     accumulate,
+    begin_row,
     copy,
     index_of,
     lay,
+    multiply,
     open_bucket,
     plus,
     rescale,
@@ -66,14 +69,15 @@ def _product_rows(
     s: Scratch,
     c: Carry,
 ) -> tuple[int, int]:
-    """One row of the bucket for each bin, left in `c.rows[side]`. Returns the side and the reach."""
+    """One row of the bucket for each bin, left in `c.rows[side]`. Returns the side and the reach, or -1."""
     low = min(t.widths[v], ROW_BITS)
     lanes, side, reach, child = 1 << low, 0, 0, t.first_child[v]
-    c.rows[0, 0, :lanes] = pool[2 * v + (entry >> t.widths[v])]
-    for i in range(t.inputs[v] - 1):
-        if child < 0 or s.places[child] >= 0:
+    if not begin_row(c.rows[0, 0, :lanes], t, v, entry, low, s):
+        return 0, -1
+    for i in range(s.counts[0]):
+        if s.places[child] >= 0:
             absorb(c.rows[0, 0, :lanes], pool[index_of(s, i, entry, low) :], s, i, modulus)
-        child = t.next_child[child] if child >= 0 else -1
+        child = t.next_child[child]
     for slot in range(slots):
         child = c.children[slot]
         if c.buckets[slot] != v or child < 0:
@@ -146,14 +150,13 @@ def _settles(t: Tree, v: int, is_top: bool, bucket: int) -> bool:
 
 @helper
 def _prepare(t: Tree, v: int, is_top: bool, p: Probes, q: int, s: Scratch, c: Carry) -> int:
-    """Opens the bucket, and returns the reach of its tally.
+    """Readies the open bucket, and returns the reach of its tally.
 
     Children that carry a tally are marked with their input's number. One extra input is the tally of
     the probe's bits that this bucket settles.
     """
     start, slots, extra = p.starts[q], p.starts[q + 1] - p.starts[q], t.inputs[v]
     low, i, child, reach = min(t.widths[v], ROW_BITS), 0, t.first_child[v], 0
-    open_bucket(t, v, s, low)
     while child >= 0:
         s.places[child] = 0
         for slot in range(slots):
@@ -170,7 +173,7 @@ def _prepare(t: Tree, v: int, is_top: bool, p: Probes, q: int, s: Scratch, c: Ca
                 s.steps[extra, s.places[c.buckets[slot]]] = step * (2 * sign - 1)
                 s.bases[extra] += step * (1 - sign)
             reach = widened(reach, step, p.kinds[q], p.offsets[q + 1] - p.offsets[q] - 1)
-    lay(s, extra, low)
+    lay(s, extra, low, False)
     return reach
 
 
@@ -187,10 +190,15 @@ def _finish(
     bins: Array,
 ) -> None:
     """At a top, weighs a row by the rest of its tree and files each entry under its bin."""
-    for j in range(len(row)):
-        more = s.lows[i * len(row) + j] if s.shapes[i] == SCATTERED else j * s.shapes[i]
-        at = merged(tally + more, kind, last)
-        bins[at] = plus(bins[at], times(row[j], outside[j], modulus), modulus)
+    tallies = s.lows[i * len(row) : (i + 1) * len(row)]
+    if s.shapes[i] != SCATTERED:
+        tallies[:] = 0
+    multiply(row, outside, modulus)
+    if modulus >= 0:
+        file(bins[: last + 1], tallies, tally, row, kind)
+    for j in range(len(row) if modulus < 0 else 0):
+        at = merged(tally + tallies[j], kind, last)
+        bins[at] = plus(bins[at], row[j], modulus)
     if modulus > 0:
         rescale(bins[: last + 1], modulus)
 
@@ -219,11 +227,9 @@ def probe(
         own, is_top = _next(t, c, slots)
         while own >= 0:
             v, spare = c.buckets[own], 0
-            size, low, reach = (
-                1 << t.widths[v],
-                min(t.widths[v], ROW_BITS),
-                _prepare(t, v, is_top, p, q, s, c),
-            )
+            size, low = 1 << t.widths[v], min(t.widths[v], ROW_BITS)
+            open_bucket(t, v, low, pool, modulus, s)
+            reach = _prepare(t, v, is_top, p, q, s, c)
             while _is_held(c, slots, spare):
                 spare += 1
             a, message = reach, c.buffers[spare]
@@ -262,7 +268,7 @@ def probe(
                 factor = 1.0 if modulus > 0 else -scales[v] if modulus < 0 else math.exp(-scales[v])
                 while a >= 0:
                     table = message[a * size : (a + 1) * size]
-                    for j in range(size):
+                    for j in range(size if scales[v] or modulus > 0 else 0):
                         table[j] = times(table[j], factor, modulus)
                     a = previous(a, reach, kind)
             own, is_top = _next(t, c, slots)
