@@ -71,3 +71,9 @@ def longer(array: Array, size: int) -> Array:
     grown = np.empty(2 * size + 1, array.dtype)
     grown[: len(array)] = array
     return grown
+
+
+def stable_order(keys: Array) -> Array:
+    """`argsort(kind="stable")` of numbers below 2^31, several times as fast."""
+    order: Array = np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))) & (1 << 32) - 1
+    return order

@@ -184,7 +184,7 @@ def test_the_race_gives_the_counters_answer(monkeypatch, n, m, jobs):
     monkeypatch.setattr("localicl_backends.search.SearchSession.advance", lambda self, seconds: False)
     monkeypatch.setattr("localicl_backends.layout.MAX_WIDTH", 3)
     monkeypatch.setattr("localicl_backends.sweep.MAX_BITS", 3)
-    monkeypatch.setattr("localicl_backends.cases.MAX_PAIRS", 3)
+    monkeypatch.setattr("localicl_backends.contraction.MAX_SIZE", 3)
     assert li.Posterior(problem, jobs=jobs).fractions() == wanted
 
 

@@ -3,7 +3,6 @@
 import random
 import sys
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -11,8 +10,6 @@ import pytest
 import localicl as li
 from conftest import need
 from localicl.compile.formula import posterior_formula
-from localicl.compile.order import decompose
-from localicl.engine.session import Precision
 from localicl.model.functions import Functions
 from localicl.model.prior import Weights
 from localicl.runtime import kernels
@@ -25,6 +22,7 @@ EVERY = {
     "sweep": 1,
     "elimination": 1,
     "search": 1,
+    "contraction": 3,
     "affine": 1,
     "pysat": 10,
     "d4": 200,
@@ -38,7 +36,7 @@ def test_random_problems(name):
         check_problem(need(name), random_problem(seed, extreme=EVERY[name] < 100))
 
 
-@pytest.mark.parametrize("name", ["sweep", "elimination", "search", "pysat"])
+@pytest.mark.parametrize("name", ["sweep", "elimination", "search", "contraction", "affine", "pysat"])
 def test_interpreted_kernels(name, monkeypatch):
     monkeypatch.setattr(
         kernels.Kernel, "__call__", lambda self, *arguments, work: self.interpreted(*arguments)
@@ -53,11 +51,12 @@ def test_interpreted_kernels(name, monkeypatch):
 def test_engines_agree_past_one_block(family, noise, prior):
     problem = li.generate(family, 19, 4, 13, queries=6, noise=noise, prior=prior, seed=5)
     answers = []
-    for name in ("sweep", "elimination", "search", "auto"):
+    for name in ("sweep", "elimination", "search", "contraction", "auto"):
         posterior = li.Posterior(problem, name)
         answers.append((posterior.fractions(), posterior.marginals(True).fractions, posterior.evidence()))
         assert np.allclose(posterior.predict().p, np.array(answers[0][0], float), rtol=1e-9, atol=0)
-        assert np.allclose(posterior.sample(2000).mean(axis=0), np.array(answers[0][1], float), atol=0.06)
+        if posterior.backend.capabilities.samples:
+            assert np.allclose(posterior.sample(2000).mean(axis=0), np.array(answers[0][1], float), atol=0.06)
     assert answers[1:] == answers[:-1]
 
 
@@ -72,17 +71,10 @@ def test_auto_joins_components(seed):
 @pytest.mark.parametrize("family", ["perceptron", "disjunction", "table"])
 @pytest.mark.parametrize("noise", [0, 0.1])
 def test_cases_sum_to_the_whole(monkeypatch, family, noise):
-    pytest.importorskip("goatd")
-    problem = li.generate(family, 12, 3, 12, queries=4, noise=noise, prior=0.4)
-    formula, oracle = posterior_formula(problem), Oracle(problem)
-    monkeypatch.setattr(cases, "CASE_BITS", decompose(formula.functions, 12, 1).log_size - 1)
-    session, whole = cases.CaseSession(need("elimination"), formula, 0), need("sweep").open(formula, 0)
-    assert not session.is_zero() and session.total() == whole.total()
-    assert session.log_total() == pytest.approx(whole.log_total())
-    assert [
-        Fraction(b, a + b) for a, b in session.odds(problem.queries, Precision.EXACT)
-    ] == oracle.predictives
-    assert np.allclose(session.marginals(Precision.FLOAT)[:, 1], np.array(oracle.marginals, float), rtol=1e-9)
+    monkeypatch.setattr(cases, "CASE_SIZE", 100)
+    problem = li.generate(family, 11, 3, 12, queries=2, noise=noise, prior=0.4)
+    assert cases.Case.whole(posterior_formula(problem)).count > 1
+    check_problem(need("contraction"), problem)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -116,7 +108,16 @@ def test_invariances(seed):
 
 if __name__ == "__main__":
     # Each problem goes to one backend, so that a hundred thousand take minutes.
-    turns = {"auto": 300, "sweep": 200, "elimination": 200, "search": 200, "affine": 40, "pysat": 54, "d4": 3}
+    turns = {
+        "auto": 300,
+        "sweep": 200,
+        "elimination": 200,
+        "search": 150,
+        "contraction": 50,
+        "affine": 40,
+        "pysat": 54,
+        "d4": 3,
+    }
     turns |= {"ganak": 1, "approxmc:delta=1e-6": 1, "mcmc": 1}
     backends, failures = [need(name) for name, share in turns.items() for _ in range(share)], 0
     for seed in range(*map(int, sys.argv[1:3])):

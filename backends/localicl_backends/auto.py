@@ -23,11 +23,9 @@ from localicl.model.functions import UNSET, XOR, Functions
 from localicl.numbers import product
 from localicl.runtime.worker import isolated
 from localicl_backends.affine import Affine, gauss_seconds
-from localicl_backends.planner import QUICK, Part
+from localicl_backends.planner import QUICK, TINY, Part
 from localicl_backends.sweep import Sweep
 
-#: Components of at most this many bits stay together, for elimination to take in one go.
-SMALL = 14
 BACKBONE_CONFLICTS = 5000
 
 #: Says whether a stage that takes so many seconds is worth running.
@@ -62,14 +60,21 @@ class AutoSession(Session):
         state = self.simplified = Simplified.of(self.formula)
         parts = [Part(self.formula, np.arange(self.formula.n), self.seed)]
 
-        def is_worth(cost: float) -> bool:
-            shares = [(part, self._share(workload, part)) for part in parts]
-            if may_search and cost > 2 * QUICK:
-                return sum(part.explore(share, cost) for part, share in shares) > 2 * cost
-            return sum(part.cheapest(share, cost)[0].seconds for part, share in shares) > 2 * cost
+        # What the parts took when last asked. Estimates only fall.
+        seconds = math.inf
 
-        is_tiny = self.formula.n <= SMALL and self.formula.shown is None
-        if is_tiny or (self.formula.n <= 2 * SMALL and not is_worth(QUICK / 2)):
+        def is_worth(cost: float) -> bool:
+            nonlocal seconds
+            if seconds > 2 * cost:
+                shares = [(part, self._share(workload, part)) for part in parts]
+                if may_search and cost > 2 * QUICK:
+                    seconds = sum(part.explore(share, cost) for part, share in shares)
+                else:
+                    seconds = sum(part.cheapest(share, cost)[0].seconds for part, share in shares)
+            return seconds > 2 * cost
+
+        is_tiny = self.formula.n <= TINY and self.formula.shown is None
+        if is_tiny or (self.formula.n <= 2 * TINY and not is_worth(QUICK)):
             return parts
         for stage in STAGES:
             self.simplified = stage(state, is_worth)
@@ -83,10 +88,11 @@ class AutoSession(Session):
         if is_worth(each):
             leaders = components(state.rest.functions, state.rest.n)
             sizes = np.bincount(leaders)
-            large = sizes[sizes > SMALL]
+            large = sizes[sizes > TINY]
             if 0 < large.max(initial=0) < len(parts[0].bits) and is_worth(each * (len(large) + 1)):
-                small = np.flatnonzero(sizes[leaders] <= SMALL)
-                groups = [np.flatnonzero(leaders == leader) for leader in np.flatnonzero(sizes > SMALL)]
+                # Tiny components stay together, for elimination to take in one go.
+                small = np.flatnonzero(sizes[leaders] <= TINY)
+                groups = [np.flatnonzero(leaders == leader) for leader in np.flatnonzero(sizes > TINY)]
                 parts = self._grouped(state, [*groups, small])
         return parts
 

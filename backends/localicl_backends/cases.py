@@ -1,162 +1,142 @@
-"""Conditioning on a few bits until elimination is cheap, and summing the cases on all cores.
+"""Planning a contraction: a tree for the whole, and conditioning on bits until each case is small.
 
-A fixed bit satisfies some functions and forces other bits, so the width falls faster than the
+A fixed bit satisfies some functions and forces other bits, so the work can fall faster than the
 number of cases grows.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from dataclasses import replace
-from importlib.util import find_spec
-from typing import TypeVar
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from localicl.arrays import Array, sizes_of
-from localicl.caching import cached_property
+from localicl.arrays import Array, unflatten
 from localicl.compile.formula import Formula
-from localicl.compile.order import Decomposition, decompose, measured
-from localicl.compile.probes import Probes, probes_of
-from localicl.compile.propagate import network_of, settle
-from localicl.engine.arithmetic import expected_bits, passes
-from localicl.engine.protocol import Step, Workload
-from localicl.engine.session import Precision, Session
-from localicl.model.functions import UNSET, Functions
-from localicl.runtime.kernels import SLICE_WORK, spread
-from localicl_backends.elimination import EliminationSession
+from localicl.compile.order import good_order
+from localicl.compile.propagate import Network, network_of, settle
+from localicl.runtime.kernels import SLICE_WORK, slices, spread
+from localicl.runtime.limits import checkpoint
+from localicl_backends.kernels import trees
+from localicl_backends.kernels.trees import POWERS, Tree
 
-T = TypeVar("T")
+#: A case is split until its tensors hold at most so many entries in all.
+CASE_SIZE = 2.0**22.5
 
-#: A case is split until its tables hold at most 2 to this power entries in all.
-CASE_BITS = 23.5
-CANDIDATES = 16
-#: Measured on sparse clauses: the work is about this power of what it would be without splitting.
-SPLIT_EXPONENT = 0.75
-CASE_SECONDS = 0.1
-#: Splitting looks at the whole formula again and again, so it is for small ones.
-MAX_PAIRS = 50_000
-
-Case = tuple[Formula, Decomposition]
+CANDIDATES, SHARES = 16, 32
+#: The heats at which annealing begins: to explore, and to mend a tree after a small change.
+HOT, WARM = 0.8, 0.3
+#: One try at one step, for each word of a set of bits and for two more.
+TRY_SECONDS = 3e-9
 
 
-class CaseSession(Session):
-    """Messages are dropped after each question, since those of all the cases would not fit in memory."""
+@dataclass(frozen=True)
+class Case:
+    """A partial assignment, a tree for what it leaves, that tree's seconds on one core, and its entries."""
 
-    @cached_property
-    def _whole(self) -> Decomposition:
-        return decompose(self.formula.functions, self.formula.n, 30)
+    net: Network
+    pairs: Array
+    outputs: Array
+    seconds: float
+    size: float
 
-    def plan(self, workload: Workload) -> list[Step]:
-        # goatd's best orders depend on the clock, so seeded draws cannot come this way.
-        if (
-            workload.repeatable
-            or (self.formula.functions.widths**2).sum() > MAX_PAIRS
-            or not find_spec("goatd")
-        ):
-            return [self.step(math.inf)]
-        excess, queries = max(self._whole.log_size - CASE_BITS, 0), workload.queries
-        cases = 2.0 ** min(excess * (1 if len(self.formula.soft) else SPLIT_EXPONENT), 100)
-        bins = probes_of(queries.take(queries.widths > 1)).offsets[-1] if queries else 0
-        each = (
-            CASE_SECONDS
-            * (1 + bool(queries) + bins / 5)
-            * (1 + workload.exact * passes(expected_bits(self.formula)) / 3)
+    @staticmethod
+    def whole(formula: Formula) -> Case | None:
+        """With the tree of an elimination order. None if propagation finds a conflict."""
+        net = network_of(formula)
+        if settle(net) < 0:
+            return None
+        m, uses = len(net.state), unflatten(net.use_starts, net.uses[:, 0])
+        # One more leaf is the number 1, so that every tree has a root.
+        tops, pairs = list(range(m + formula.n + 1)), []
+
+        def join(leaves: list[int]) -> None:
+            found = []
+            for node in leaves:
+                while tops[node] != node:
+                    tops[node] = node = tops[tops[node]]
+                found.append(node)
+            node, *others = dict.fromkeys(found)
+            for other in others:
+                pairs.append((node, other))
+                tops[node] = tops[other] = node = len(tops)
+                tops.append(node)
+
+        for bit in good_order(formula.functions, formula.n).argsort().tolist():
+            join([m + bit, *uses[bit]])
+        join(list(range(m + formula.n + 1)))
+        return Case(
+            net, np.array(pairs, int).reshape(-1, 2), np.zeros(formula.n // 64 + 1, int), 0, 0
+        ).annealed(0, 0)
+
+    @property
+    def count(self) -> float:
+        """Roughly into how many cases it will be split."""
+        return max(self.size / CASE_SIZE, 1)
+
+    @property
+    def expected(self) -> float:
+        """The seconds of all those. Fitted on random formulas, where propagation makes splitting a gain."""
+        is_hard = self.net.hard > len(self.net.state) / 2
+        return float(self.seconds * self.count ** (-0.3 if is_hard else 0.05))
+
+    def tree(self, heats: Array | None = None) -> Tree:
+        nodes, words = 2 * len(self.pairs) + 1, len(self.outputs)
+        sets = np.empty((2, nodes, words), int)
+        tree = Tree(self.pairs.copy(), self.outputs, sets[0], sets[1], np.empty(nodes, int), np.zeros(nodes))
+        heats = np.zeros(0) if heats is None else heats
+        work = 4.0 * (len(heats) + 2) * len(self.pairs) * (words + 2)
+        for first, last in slices(len(heats), work / 4):
+            checkpoint("planning")
+            trees.anneal(self.net, tree, heats[first:last], first, np.empty_like(tree.pairs), work=work)
+        return tree
+
+    def annealed(self, heat: float, seconds: float) -> Case:
+        """With a tree that took about this long to find, and that is no worse than the present one."""
+        sweeps = int(seconds / (TRY_SECONDS * (len(self.pairs) + 1) * (len(self.outputs) + 2)))
+        found = self.tree(), self.tree(np.linspace(heat, -0.02 * heat, sweeps).clip(0))
+        tree = min(found, key=lambda tree: tree.costs.sum())
+        size = (POWERS.take(tree.ranks, mode="clip") - 1).sum()
+        return Case(self.net, tree.pairs, self.outputs, 1e-9 * tree.costs.sum(), size)
+
+    def keeping(self, bits: Array) -> Case:
+        """The root is to be a table over these bits."""
+        outputs = np.zeros_like(self.outputs)
+        np.bitwise_or.at(outputs, bits >> 6, 1 << (bits & 63))
+        return Case(self.net, self.pairs, outputs, 0, 0).annealed(0, 0)
+
+    def _fork(self) -> Network:
+        net = self.net
+        return net._replace(state=net.state.copy(), assignment=net.assignment.copy(), trail=net.trail.copy())
+
+    def _halves(self) -> list[Case]:
+        work, halves = 20.0 * CANDIDATES * len(self.pairs) * len(self.outputs), []
+        bit = trees.choose(
+            self._fork(), self.tree(), np.empty(len(self.net.assignment)), CANDIDATES, work=work
         )
-        return [self.step(cases * each / workload.cores, 3e8 * workload.cores, f"about {cases:.0f} cases")]
+        for value in range(2):
+            if trees.fix(net := self._fork(), bit, value, work=len(net.bits)) >= 0:
+                half = Case(net, self.pairs, self.outputs, 0, 0)
+                halves.append(half.annealed(WARM, min(self.expected / 70, 0.2)))
+        return halves
 
-    def _halves(self, case: Case) -> list[Case]:
-        """Of the bits that weigh most, splits on the one that leaves least under the present order."""
-        formula, tree = case
-        joint = formula.functions.take(formula.functions.widths > 1)
-        uses, options = np.bincount(joint.bits, minlength=formula.n), []
-        for bit in (-tree.loads * uses).argsort()[: min(CANDIDATES, np.count_nonzero(uses))].tolist():
-            units = (Functions.units(np.array([literal])) for literal in (-bit - 1, bit + 1))
-            halves = filter(None, (_settled(formula.requiring(unit)) for unit in units))
-            options.append([(half, measured(half.functions, tree.ranks)) for half in halves])
-        best = min(options, key=lambda halves: sum(2**known.log_size for _, known in halves))
-        return [
-            (half, known if known.log_size <= CASE_BITS else decompose(half.functions, half.n, 5, known))
-            for half, known in best
-        ]
-
-    @cached_property
-    def _cases(self) -> list[Case]:
-        done, todo = [], [(self.formula, self._whole)]
+    def shares(self) -> list[Case]:
+        """Enough cases to keep the cores busy. They sum to this one."""
+        done, todo = [], [self]
         while todo:
-            large = [case for case in todo if _is_large(case)]
-            done += [case for case in todo if not _is_large(case)]
+            is_done = [case.size <= CASE_SIZE or case.seconds < self.seconds / SHARES for case in todo]
+            done += compress(todo, is_done)
+            large = [case for case, is_small in zip(todo, is_done) if not is_small]
             todo = [
-                half for halves in spread("splitting", self._halves, large, SLICE_WORK) for half in halves
+                half for halves in spread("splitting", Case._halves, large, SLICE_WORK) for half in halves
             ]
-        return done
+        return sorted(done, key=lambda case: -case.seconds)
 
-    def _each(self, ask: Callable[[Session], T]) -> list[tuple[float, T]]:
-        """The logarithm of the total, and the answer, of each case that has a solution."""
-
-        def one(case: Case) -> tuple[float, T] | None:
-            session = EliminationSession(self.backend, case[0], self.seed, case[1].ranks)
-            return None if session.is_zero() else (session.log_total(), ask(session))
-
-        return [answer for answer in spread("cases", one, self._cases, SLICE_WORK) if answer]
-
-    def is_zero(self) -> bool:
-        sessions = (
-            EliminationSession(self.backend, formula, self.seed, tree.ranks) for formula, tree in self._cases
-        )
-        return all(session.is_zero() for session in sessions)
-
-    def total(self) -> int:
-        return sum(total for _, total in self._each(lambda session: session.total()))
-
-    def log_total(self) -> float:
-        return float(np.logaddexp2.reduce([-math.inf, *(log for log, _ in self._each(lambda _: None))]))
-
-    def _mixed(
-        self, ask: Callable[[Session, Precision], Array], offsets: Array, precision: Precision
-    ) -> Array:
-        """Each case's bins, scaled to sum to its total."""
-        if precision is Precision.FLOAT:
-            logs, shares = map(np.array, zip(*self._each(lambda session: ask(session, precision))))
-            mixed: Array = np.average(shares, axis=0, weights=np.exp2(logs - logs.max()))
-            return mixed
-
-        def scaled(session: Session) -> Array:
-            bins = ask(session, Precision.EXACT)
-            weights: Array = (
-                bins * session.total() // np.add.reduceat(bins, offsets[:-1]).repeat(sizes_of(offsets))
-            )
-            return weights
-
-        summed: Array = np.sum([bins for _, bins in self._each(scaled)], axis=0)
-        return summed
-
-    def tally(self, probes: Probes, precision: Precision) -> Array:
-        return self._mixed(
-            lambda session, precision: session.tally(probes, precision), probes.offsets, precision
-        )
-
-    def marginals(self, precision: Precision) -> Array:
-        offsets = 2 * np.arange(self.formula.n + 1)
-        return self._mixed(
-            lambda session, precision: session.marginals(precision).ravel(), offsets, precision
-        ).reshape(-1, 2)
-
-
-def _is_large(case: Case) -> bool:
-    return case[1].log_size > CASE_BITS and case[0].functions.widths.max(initial=0) > 1
-
-
-def _settled(formula: Formula) -> Formula | None:
-    """After propagation, with the fixed bits kept as units so that every case has the same bits."""
-    net = network_of(Formula(formula.weights, formula.hard))
-    if settle(net) < 0:
-        return None
-    fixed, hard = np.flatnonzero(net.assignment != UNSET), formula.hard.given(net.assignment)
-    units = Functions.units((fixed + 1) * (2 * net.assignment[fixed] - 1))
-    return replace(
-        formula,
-        hard=Functions.join([units, hard.take(hard.constants == UNSET)]),
-        soft=formula.soft.given(net.assignment),
-    )
+    def small_ones(self) -> Iterator[Case]:
+        """Cases of at most `CASE_SIZE` that sum to this one."""
+        if self.size <= CASE_SIZE:
+            yield self
+        else:
+            for half in self._halves():
+                yield from half.small_ones()

@@ -11,7 +11,7 @@ from localicl.arrays import Array, sizes_of
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes, probes_of
-from localicl.engine.arithmetic import REAL, KernelSession, expected_bits, log_numbers, numbers, passes
+from localicl.engine.arithmetic import REAL, KernelSession, expected_bits, log_numbers, passes
 from localicl.engine.protocol import Backend, Capabilities, Engine, Step, Workload
 from localicl.engine.session import Session
 from localicl.errors import OutOfReach
@@ -19,11 +19,9 @@ from localicl.model.functions import UNSET
 from localicl.runtime.kernels import SLICE_WORK, slices, spread
 from localicl.runtime.limits import checkpoint, reserve
 from localicl_backends.kernels import buckets, paths
-from localicl_backends.kernels.buckets import LOGS, ROW_BITS
+from localicl_backends.kernels.buckets import ROW_BITS
+from localicl_backends.kernels.semiring import FLOAT_RANGE, LOGS, numbers_in
 from localicl_backends.layout import MAX_WIDTH, STEP_SECONDS, Layout, Layouts
-
-#: A bucket whose entries may span more than this natural logarithm is computed on logarithms.
-FLOAT_RANGE = 600
 
 
 @dataclass(frozen=True)
@@ -50,14 +48,17 @@ class Messages:
 
 
 class EliminationSession(KernelSession):
-    def __init__(self, backend: Backend, formula: Formula, seed: int, ranks: Array | None = None) -> None:
+    def __init__(self, backend: Backend, formula: Formula, seed: int) -> None:
         super().__init__(backend, formula, seed)
-        self.is_constant = formula.functions.constants != UNSET
-        self.functions = formula.functions.take(~self.is_constant)
-        self._layouts = Layouts(
-            self.functions, int(np.count_nonzero(~self.is_constant[: len(formula.hard)])), formula.n, ranks
-        )
         self._real: Messages | None = None
+
+    @cached_property
+    def _layouts(self) -> Layouts:
+        functions = self.formula.functions
+        varies = functions.constants == UNSET
+        return Layouts(
+            functions.take(varies), np.flatnonzero(varies) >= len(self.formula.hard), self.formula.n
+        )
 
     @property
     def layout(self) -> Layout:
@@ -75,8 +76,10 @@ class EliminationSession(KernelSession):
         layout = self._layouts.improve(effort, rival, workload.repeatable)
         if not layout:
             return [self.step(math.inf, math.inf, f"width over {MAX_WIDTH}")]
-        width, largest = layout.width, np.bincount(layout.tree.roots).max(initial=0)
-        repeats = 1 + workload.exact * passes(expected_bits(self.formula) * largest / (n + 1)) / cores
+        width, repeats = layout.width, 1.0
+        if workload.exact:
+            largest = np.bincount(layout.tree.roots).max(initial=0)
+            repeats += passes(expected_bits(self.formula) * largest / (n + 1)) / cores
         work, memory = layout.work * sweeps, 8.0 * layout.tree.messages[-1] * (1 + bool(queries))
         if probes:
             work += layout.probe_work(probes) / min(cores, len(probes.kinds))
@@ -93,10 +96,7 @@ class EliminationSession(KernelSession):
         tree, n = layout.tree, formula.n
         self.work = layout.work
         reserve(8.0 * tree.messages[-1], f"elimination at width {layout.width}")
-        if modulus == LOGS:
-            weights, penalty = (logs * math.log(2) for logs in log_numbers(formula)[:2])
-        else:
-            weights, penalty = numbers(formula, modulus)
+        weights, penalty = numbers_in(formula, modulus)
         pool = np.empty(tree.messages[-1])
         pool[: 2 * n].reshape(n, 2)[layout.ranks] = weights
         pool[2 * n : tree.messages[0]] = penalty
@@ -106,21 +106,12 @@ class EliminationSession(KernelSession):
             buckets.upward(tree, *span, pool, modulus, state.scales, state.spreads, scratch, work=layout.work)
         return state
 
-    @cached_property
-    def _is_soft(self) -> Array:
-        return (np.flatnonzero(~self.is_constant) >= len(self.formula.hard)).astype(np.uint8)
-
     def _may_underflow(self, state: Messages, outside: Array | float = 0) -> bool:
-        layout, f = self.layout, self.functions
+        layout = self.layout
         tree, (weights, penalty, _) = layout.tree, log_numbers(self.formula)
         spans = np.zeros(self.formula.n)
         spans[layout.ranks] = -weights.sum(axis=1) * math.log(2)
-        if len(f):
-            np.add.at(
-                spans,
-                np.minimum.reduceat(tree.bits, f.starts[:-1]),
-                self._is_soft * -penalty.sum() * math.log(2),
-            )
+        spans -= layout.soft_counts * penalty.sum() * math.log(2)
         children = tree.widths.nonzero()[0]
         np.add.at(spans, tree.scopes[children, tree.widths[children] - 1], state.spreads[children])
         return state.modulus == REAL and bool((spans + outside > FLOAT_RANGE).any())
@@ -163,7 +154,7 @@ class EliminationSession(KernelSession):
         logs[layout.ranks] += np.array([math.log2(max(pair)) for pair in formula.weights.pairs])[
             formula.weights.index
         ]
-        np.add.at(logs, tree.bits[tree.starts[:-1]], self._is_soft * math.log2(max(formula.penalty)))
+        logs += layout.soft_counts * math.log2(max(formula.penalty))
         last = state.pool[tree.messages[roots]]
         with np.errstate(divide="ignore"):
             bits: Array = np.bincount(tree.roots, logs)[roots] + (

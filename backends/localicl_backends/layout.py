@@ -8,11 +8,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from localicl.arrays import Array, row_sums, sizes_of, starts_of
+from localicl.arrays import Array, row_sums, sizes_of, stable_order, starts_of
 from localicl.caching import cached_property
 from localicl.compile.order import Order, orders
 from localicl.compile.probes import Probes
-from localicl.model.functions import Functions
+from localicl.model.functions import TABLE, Functions
 from localicl.runtime.kernels import SLICE_WORK
 from localicl.runtime.limits import checkpoint
 from localicl_backends.kernels import buckets
@@ -20,7 +20,7 @@ from localicl_backends.kernels.buckets import ROW_BITS, Tree
 
 #: Wider buckets would overflow the sums of residues, and take gigabytes each.
 MAX_WIDTH = 27
-STEP_SECONDS = 8e-10
+STEP_SECONDS = 7e-10
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class Layout:
     def width(self) -> int:
         return int(self.tree.widths.max(initial=0))
 
+    @cached_property
+    def soft_counts(self) -> Array:
+        return row_sums(self.tree.first_function, self.tree.is_soft)
+
     def scratch(self, lanes: int = 0) -> buckets.Scratch:
         """For the rows of any bucket, or for rows of so many lanes."""
         inputs = self.tree.inputs.max(initial=0) + 1
@@ -51,7 +55,6 @@ class Layout:
             bases=np.empty(inputs, int),
             shapes=np.empty(inputs, int),
             spans=np.empty(inputs, int),
-            functions=np.empty(inputs, int),
             lows=np.empty(cells, np.int32),
             errors=np.empty(lanes or 1 << ROW_BITS, np.int32),
             rows=np.empty(cells),
@@ -80,54 +83,61 @@ class Layout:
 
 
 class Layouts:
-    """The best layout so far for some functions, none of them constant, the first `hard` of them hard."""
+    """The best layout so far for some functions, none of them constant."""
 
-    def __init__(self, functions: Functions, hard: int, n: int, ranks: Array | None = None) -> None:
-        self.functions, self.hard, self.n = functions, hard, n
-        self.best = None if ranks is None else self._lay_out(ranks)
-        self._orders = orders(self.functions, n, MAX_WIDTH)
-        self._last, self._is_banded = Order(None, 0.0), False
+    def __init__(self, functions: Functions, is_soft: Array, n: int) -> None:
+        self.functions, self.is_soft, self.n = functions, is_soft, n
+        self.best: Layout | None = None
+        self._orders, self._last = orders(functions, n, MAX_WIDTH), Order(None, 0.0)
+        #: The work under the bits' own order, which is tried first.
+        self._natural = math.inf
 
     def _lay_out(self, ranks: Array) -> Layout | None:
-        f, n = self.functions, self.n
-        messages = np.empty(n + 1, int)
+        """The functions are put in the order of their buckets, as a pass would else wait on memory."""
+        n, bits = self.n, ranks.astype(np.int32)[self.functions.bits]
+        homes = np.minimum.reduceat(bits, self.functions.starts[:-1])
+        order, counts = stable_order(homes), np.bincount(homes, minlength=n)
+        f, messages = self.functions.take(order), np.empty(n + 1, int)
         tree = Tree(
             scopes=np.empty((n, MAX_WIDTH), np.int32),
             widths=np.zeros(n, int),
             roots=np.empty(n, int),
             first_child=np.full(n, -1),
             next_child=np.full(n, -1),
-            first_function=np.full(n, -1),
-            next_function=np.full(len(f), -1),
-            inputs=np.zeros(n, int),
+            first_function=starts_of(counts),
+            inputs=counts,
             starts=f.starts,
-            bits=ranks[f.bits].astype(np.int32),
+            bits=ranks.astype(np.int32)[f.bits],
             steps=f.steps * np.sign(f.literals),
             bases=row_sums(f.starts, f.steps * (f.literals < 0)),
             kinds=f.kinds,
             zeros=f.zeros,
             offsets=f.offsets,
             values=f.values,
-            hard=self.hard,
+            is_soft=self.is_soft[order].view(np.uint8),
             messages=messages,
         )
         if buckets.connect(tree, np.full(n, -1), work=30 * n + 8 * len(f.literals)) >= 0:
             return None
         messages[:] = 2 * n + 2 + starts_of(1 << tree.widths)
-        return Layout(ranks, tree, (tree.inputs + 3.0) * ((2 << tree.widths) + 100))
+        children = tree.inputs - sizes_of(tree.first_function)
+        each = 1 + children + row_sums(tree.first_function, np.where(f.kinds == TABLE, 4, 1)) / 4
+        return Layout(ranks, tree, each * (2 << tree.widths) + 200 * (tree.inputs + 1))
 
     def improve(self, passes: float, rival: float = math.inf, repeatable: bool = False) -> Layout | None:
         """Looks for better orders while that is cheap beside both the passes and `rival` seconds."""
         while self._last.is_next_repeatable or not repeatable:
             seconds = min(rival, self.best.work * STEP_SECONDS * passes if self.best else math.inf)
-            # Once the bits' own order has beaten a heuristic one, more time will not help.
-            if self._last.next_seconds >= seconds / 8 or (self._is_banded and self.n > 200):
+            if self._last.next_seconds >= seconds / 8:
                 break
             checkpoint("ordering")
-            self._last = next(self._orders, Order(None, math.inf))
+            is_first, self._last = not self._last.next_seconds, next(self._orders, Order(None, math.inf))
             layout = None if self._last.ranks is None else self._lay_out(self._last.ranks)
             if layout and (not self.best or layout.work < self.best.work):
                 self.best = layout
-            elif self.best:
-                self._is_banded = bool((np.diff(self.best.ranks) > 0).all())
+            if self.best and is_first:
+                self._natural = self.best.work
+            elif self.best and self.n > 200 and self._natural < 1.5 * self.best.work:
+                # The problem is banded: a heuristic has gained little, and more time will not help.
+                self._last = Order(None, math.inf)
         return self.best

@@ -23,13 +23,15 @@ from localicl.errors import BackendError, BackendUnsuitable, LocalICLWarning, Ou
 from localicl.runtime.limits import budget
 from localicl.runtime.worker import Job
 from localicl_backends.affine import Affine
-from localicl_backends.cases import CaseSession
+from localicl_backends.contraction import Contraction, ContractionSession
 from localicl_backends.elimination import Elimination, EliminationSession
 from localicl_backends.search import STEP_SECONDS, Search, SearchSession
 from localicl_backends.sweep import Sweep
 
 #: A route that is this quick is not worth improving on.
 QUICK = 1e-3
+#: With so few bits, no order can gain on the sweep what looking for it would cost.
+TINY = 14
 #: How long the search runs alone before a native counter joins in.
 HEAD_START = 0.15
 #: A route that is longer than this is out of reach.
@@ -57,11 +59,9 @@ class Part:
         self.shared = Workload(), Workload()
         #: Sessions whose cost can be estimated.
         self.known: list[Session] = []
-        for engine in (Affine(), Sweep(), Elimination()):
+        for engine in (Affine(), Sweep(), *((Elimination(), Contraction()) if formula.n > TINY else ())):
             with suppress(BackendUnsuitable):
                 self.known.append(engine.open(formula, seed))
-        if formula.shown is None:
-            self.known.append(CaseSession(Elimination(), formula, seed))
         self._counter: tuple[CountingSession, float] | None = None
 
     @cached_property
@@ -72,10 +72,12 @@ class Part:
         """Among the known sessions. Looking for an order takes a fraction of `patience` seconds at most."""
         best: tuple[Step, Session | None] = (self.search.step(math.inf, note="no bound on its time"), None)
         for session in self.known:
-            is_premature = isinstance(session, CaseSession) and min(best[0].seconds / 4, patience) < 0.5
-            if is_premature or best[0].seconds < QUICK * 0.6:
+            is_premature = isinstance(session, ContractionSession) and (
+                workload.repeatable or min(best[0].seconds, patience) < 0.06
+            )
+            if is_premature or best[0].seconds < QUICK * 1.5:
                 break
-            if isinstance(session, EliminationSession):
+            if isinstance(session, EliminationSession | ContractionSession):
                 step = session.plan(workload, min(best[0].seconds, patience))[0]
             else:
                 step = session.plan(workload)[0]
@@ -126,7 +128,7 @@ class Part:
         seconds = self.explore(workload, HEAD_START)
         if seconds < 2 * HEAD_START or self.search in self.known:
             return
-        step, self.session = self.cheapest(workload, 0.5 if self.session is None else math.inf)
+        step, self.session = self.cheapest(workload, 0.5 if self.session is None else seconds)
         stake = self._stake(step.seconds)
         if self.session is None and not len(self.formula.soft) and self._is_daunting:
             warnings.warn(f"this is not expected to finish. {ALTERNATIVES}", LocalICLWarning, stacklevel=2)

@@ -49,8 +49,8 @@ def _urgency() -> Array:
     return table
 
 
-def _bonus(formula: Formula) -> Array:
-    scores = 1.5 * centrality(formula.functions, formula.n)
+def _bonus(formula: Formula, is_guided: bool) -> Array:
+    scores = 1.5 * centrality(formula.functions, formula.n) if is_guided else np.zeros(formula.n)
     return scores if formula.shown is None else scores + HIDDEN * ~formula.shown
 
 
@@ -74,13 +74,14 @@ class SearchSession(CircuitSession):
         registers[[decisions.TOP, decisions.END, decisions.IS_DEAD]] = 1, max(end, -1 - end), end < 0
         registers[[NODES, decisions.EDGES, STORED]] = len(start.edges) - 1, 2 * n, 2 * n
         components[0, [decisions.LAST, decisions.SPLIT]] = n, -1
+        registers[decisions.STEPS] = self.steps
         codes = np.frombuffer(bytearray(random.Random(0).randbytes(16 * (n + len(net.values)))), np.int64)
         stacks = (longer(np.arange(n), 2 * n + 1), np.empty(2 * len(net.trail) + 8, int))
         tables = (
             codes.reshape(-1, 2),
             np.zeros((1024, 3), int),
             np.zeros(n, int),
-            _bonus(self.formula),
+            _bonus(self.formula, self.steps > 0),
             _urgency(),
         )
         return decisions.Search(registers, components, *stacks, *tables, *start[1:])
@@ -108,22 +109,26 @@ class SearchSession(CircuitSession):
 
     @property
     def setup_seconds(self) -> float:
-        return 1e-3 + 1e-5 * self.formula.n + 1e-6 * len(self.formula.functions.bits)
+        return 4e-4 + 1e-6 * self.formula.n + 1e-7 * len(self.formula.functions.bits)
 
     def advance(self, seconds: float) -> bool:
         """Searches until about this much time has been spent in all, by count of steps. True if done."""
         if seconds < self.setup_seconds:
             return self.is_finished
-        while not self.is_finished and self.steps * STEP_SECONDS < seconds:
+        # A search that ends before a decomposition would be found needs none. Others then start anew.
+        goal, unguided = seconds / STEP_SECONDS, int(5 * self.setup_seconds / STEP_SECONDS)
+        while not self.is_finished and self.steps < goal:
             checkpoint("searching")
-            quota = int(
-                min(2e6 if decisions.search.is_native else 2e3, seconds / STEP_SECONDS - self.steps + 1)
+            is_unguided, most = self.steps < unguided, 2e6 if decisions.search.is_native else 2e3
+            quota = (
+                math.ceil(min(self.steps + most, goal, unguided if is_unguided else math.inf)) - self.steps
             )
             status = decisions.search(self._net, self._state, quota, work=30 * quota)
-            self.steps = int(self._state.registers[decisions.STEPS])
-            self.is_finished = status == FINISHED
+            self.steps, self.is_finished = int(self._state.registers[decisions.STEPS]), status == FINISHED
             if status == FULL:
                 self._grow()
+            elif is_unguided and self.steps >= unguided and not self.is_finished:
+                del self._net, self._state
         return self.is_finished
 
     def compile(self) -> Circuit:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import accumulate, repeat
 
 import numpy as np
 
@@ -101,13 +102,13 @@ class SweepSession(KernelSession):
         minima, steps = np.empty(self.count, np.int64), 8 * kernels.block_work(self.blocks)
 
         def piece(span: tuple[int, int]) -> Array:
-            histogram = np.zeros((4 * bool(levels), levels), np.int64)
+            histogram = np.zeros((4, levels), np.int64)
             arguments = (self.blocks, span[0], minima[slice(*span)], histogram, self._errors())
             kernels.survey(*arguments, work=steps * self.count)
             counts: Array = histogram.sum(axis=0)
             return counts
 
-        work = self.count * 3 * steps + self.work * bool(levels)
+        work = self.count * 3 * steps + self.work * (levels > 1)
         return minima, np.sum(spread("sweeping", piece, slices(self.count, work), work), axis=0)
 
     @cached_property
@@ -128,7 +129,7 @@ class SweepSession(KernelSession):
 
     @cached_property
     def _profile(self) -> list[int]:
-        minima, histogram = self._survey(self._levels)
+        minima, histogram = self._survey(self._levels if len(self.formula.soft) else 1)
         vars(self).setdefault("minima", minima)
         counts: list[int] = histogram[: len(self.formula.soft) + 1].tolist()
         return counts
@@ -211,8 +212,14 @@ class SweepSession(KernelSession):
         m, by_errors = len(self.formula.soft), np.zeros(self._levels)
         if modulus:
             p = int(modulus)
-            powers = [pow(int(bad), j, p) * pow(int(good), m - j, p) % p for j in range(m + 1)]
-            by_errors[: m + 1] = reduced(np.array(powers, float), modulus)
+            bads, goods = (
+                reduced(
+                    np.fromiter(accumulate(repeat(int(x), m), lambda a, b: a * b % p, initial=1), float),
+                    modulus,
+                )
+                for x in (bad, good)
+            )
+            by_errors[: m + 1] = reduced(bads * goods[::-1], modulus)
         else:
             fewest = self.minima.min()
             by_errors[fewest : m + 1] = bad ** np.arange(m + 1 - fewest)
@@ -242,7 +249,8 @@ class SweepSession(KernelSession):
             scratch = (
                 np.empty((bits + 1, 1 << bits)),
                 np.empty((bits + 1, 2), int),
-                np.empty(1 << bits, int),
+                np.empty(1 << bits, np.int32),
+                np.empty(1 << bits),
             )
             kernels.read(
                 self.blocks,
@@ -254,7 +262,7 @@ class SweepSession(KernelSession):
                 *scratch,
                 work=steps,
             )
-            return out
+            return reduced(out, modulus)
 
         work = steps / 4 + (len(self.live) << bits) * (1 + len(masks) ** 0.5 / 2)
         spans = slices(len(self.live), min(work, SLICE_WORK * 2e7 / (probes.offsets[-1] + 1)))

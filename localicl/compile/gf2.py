@@ -6,7 +6,7 @@ import random
 
 import numpy as np
 
-from localicl.arrays import Array, longer, row_sums, starts_of
+from localicl.arrays import Array, longer, row_sums, stable_order, starts_of
 from localicl.caching import cached_property
 from localicl.model.functions import XOR, Functions
 from localicl.runtime.kernels import SLICE_WORK, Kernel, slices, vector
@@ -101,7 +101,7 @@ class System:
         parities = (row_sums(xors.starts, xors.literals < 0) + xors.values[xors.offsets[:-1]] + 1) & 1
         # In order of their first bit, the rows of a banded system never leave the band.
         low, high = _ends(xors)
-        order = np.arange(len(xors)) if in_order else low.argsort()
+        order = np.arange(len(xors)) if in_order else stable_order(low)
         size, work = int((high - low).max(initial=0)) // 64 + 2, steps_of(xors)
         for first, last in slices(len(xors), max(work, len(xors) * size * SLICE_WORK / 1e7)):
             checkpoint("Gaussian elimination", first, len(xors))

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, distinct, flatten, positions, sizes_of, unflatten
+from localicl.arrays import Array, distinct, positions
 from localicl.model.functions import Functions
 from localicl.runtime.kernels import Kernel
 
-#: The milliseconds that each call of goatd's portfolio gets.
+#: The milliseconds that each call of goatd's portfolio gets. A small graph needs only the first of them.
 BUDGETS = (5, 30, 200)
 
 
@@ -62,7 +62,7 @@ def orders(functions: Functions, n: int, widest: int) -> Iterator[Order]:
     if functions.widths.max(initial=0) > widest + 1:
         return
     pairs = float((functions.widths**2).sum() / 2)
-    yield Order(np.arange(n), 1e-4 + 2e-8 * pairs + 4e-7 * min(pairs, widest * n) + 3e-6 * n)
+    yield Order(np.arange(n), 2e-4 + 3e-8 * pairs + 1e-6 * min(pairs, widest * n) + 1e-5 * n)
     joined = edges(functions, n)
     if len(joined) > widest * n:  # No graph of that width has so many edges.
         return
@@ -71,10 +71,11 @@ def orders(functions: Functions, n: int, widest: int) -> Iterator[Order]:
         return
     import goatd
 
-    graph, each = goatd.Graph(n, joined), 2e-4 + 6e-7 * len(joined) + 4e-6 * n
+    graph, each = goatd.Graph(n, joined), 3e-4 + 1e-6 * len(joined) + 1e-5 * n
     best = goatd.decompose(graph, order="mindegree")
     yield Order(_walk(best.bags, best.edges, n)[0], each)
-    for milliseconds, following in pairwise((0, *BUDGETS, np.inf)):
+    budgets = (milliseconds for milliseconds in BUDGETS if milliseconds < n * n / 100)
+    for milliseconds, following in pairwise((0, *budgets, np.inf)):
         # Trying harder wins some bits of width, and never halves it. No try may outlast a time limit by much.
         if best.treewidth > 1.6 * widest or each > 1:
             return
@@ -130,32 +131,11 @@ def centrality(functions: Functions, n: int) -> Array:
     return scores
 
 
-class Decomposition(NamedTuple):
-    ranks: Array
-    #: The logarithm of the number of entries in all its tables, and the share of them that each bit is in.
-    log_size: float
-    loads: Array
-
-
-def decompose(
-    functions: Functions, n: int, milliseconds: int, known: Decomposition | None = None
-) -> Decomposition:
-    """By goatd's portfolio, unless the known one is better."""
+def good_order(functions: Functions, n: int) -> Array:
+    """Each bit's place in an elimination order, of whatever width, that is the same on every run."""
+    if not find_spec("goatd") or (functions.widths**2).sum() > 1e6:
+        return np.arange(n)
     import goatd
 
-    tree = goatd.decompose(goatd.Graph(n, edges(functions, n)), budget_ms=milliseconds)
-    found = measured(functions, _walk(tree.bags, tree.edges, n)[0])
-    return known if known and known.log_size <= found.log_size else found
-
-
-def measured(functions: Functions, ranks: Array) -> Decomposition:
-    scopes = [{rank} for rank in range(len(ranks))]
-    for read in filter(None, unflatten(functions.starts, ranks[functions.bits])):
-        scopes[min(read)].update(read)
-    for rank, scope in enumerate(scopes):
-        if later := scope - {rank}:
-            scopes[min(later)] |= later
-    starts, members = flatten([list(scope) for scope in scopes])
-    size = float(np.logaddexp2.reduce(sizes_of(starts)))
-    loads = np.bincount(members, np.exp2(sizes_of(starts) - size).repeat(sizes_of(starts)))
-    return Decomposition(ranks, size, loads[ranks])
+    tree = goatd.decompose(goatd.Graph(n, edges(functions, n)), order="minfill")
+    return _walk(tree.bags, tree.edges, n)[0]

@@ -58,6 +58,11 @@ def normalised(probes: Probes, tallies: Array) -> Array:
     return shares
 
 
+def bins_of(tallies: Array, kinds: Array | int, lasts: Array | int) -> Array:
+    """`merged`, for arrays."""
+    return np.where(kinds == XOR, tallies & 1, np.minimum(tallies, lasts))
+
+
 @helper
 def merged(tally: int, kind: int, last: int) -> int:
     """The bin of a tally: a parity wraps, and a threshold stops counting once it is met."""
@@ -87,6 +92,5 @@ def convolved(probes: Probes, whole: Array, rows: Array, part: Array) -> Array:
     first, last = probes.offsets[rows[row]], sizes_of(starts)[row] - 1
     tally, out = old - first + new - starts[row], whole.copy()
     out[cells] = 0
-    bins = np.where(probes.kinds[rows[row]] == XOR, tally & 1, np.minimum(tally, last))
-    np.add.at(out, first + bins, whole[old] * part[new])
+    np.add.at(out, first + bins_of(tally, probes.kinds[rows[row]], last), whole[old] * part[new])
     return out

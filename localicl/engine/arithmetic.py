@@ -133,8 +133,8 @@ def largest_bits(formula: Formula) -> float:
 
 def information(hard: Functions) -> float:
     """Roughly the bits that these take off a count: nearly one each, but little for a clause."""
-    is_clause = (hard.kinds == THRESHOLD) & (hard.zeros == 1)
-    return float(np.where(is_clause, 1.5 * 0.5**hard.widths, 0.7).sum())
+    clauses = hard.widths[(hard.kinds == THRESHOLD) & (hard.zeros == 1)]
+    return float(1.5 * np.exp2(-clauses).sum() + 0.7 * (len(hard) - len(clauses)))
 
 
 def expected_bits(formula: Formula) -> float:

@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from localicl.arrays import Array, row_sums, starts_of
-from localicl.compile.probes import Probes, merged
+from localicl.compile.probes import Probes
 from localicl.engine.arithmetic import reduced
 from localicl.model.functions import TABLE, Functions
 from localicl.runtime.kernels import Kernel, helper, vector
 from localicl.runtime.limits import reserve
+from localicl_backends.kernels.rows import add_errors, file, least, shifted
 
 LOW_BITS, BLOCK_BITS = 8, 16
 
@@ -53,7 +54,7 @@ def blocks_of(
     first_rows = starts_of((row_sums(high_starts, high_steps) + 1) * terms)
     dtype = costs.dtype
     reserve((int(first_rows[-1]) << low) * dtype.itemsize, "the sweep's table")
-    rows = np.empty(first_rows[-1] << low, dtype)
+    rows = np.zeros(first_rows[-1] << low, dtype)
     signs = (functions.literals > 0).astype(np.int64)
     blocks = Blocks(
         low,
@@ -67,11 +68,9 @@ def blocks_of(
         first_rows,
         rows,
     )
-    own = (functions.starts, functions.bits, signs, functions.steps, is_table, functions.offsets)
-    wrong = ((1 - functions.values) * costs.repeat(np.diff(functions.offsets))).astype(dtype)
-    _tabulate(
-        blocks, *own, wrong, np.empty(1 << low, np.int64), work=30 * first_rows[-1] + 60 * len(functions)
-    )
+    f, work = functions, 30 * first_rows[-1] + 60 * len(functions)
+    own = (f.starts, f.bits, signs, f.steps, f.kinds, f.zeros, f.offsets, f.values)
+    _tabulate(blocks, *own, costs, np.empty(1 << low, np.int32), work=work)
     return blocks
 
 
@@ -92,30 +91,10 @@ def _subtract(out: Array, row: Array) -> None:
         out[i] -= row[i]
 
 
-@vector(lambda out, row, step: np.add(row, step, out=out))
-def _shifted(out: Array, row: Array, step: int) -> None:
-    for i in range(len(out)):
-        out[i] = row[i] + step
-
-
-@vector(lambda out, table, index, base: table.take(index + base, out=out))
-def _look_up(out: Array, table: Array, index: Array, base: int) -> None:
-    for i in range(len(out)):
-        out[i] = table[np.uint64(index[i] + base)]
-
-
 @vector(lambda out, table, index: table.take(index, out=out))
 def _weigh(out: Array, table: Array, index: Array) -> None:
     for i in range(len(out)):
         out[i] = table[index[i]]
-
-
-@vector(lambda row: row.min())
-def _least(row: Array) -> int:
-    least: int = row[0]
-    for i in range(len(row)):
-        least = min(least, row[i])
-    return least
 
 
 @Kernel
@@ -125,14 +104,16 @@ def _tabulate(
     bits: Array,
     signs: Array,
     steps: Array,
-    is_table: Array,
+    kinds: Array,
+    zeros: Array,
     offsets: Array,
-    wrong: Array,
+    values: Array,
+    costs: Array,
     tallies: Array,
 ) -> None:
     lanes = 1 << b.low
     for f in range(len(b.terms)):
-        tallies[0] = offsets[f]
+        tallies[0], is_table, own = 0, kinds[f] == TABLE, values[offsets[f] :]
         for j in range(starts[f], starts[f + 1]):
             tallies[0] += steps[j] * (1 - signs[j]) * (bits[j] < b.bits)
         for bit in range(b.low):
@@ -140,18 +121,20 @@ def _tabulate(
             for j in range(starts[f], starts[f + 1]):
                 if bits[j] == bit:
                     step = steps[j] * (2 * signs[j] - 1)
-            _shifted(tallies[1 << bit : 2 << bit], tallies[: 1 << bit], step)
+            shifted(tallies[1 << bit : 2 << bit], tallies[: 1 << bit], step)
         for first in range(b.first_rows[f], b.first_rows[f + 1], b.terms[f]):
             variant, subset = (first - b.first_rows[f]) // b.terms[f], 0
             for row in range(first, first + b.terms[f]):
-                base, rank = 0 if is_table[f] else variant, 0
+                base, rank = 0 if is_table else variant, 0
                 for j in range(starts[f], starts[f + 1]):
                     if bits[j] >= b.bits:
-                        base += steps[j] * (variant >> rank & 1) * is_table[f]
+                        base += steps[j] * (variant >> rank & 1) * is_table
                         rank += 1
                     elif bits[j] >= b.low:
                         base += steps[j] * (2 * signs[j] - 1) * (subset >> bits[j] - b.low & 1)
-                _look_up(b.rows[row * lanes : (row + 1) * lanes], wrong, tallies, base)
+                add_errors(
+                    b.rows[row * lanes : (row + 1) * lanes], tallies, base, kinds[f], zeros[f], own, costs[f]
+                )
                 subset = (subset - b.middles[f]) & b.middles[f]
             # From values to coefficients. They wrap around, and the transform wraps them back.
             half = lanes
@@ -187,15 +170,25 @@ def _fill(b: Blocks, block: int, errors: Array) -> None:
 
 @Kernel
 def survey(b: Blocks, first: int, minima: Array, histogram: Array, errors: Array) -> None:
-    """Each block's fewest errors and, if `histogram` has room, how often each number occurs.
+    """Each block's fewest errors and, how often none occur or each number does, as `histogram` has room.
 
     The last block's errors are left in `errors`.
     """
     for i in range(len(minima)):
         _fill(b, first + i, errors)
-        minima[i] = _least(errors)
-        if len(histogram):
+        minima[i] = least(errors)
+        if histogram.shape[1] == 1 and not minima[i]:
+            histogram[0, 0] += _zeros(errors)
+        elif minima[i] < histogram.shape[1]:
             _count(histogram, errors)
+
+
+@vector(lambda row: len(row) - np.count_nonzero(row))
+def _zeros(errors: Array) -> int:
+    count = np.int32(0)
+    for i in range(len(errors)):
+        count = np.int32(count + (errors[i] == 0))
+    return int(count)
 
 
 @vector(lambda out, row: np.add(out[0], np.bincount(row, minlength=out.shape[1]), out=out[0]))
@@ -235,6 +228,14 @@ def _multiply(out: Array, row: Array, modulus: float) -> None:
         out[i] = reduced(out[i] * row[i], modulus)
 
 
+@vector(
+    lambda out, row, x, modulus: np.add(out, reduced(reduced(row[: len(out)], modulus) * x, modulus), out=out)
+)
+def _add_scaled(out: Array, row: Array, factor: float, modulus: float) -> None:
+    for i in range(len(out)):
+        out[i] += reduced(reduced(row[i], modulus) * factor, modulus)
+
+
 @vector(lambda out, table, half: table.reshape(-1, 2, half).sum(axis=1, out=out.reshape(-1, half)))
 def _sum_out(out: Array, table: Array, half: int) -> None:
     if half == 1:
@@ -262,6 +263,7 @@ def read(
     tables: Array,
     held: Array,
     index: Array,
+    bins: Array,
 ) -> None:
     """Adds the given blocks' weight to each probe's bins.
 
@@ -293,10 +295,15 @@ def read(
                 index[0] += p.steps[j] * (value == p.signs[j])
             for j in range(p.starts[q], p.starts[q + 1]):
                 if p.bits[j] < b.bits:
-                    _shifted(index[size : 2 * size], index[:size], p.steps[j] * (2 * p.signs[j] - 1))
+                    shifted(index[size : 2 * size], index[:size], p.steps[j] * (2 * p.signs[j] - 1))
                     size *= 2
-            table, first, last = tables[held[b.bits, 0]], p.offsets[q], p.offsets[q + 1] - p.offsets[q] - 1
-            for i in range(size):
-                weight = reduced(reduced(table[i], w.modulus) * w.by_block[block], w.modulus)
-                at = first + merged(index[i], p.kinds[q], last)
-                out[at] = reduced(out[at] + weight, w.modulus)
+            table, own = tables[held[b.bits, 0], :size], out[p.offsets[q] : p.offsets[q + 1]]
+            # Whichever is shorter, the table or its bins, is multiplied by the block's weight.
+            if len(own) < size:
+                bins[: len(own)] = 0
+                file(bins[: len(own)], index[:size], 0, table, p.kinds[q])
+                _add_scaled(own, bins, w.by_block[block], w.modulus)
+            else:
+                bins[:size] = 0
+                _add_scaled(bins[:size], table, w.by_block[block], w.modulus)
+                file(own, index[:size], 0, bins[:size], p.kinds[q])

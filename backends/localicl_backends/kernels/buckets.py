@@ -18,9 +18,8 @@ from localicl.model.functions import THRESHOLD
 from localicl.runtime.kernels import Kernel, helper
 from localicl.runtime.words import lowest
 from localicl_backends.kernels.rows import add_errors, shifted
+from localicl_backends.kernels.semiring import accumulate, copy, multiply, plus, rescale, times, zero_of
 
-#: A modulus that stands for arithmetic on logarithms, for when floats could underflow.
-LOGS = -1.0
 ROW_BITS = 8
 CONSTANT, CONTIGUOUS, SCATTERED = 0, 1, 2
 
@@ -30,14 +29,13 @@ class Tree(NamedTuple):
     scopes: Array
     widths: Array
     roots: Array
-    #: Linked lists of each bucket's children and functions, ended by -1.
+    #: Linked lists of each bucket's children, ended by -1, and where its functions begin.
     first_child: Array
     next_child: Array
     first_function: Array
-    next_function: Array
-    #: How many of those it has.
+    #: How many of both it has.
     inputs: Array
-    #: The functions: entry j adds `steps[j]` to the tally, from `bases[f]`, when bit `bits[j]` is 1.
+    #: The functions, by bucket. The tally starts at `bases[f]`, and gains `steps[j]` if `bits[j]` is 1.
     starts: Array
     bits: Array
     steps: Array
@@ -46,8 +44,7 @@ class Tree(NamedTuple):
     zeros: Array
     offsets: Array
     values: Array
-    #: So many of the first functions must be 1.
-    hard: int
+    is_soft: Array
     #: Where each message stands in the pool. Before them come the bits' weights, then the penalty.
     messages: Array
 
@@ -63,9 +60,8 @@ class Scratch(NamedTuple):
     steps: Array
     bases: Array
     shapes: Array
-    #: How far each input's index moves within a row, and which function the input is.
+    #: How far each input's index moves within a row.
     spans: Array
-    functions: Array
     lows: Array
     errors: Array
     rows: Array
@@ -74,20 +70,13 @@ class Scratch(NamedTuple):
 @Kernel
 def connect(t: Tree, seen: Array) -> int:
     """Fills in the tree. Returns -1, or the first bucket that is wider than `scopes` has room for."""
-    for f in range(len(t.bases)):
-        v = t.bits[t.starts[f]]
-        for j in range(t.starts[f], t.starts[f + 1]):
-            v = min(v, t.bits[j])
-        t.next_function[f], t.first_function[v] = t.first_function[v], f
-        t.inputs[v] += 1
     for v in range(len(t.widths)):
         seen[v] = v
-        f, child = t.first_function[v], t.first_child[v]
-        while f >= 0 or child >= 0:
-            if f >= 0:
-                bits, f = t.bits[t.starts[f] : t.starts[f + 1]], t.next_function[f]
-            else:
-                bits, child = t.scopes[child, : t.widths[child]], t.next_child[child]
+        bits, child = (
+            t.bits[t.starts[t.first_function[v]] : t.starts[t.first_function[v + 1]]],
+            t.first_child[v],
+        )
+        while True:
             for bit in bits:
                 if seen[bit] != v:
                     seen[bit], at = v, t.widths[v]
@@ -98,6 +87,9 @@ def connect(t: Tree, seen: Array) -> int:
                         t.scopes[v, at] = t.scopes[v, at - 1]
                         at -= 1
                     t.scopes[v, at] = bit
+            if child < 0:
+                break
+            bits, child = t.scopes[child, : t.widths[child]], t.next_child[child]
         if t.widths[v]:
             parent = t.scopes[v, t.widths[v] - 1]
             t.next_child[v], t.first_child[parent] = t.first_child[parent], v
@@ -105,24 +97,6 @@ def connect(t: Tree, seen: Array) -> int:
     for v in range(len(t.widths) - 1, -1, -1):
         t.roots[v] = t.roots[t.scopes[v, 0]] if t.widths[v] else v
     return -1
-
-
-@helper
-def times(a: float, b: float, modulus: float) -> float:
-    return a + b if modulus < 0 else reduced(a * b, modulus)
-
-
-@helper
-def plus(a: float, b: float, modulus: float) -> float:
-    if modulus >= 0:
-        return a + b
-    high = max(a, b)
-    return high if high == -np.inf else high + math.log1p(math.exp(min(a, b) - high))
-
-
-@helper
-def zero_of(modulus: float) -> float:
-    return -np.inf if modulus < 0 else 0.0
 
 
 @helper
@@ -155,7 +129,7 @@ def _describe(t: Tree, v: int, pool: Array, modulus: float, s: Scratch) -> int:
     for place in range(width):
         s.places[t.scopes[v, place]] = place
     s.places[v] = width
-    i, child, f = 0, t.first_child[v], t.first_function[v]
+    i, child = 0, t.first_child[v]
     while child >= 0:
         s.steps[i, : width + 1] = 0
         for place in range(t.widths[child]):
@@ -163,12 +137,11 @@ def _describe(t: Tree, v: int, pool: Array, modulus: float, s: Scratch) -> int:
         s.bases[i], child = t.messages[child], t.next_child[child]
         i += 1
     children, soft = i, 0
-    while f >= 0:
+    for f in range(t.first_function[v], t.first_function[v + 1]):
         s.steps[i, : width + 1] = 0
         for j in range(t.starts[f], t.starts[f + 1]):
             s.steps[i, s.places[t.bits[j]]] = t.steps[j]
-        s.bases[i], s.functions[i] = t.bases[f], f
-        i, soft, f = i + 1, soft + (f >= t.hard), t.next_function[f]
+        s.bases[i], i, soft = t.bases[f], i + 1, soft + t.is_soft[f]
     s.counts[0], s.counts[1], bad, good = children, soft + 1, pool[t.messages[0] - 2], pool[t.messages[0] - 1]
     for value in range(2):
         weights, rest = s.by_errors[value], pool[2 * v + value]
@@ -213,15 +186,15 @@ def begin_row(row: Array, t: Tree, v: int, entry: int, low: int, s: Scratch) -> 
     size, fatal, common, varies = len(row), s.counts[1], 0, False
     errors = s.errors[:size]
     for i in range(s.counts[0], t.inputs[v]):
-        f, tally = s.functions[i], index_of(s, i, entry, low)
-        cost, values = fatal if f < t.hard else 1, t.values[t.offsets[f] :]
+        f, tally = t.first_function[v] + i - s.counts[0], index_of(s, i, entry, low)
+        cost, values = 1 if t.is_soft[f] else fatal, t.values[t.offsets[f] :]
         if not s.spans[i] or (t.kinds[f] == THRESHOLD and values[tally] == values[tally + s.spans[i]]):
             common += cost * (not values[tally])
         else:
             if not varies:
                 errors[:], varies = 0, True
             add_errors(errors, s.lows[i * size : (i + 1) * size], tally, t.kinds[f], t.zeros[f], values, cost)
-            common += fatal * (f < t.hard and _is_dead(errors, fatal))
+            common += fatal * (not t.is_soft[f] and _is_dead(errors, fatal))
         if common >= fatal:
             return False
     by_errors, most = s.by_errors[entry >> t.widths[v], common:], np.int32(fatal - common)
@@ -235,12 +208,6 @@ def begin_row(row: Array, t: Tree, v: int, entry: int, low: int, s: Scratch) -> 
         for j in range(size):
             row[j] = by_errors[np.uint32(min(errors[j], most))]
     return True
-
-
-@helper
-def multiply(row: Array, source: Array, modulus: float) -> None:
-    for j in range(len(row)):
-        row[j] = times(row[j], source[j], modulus)
 
 
 @helper
@@ -259,44 +226,6 @@ def absorb(row: Array, source: Array, s: Scratch, i: int, modulus: float) -> Non
             row[j] = times(row[j], source[np.uint32(table[j])], modulus)
 
 
-@helper
-def accumulate(out: Array, row: Array, modulus: float) -> None:
-    for j in range(len(row)):
-        out[j] = plus(out[j], row[j], modulus)
-
-
-@helper
-def rescale(message: Array, modulus: float) -> tuple[float, float]:
-    """Brings the largest entry near 1. Returns the natural logarithms of the divisor and of the spread."""
-    if modulus > 0:
-        for j in range(len(message)):
-            message[j] = reduced(message[j], modulus)
-        return 0.0, 0.0
-    if modulus < 0:
-        high = -np.inf
-        for value in message:
-            high = max(high, value)
-        for j in range(len(message) if high > -np.inf else 0):
-            message[j] -= high
-        return high, 0.0
-    # Loops over the doubles' exponents vectorise. For the least of them, 0 wraps around to the top.
-    patterns, top, bottom = message.view(np.int64), np.int32(0), np.int32(2047)
-    for j in range(len(patterns)):
-        exponent = np.int32(patterns[j] >> 52)
-        top, bottom = max(top, exponent), min(bottom, np.int32(exponent - 1 & 2047))
-    if not top:
-        return -np.inf, 0.0
-    # A power of two scales without rounding. A long message is spared the pass while its top is near 1.
-    shift = 0 if len(message) > 1000 and -32 < top - 1022 < 32 else max(int(top) - 1022, -1000)
-    if shift:
-        factor = 2.0**-shift
-        for j in range(len(message)):
-            message[j] *= factor
-    return shift * math.log(2), (max(int(top), 1022 + shift) - min(int(bottom), 1022 + shift) + 1) * math.log(
-        2
-    )
-
-
 @Kernel
 def upward(
     t: Tree, first: int, last: int, pool: Array, modulus: float, scales: Array, spreads: Array, s: Scratch
@@ -313,12 +242,6 @@ def upward(
                         absorb(row, pool[index_of(s, i, entry, low) :], s, i, modulus)
                     accumulate(message[at:], row, modulus)
         scales[v], spreads[v] = rescale(message, modulus)
-
-
-@helper
-def copy(out: Array, source: Array) -> None:
-    for j in range(len(out)):
-        out[j] = source[j]
 
 
 @Kernel

@@ -13,25 +13,19 @@ from localicl.arrays import Array
 from localicl.compile.probes import Probes, merged, previous, widened
 from localicl.engine.arithmetic import reduced
 from localicl.runtime.kernels import Kernel, helper
-from localicl_backends.kernels.rows import file
 from localicl_backends.kernels.buckets import (
     ROW_BITS,
     SCATTERED,
     Scratch,
     Tree,
     absorb,
-    accumulate,
     begin_row,
-    copy,
     index_of,
     lay,
-    multiply,
     open_bucket,
-    plus,
-    rescale,
-    times,
-    zero_of,
 )
+from localicl_backends.kernels.rows import file
+from localicl_backends.kernels.semiring import accumulate, copy, multiply, plus, rescale, times, zero_of
 
 
 class Carry(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.probes import merged
+from localicl.compile.probes import bins_of, merged
 from localicl.model.functions import THRESHOLD, XOR
 from localicl.runtime.kernels import vector
 
@@ -20,7 +20,7 @@ def _add_whole(
 def add_errors(
     errors: Array, tallies: Array, shift: int, kind: int, zeros: int, values: Array, cost: int
 ) -> None:
-    """Adds `cost` where a function is 0 at `tallies[i] + shift`. Only tables need looking up, which is slow."""
+    """Adds `cost` where a function is 0 at `tallies[i] + shift`. Only a table needs slow look-ups."""
     each, nothing = errors.dtype.type(cost), errors.dtype.type(0)
     if kind == THRESHOLD:
         need = np.int32(zeros - shift)
@@ -50,8 +50,7 @@ def shifted(out: Array, row: Array, step: int) -> None:
 
 
 def _file_whole(bins: Array, tallies: Array, shift: int, weights: Array, kind: int) -> None:
-    tallies = tallies + shift
-    bins += np.bincount(tallies % 2 if kind == XOR else tallies.clip(0, len(bins) - 1), weights, len(bins))
+    bins += np.bincount(bins_of(tallies + shift, kind, len(bins) - 1), weights, len(bins))
 
 
 @vector(_file_whole, sums=True)
