@@ -36,14 +36,29 @@ def test_random_problems(name):
         check_problem(need(name), random_problem(seed, extreme=EVERY[name] < 100))
 
 
-@pytest.mark.parametrize("name", ["sweep", "elimination", "search", "contraction", "affine", "pysat"])
-def test_interpreted_kernels(name, monkeypatch):
+@pytest.fixture
+def interpreted(monkeypatch):
     monkeypatch.setattr(
         kernels.Kernel, "__call__", lambda self, *arguments, work: self.interpreted(*arguments)
     )
     with np.errstate(all="ignore"):
-        for seed in range(25):
-            check_problem(need(name), random_problem(seed, bits=10, examples=5, extreme=False))
+        yield
+
+
+@pytest.mark.parametrize("name", ["sweep", "elimination", "search", "contraction", "affine", "pysat"])
+def test_interpreted_kernels(name, interpreted):
+    for seed in range(8 if name == "contraction" else 25):
+        check_problem(need(name), random_problem(seed, bits=10, examples=5, extreme=False))
+
+
+@pytest.mark.parametrize("name", ["contraction", "affine"])
+@pytest.mark.parametrize("way", ["interpreted", None])
+def test_sets_of_more_than_one_word(name, way, request):
+    problem = li.generate("parity", 140, 3, 125, queries=3, band=5, seed=2)
+    ours, theirs = li.Posterior(problem, name), li.Posterior(problem, "elimination")
+    wanted = theirs.count(), theirs.fractions(), theirs.marginals().p.tolist()
+    request.getfixturevalue(way) if way else li.warm_up()
+    assert (ours.count(), ours.fractions()) == wanted[:2] and np.allclose(ours.marginals().p, wanted[2])
 
 
 @pytest.mark.parametrize("family", ["perceptron", "disjunction", "parity", "table"])

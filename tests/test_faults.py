@@ -170,7 +170,7 @@ def test_stored_kernels_need_no_numba_and_damaged_ones_are_made_anew(tmp_path):
         return subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split()
 
     assert [run(), run()] == [[b"18", b"True"], [b"18", b"False"]]
-    (stored,) = tmp_path.rglob("*.kernel")
+    (stored,) = tmp_path.rglob("*_settle*.kernel")
     stored.write_bytes(stored.read_bytes()[:-9])
     assert run() == [b"18", b"True"]
     (tmp_path / "localicl" / "compile" / "propagate.py").touch()

@@ -123,7 +123,8 @@ class Case:
 
     def shares(self) -> list[Case]:
         """Enough cases to keep the cores busy. They sum to this one."""
-        done, todo = [], [self]
+        done: list[Case] = []
+        todo = [self]
         while todo:
             is_done = [case.size <= CASE_SIZE or case.seconds < self.seconds / SHARES for case in todo]
             done += compress(todo, is_done)

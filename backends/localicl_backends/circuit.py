@@ -28,6 +28,11 @@ class CircuitSession(KernelSession):
         return circuit
 
     @property
+    def variables(self) -> int:
+        """How many the compiler may have branched on."""
+        return self.formula.n
+
+    @property
     def _size(self) -> int:
         return len(self.circuit.edges) - 1
 
@@ -94,9 +99,9 @@ class CircuitSession(KernelSession):
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         n, shares = self.formula.n, self._weighed[1]
-        draws, work = np.zeros((count, n), np.uint8), 20.0 * count * (n + len(self.formula.soft))
+        draws, work = np.zeros((count, n), np.uint8), 20.0 * count * (self.variables + len(self.formula.soft))
         for first, last in slices(count, work):
             checkpoint("sampling", first, count)
-            chances, stack = rng.random((last - first, n)), np.empty(n + 2, int)
+            chances, stack = rng.random((last - first, self.variables)), np.empty(self.variables + 2, int)
             gates.draw(self.circuit, shares, chances, draws[first:last], stack, work=work)
         return draws

@@ -36,6 +36,10 @@ class NnfSession(CircuitSession):
     def _cnf(self) -> Cnf:
         return to_cnf(self.formula)
 
+    @property
+    def variables(self) -> int:
+        return self._cnf.n
+
     @cached_property
     def _count(self) -> int:
         return checked_count(self.backend, self._cnf, self.seed)

@@ -11,7 +11,7 @@ from localicl.caching import cached_property
 from localicl.model.functions import XOR, Functions
 from localicl.runtime.kernels import SLICE_WORK, Kernel, slices, vector
 from localicl.runtime.limits import checkpoint, reserve
-from localicl.runtime.words import lowest
+from localicl.runtime.words import lowest, single
 
 #: A solution space with more dimensions than this is stood for by so many random solutions.
 #: They mistake an XOR that varies for a constant one with probability 2^-256.
@@ -44,7 +44,7 @@ def _eliminate(
     for f in order:
         low, high, parity = len(own), 0, parities[f]
         for bit in bits[starts[f] : starts[f + 1]]:
-            own[bit >> 6] ^= 1 << (bit & 63)
+            own[bit >> 6] ^= single(bit)
             low, high = min(low, bit >> 6), max(high, (bit >> 6) + 1)
         while low < high:
             if not own[low]:

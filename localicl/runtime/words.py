@@ -23,3 +23,9 @@ def ones(word: int) -> int:
 def lowest(word: int) -> int:
     """The place of the lowest 1."""
     return ones(~word & word - 1)
+
+
+@helper
+def single(bit: int) -> int:
+    """The word in which only this bit of a set is 1. That word is number `bit >> 6`."""
+    return int(np.int64(1) << (bit & 63))

@@ -227,7 +227,7 @@ def probe(
 
 @Kernel
 def draw(c: Circuit, shares: Array, chances: Array, draws: Array, stack: Array) -> None:
-    """Walks down from the root. A walk makes at most one choice for each bit."""
+    """Walks down from the root. A walk makes at most one choice for each variable."""
     for d in range(len(draws)):
         stack[0], top, used = len(c.edges) - 2, 1, 0
         while top:

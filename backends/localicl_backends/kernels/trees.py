@@ -15,7 +15,7 @@ from localicl.arrays import Array
 from localicl.compile.propagate import DECIDED, Network, assign, propagate, undo
 from localicl.model.functions import UNSET
 from localicl.runtime.kernels import Kernel, helper
-from localicl.runtime.words import lowest, ones
+from localicl.runtime.words import lowest, ones, single
 
 #: Powers of two, held back from overflowing.
 POWERS = 2.0 ** np.arange(900)
@@ -59,9 +59,9 @@ def _measure(net: Network, t: Tree) -> float:
     t.under[:leaves] = 0
     for bit in range(len(net.assignment)):
         if net.assignment[bit] == UNSET:
-            t.under[len(net.state) + bit, bit >> 6] |= 1 << (bit & 63)
+            t.under[len(net.state) + bit, bit >> 6] |= single(bit)
             for f in net.uses[net.use_starts[bit] : net.use_starts[bit + 1], 0]:
-                t.under[f, bit >> 6] |= (not net.state[f, DECIDED]) << (bit & 63)
+                t.under[f, bit >> 6] |= 0 if net.state[f, DECIDED] else single(bit)
     for step in range(len(t.pairs)):
         for w in range(words):
             t.under[leaves + step, w] = t.under[t.pairs[step, 0], w] | t.under[t.pairs[step, 1], w]
