@@ -3,6 +3,7 @@
 import random
 import sys
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -73,6 +74,21 @@ def test_engines_agree_past_one_block(family, noise, prior):
         if posterior.backend.capabilities.samples:
             assert np.allclose(posterior.sample(2000).mean(axis=0), np.array(answers[0][1], float), atol=0.06)
     assert answers[1:] == answers[:-1]
+
+
+@pytest.mark.parametrize(("n", "k", "m"), [(70, 3, 60), (20, 7, 34), (18, 2, 12), (66, 3, 70)])
+def test_noisy_parities_by_their_checks(n, k, m):
+    problem = li.generate("parity", n, k, m, queries=4, noise=0.1, band=k + 4, seed=3)
+    problem = replace(problem, queries=Functions.join([problem.queries, problem.examples.take([0, 5])]))
+    ours, theirs = li.Posterior(problem, "affine"), li.Posterior(problem, "elimination")
+    assert (ours.fractions(), ours.evidence()) == (theirs.fractions(), theirs.evidence())
+    assert np.allclose(ours.marginals().p, theirs.marginals().p, rtol=1e-9)
+
+
+def test_noisy_parities_that_are_wide_but_few():
+    problem = li.generate("parity", 200, 50, 100, noise=0.1)
+    [p] = li.Posterior(problem).fractions(problem.examples.take([7]))
+    assert p == (Fraction(9, 10) if problem.labels[7] else Fraction(1, 10))
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -1,4 +1,4 @@
-"""Noiseless parities, by Gaussian elimination."""
+"""Parities, by Gaussian elimination."""
 
 from __future__ import annotations
 
@@ -10,14 +10,16 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.compile.formula import Episodes, Formula
-from localicl.compile.gf2 import DENIED, IMPLIED, System, add_row, steps_of, truths
+from localicl.compile.gf2 import DENIED, IMPLIED, System, add_row, gauss_seconds, truths
 from localicl.compile.probes import Probes, merged
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Precision, Session, at_precision
-from localicl.model.functions import XOR, Functions
+from localicl.errors import BackendUnsuitable
+from localicl.model.functions import XOR
 from localicl.runtime.kernels import Kernel, slices
 from localicl.runtime.limits import checkpoint
 from localicl.runtime.words import ones
+from localicl_backends.syndromes import SyndromeSession
 
 #: A query that is not an XOR is answered by listing the values of its bits.
 MAX_QUERY_WIDTH = 16
@@ -25,13 +27,15 @@ MAX_QUERY_WIDTH = 16
 
 @dataclass(frozen=True)
 class Affine(Engine):
-    """Linear algebra over GF(2), for parities with no noise and a uniform prior."""
+    """Linear algebra over GF(2), for parities under a uniform prior; with noise, if m is not far past N."""
 
     name = "affine"
     capabilities = Capabilities(general=False)
 
     def open(self, formula: Formula, seed: int) -> Session:
-        return AffineSession(self, formula, seed)
+        if not (formula.weights.is_uniform and (formula.functions.kinds == XOR).all()):
+            raise BackendUnsuitable("affine cannot take anything but XORs under a uniform prior")
+        return (SyndromeSession if len(formula.soft) else AffineSession)(self, formula, seed)
 
     def curves(self, episodes: Episodes) -> Array | None:
         """Each example is implied, denied, or a new equation."""
@@ -48,16 +52,7 @@ class Affine(Engine):
         return np.stack([is_reached & (outcomes != IMPLIED), is_reached & ~is_denied], axis=2).astype(float)
 
 
-def gauss_seconds(xors: Functions) -> float:
-    return 2e-4 + 3e-9 * steps_of(xors)
-
-
 class AffineSession(Session):
-    def __init__(self, backend: Affine, formula: Formula, seed: int) -> None:
-        super().__init__(backend, formula, seed)
-        if not (formula.is_plain and (formula.hard.kinds == XOR).all()):
-            raise self.unsuitable("take anything but XORs with no noise and a uniform prior")
-
     def plan(self, workload: Workload) -> list[Step]:
         seconds, queries = 0 if "system" in vars(self) else gauss_seconds(self.formula.hard), workload.queries
         if queries:

@@ -12,6 +12,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.compile.encode import encoding_seconds, to_cnf
 from localicl.compile.formula import Episodes, Formula
+from localicl.compile.gf2 import gauss_seconds
 from localicl.compile.order import components
 from localicl.compile.probes import convolved, odds_of, probes_of
 from localicl.compile.simplify import Simplified
@@ -22,7 +23,7 @@ from localicl.errors import BackendError
 from localicl.model.functions import UNSET, XOR, Functions
 from localicl.numbers import product
 from localicl.runtime.worker import isolated
-from localicl_backends.affine import Affine, gauss_seconds
+from localicl_backends.affine import Affine
 from localicl_backends.planner import QUICK, TINY, Part
 from localicl_backends.sweep import Sweep
 
@@ -74,7 +75,8 @@ class AutoSession(Session):
             return seconds > 2 * cost
 
         is_tiny = self.formula.n <= TINY and self.formula.shown is None
-        if is_tiny or (self.formula.n <= 2 * TINY and not is_worth(QUICK)):
+        is_foreseeable = self.formula.n <= 2 * TINY or parts[0].is_linear
+        if is_tiny or (is_foreseeable and not is_worth(parts[0].quick / 2)):
             return parts
         for stage in STAGES:
             self.simplified = stage(state, is_worth)
@@ -82,9 +84,11 @@ class AutoSession(Session):
                 return []
             if self.simplified is not state:
                 state = self.simplified
+                # Free bits double the sweep's work, but are next to nothing in a large elimination.
                 used = np.bincount(state.rest.functions.bits, minlength=state.rest.n) > 0
+                used |= np.count_nonzero(used) > max(1000, state.rest.n / 2)
                 parts = self._grouped(state, [np.flatnonzero(used), np.flatnonzero(~used)])
-        each = QUICK / 2 + 3e-8 * len(state.rest.functions.bits)
+        each = QUICK / 2 + 5e-8 * len(state.rest.functions.bits)
         if is_worth(each):
             leaders = components(state.rest.functions, state.rest.n)
             sizes = np.bincount(leaders)

@@ -36,15 +36,13 @@ class CircuitSession(KernelSession):
     def _size(self) -> int:
         return len(self.circuit.edges) - 1
 
-    def seconds(self, workload: Workload) -> float:
-        """What the workload takes once the circuit is there."""
-        size, queries = len(self.circuit.items), workload.queries
-        lanes = 0.0
+    def item_seconds(self, workload: Workload, bits: float) -> float:
+        """What the workload takes for each item of a circuit whose total has so many bits."""
+        lanes, queries = 0.0, workload.queries
         if queries and (queries.widths > 1).any():
             bins = sizes_of(probes_of(queries).offsets)
             lanes = float((0.2 + np.minimum(bins * queries.widths / (self.formula.n + 1), bins) * 2).sum())
-        repeats = 1 + workload.exact * passes(self.log_total() if not self.is_zero() else 0)
-        return size * 4e-9 * (2 + lanes / workload.cores) * repeats
+        return 4e-9 * (2 + lanes / workload.cores) * (1 + workload.exact * passes(bits))
 
     @cached_property
     def _weighed(self) -> tuple[float, Array]:

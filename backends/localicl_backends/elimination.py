@@ -62,31 +62,40 @@ class EliminationSession(KernelSession):
 
     @property
     def layout(self) -> Layout:
-        if not (layout := self._layouts.best or self._layouts.improve(4)):
+        if not (layout := self._layouts.best or self._layouts.improve(lambda layout: 4 * layout.work)):
             raise OutOfReach(f"elimination found no order of width {MAX_WIDTH} or less; try auto")
         return layout
 
     def plan(self, workload: Workload, rival: float = math.inf) -> list[Step]:
-        queries, n, cores = workload.queries, self.formula.n, workload.cores
+        queries, cores, before = workload.queries, workload.cores, self._layouts.best
         probes = probes_of(queries) if queries and (queries.widths > 1).any() else None
-        sweeps = 1 + 2.5 * bool(queries and not workload.repeatable)
-        lanes = probes.offsets[-1] * min(1, 50 / (n + 1)) if probes else 0
-        # Messages that are computed belong to their layout, so it then stays.
-        effort = 0 if self._real else (sweeps + lanes) * (1 + 2 * workload.exact)
-        layout = self._layouts.improve(effort, rival, workload.repeatable)
+        sweeps = 1 + 2 * bool(queries and not workload.repeatable)
+
+        def effort(layout: Layout) -> float:
+            return layout.work * sweeps + (
+                layout.probe_work(probes) / min(cores, len(probes.kinds)) if probes else 0
+            )
+
+        layout = self._layouts.improve(
+            lambda layout: effort(layout) * (1 + 2 * workload.exact), rival, workload.repeatable
+        )
         if not layout:
             return [self.step(math.inf, math.inf, f"width over {MAX_WIDTH}")]
-        width, repeats = layout.width, 1.0
-        if workload.exact:
-            largest = np.bincount(layout.tree.roots).max(initial=0)
-            repeats += passes(expected_bits(self.formula) * largest / (n + 1)) / cores
-        work, memory = layout.work * sweeps, 8.0 * layout.tree.messages[-1] * (1 + bool(queries))
+        if layout is not before:  # Messages belong to their layout.
+            self._real = None
+        work, memory = effort(layout), 8.0 * layout.tree.messages[-1] * (1 + bool(queries))
         if probes:
-            work += layout.probe_work(probes) / min(cores, len(probes.kinds))
-            memory += 8.0 * cores * 3 * (int(sizes_of(probes.offsets).max()) << width)
-        memory *= 1 + cores * workload.exact
-        seconds = (work * repeats - layout.work * bool(self._real)) * STEP_SECONDS + memory * 1e-10 + 4e-4
-        return [self.step(seconds, memory, f"width {width}")]
+            memory += 8.0 * cores * 3 * (int(sizes_of(probes.offsets).max()) << layout.width)
+        if workload.exact:
+            # The pass in floats that tells the number of primes is needed anyway, if it comes to this engine.
+            is_cheap = self._real or (layout.work * STEP_SECONDS < rival and layout.width < 20)
+            count = passes(self._tree_bits.max(initial=0) if is_cheap else expected_bits(self.formula))
+            work, memory = (
+                layout.work + work * count / (1 if probes else min(cores, count)),
+                memory * (1 + cores),
+            )
+        seconds = (work - layout.work * bool(self._real)) * STEP_SECONDS + memory * 1e-10 + 4e-4
+        return [self.step(seconds, memory, f"width {layout.width}")]
 
     def expect(self, workload: Workload) -> None:
         self.plan(workload)
@@ -146,7 +155,7 @@ class EliminationSession(KernelSession):
         )
         return int(bad * good) if (values[:hard] != 0).all() else 0
 
-    @cached_property
+    @property
     def _tree_bits(self) -> Array:
         state, layout, formula = self._messages(REAL, False), self.layout, self.formula
         tree, roots = layout.tree, np.flatnonzero(layout.tree.widths == 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,7 +16,7 @@ from localicl.compile.probes import Probes
 from localicl.model.functions import TABLE, Functions
 from localicl.runtime.kernels import SLICE_WORK
 from localicl.runtime.limits import checkpoint
-from localicl_backends.kernels import buckets
+from localicl_backends.kernels import buckets, paths
 from localicl_backends.kernels.buckets import ROW_BITS, Tree
 
 #: Wider buckets would overflow the sums of residues, and take gigabytes each.
@@ -70,16 +71,14 @@ class Layout:
         return list(pairwise([0, *cuts.tolist(), len(self.costs)]))
 
     def probe_work(self, probes: Probes) -> float:
-        """At most the buckets between a probe's first and last, once for each of its bins."""
-        rows = sizes_of(probes.starts).nonzero()[0]
-        ranks, running = self.ranks[probes.bits], np.concatenate([[0], self.costs.cumsum()])
-        first, last = (ufunc.reduceat(ranks, probes.starts[rows]) for ufunc in (np.minimum, np.maximum))
-        widths = sizes_of(probes.starts)[rows]
-        local = last - first < 4 * widths
-        by_tree = np.bincount(self.tree.roots, self.costs)[self.tree.roots[ranks]]
-        trees = np.minimum(np.add.reduceat(by_tree, probes.starts[rows]), running[-1])
-        bins = np.minimum(sizes_of(probes.offsets)[rows], 2.0 ** np.minimum(widths, 40))
-        return float(np.where(local, (running[last + 1] - running[first]), trees * bins / 2).sum())
+        """The loop steps of some probes, judged by a sample of them."""
+        count, slots = len(probes.kinds), int(sizes_of(probes.starts).max(initial=0))
+        stride, ranked = count // 16 + 1, probes._replace(bits=self.ranks[probes.bits])
+        carry = paths.Carry._make((*np.zeros((4, slots), int), *[np.empty(0)] * 3))
+        steps = paths.work(
+            self.tree, ranked, stride, self.costs, carry, work=min(count, 16) * slots * len(self.ranks)
+        )
+        return float(steps * count / max(len(range(0, count, stride)), 1))
 
 
 class Layouts:
@@ -124,11 +123,12 @@ class Layouts:
         each = 1 + children + row_sums(tree.first_function, np.where(f.kinds == TABLE, 4, 1)) / 4
         return Layout(ranks, tree, each * (2 << tree.widths) + 200 * (tree.inputs + 1))
 
-    def improve(self, passes: float, rival: float = math.inf, repeatable: bool = False) -> Layout | None:
-        """Looks for better orders while that is cheap beside both the passes and `rival` seconds."""
-        while self._last.is_next_repeatable or not repeatable:
-            seconds = min(rival, self.best.work * STEP_SECONDS * passes if self.best else math.inf)
-            if self._last.next_seconds >= seconds / 8:
+    def improve(
+        self, effort: Callable[[Layout], float], rival: float = math.inf, repeatable: bool = False
+    ) -> Layout | None:
+        """Looks for better orders while that is cheap beside both `effort` steps and `rival` seconds."""
+        while self._last.next_seconds < rival / 8 and (self._last.is_next_repeatable or not repeatable):
+            if self.best and self._last.next_seconds >= effort(self.best) * STEP_SECONDS / 8:
                 break
             checkpoint("ordering")
             is_first, self._last = not self._last.next_seconds, next(self._orders, Order(None, math.inf))

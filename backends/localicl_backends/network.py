@@ -60,7 +60,10 @@ class Contractor:
             pool=self.pool,
         )
         scratch = Scratch(
-            np.zeros(n, int), np.zeros(n, int), np.empty((3, MAX_RANK), int), np.empty((3, 1 << TILE_BITS), int)
+            np.zeros(n, int),
+            np.zeros(n, int),
+            np.empty((3, MAX_RANK), int),
+            np.empty((3, 1 << TILE_BITS), int),
         )
         tensors.lay_leaves(case.net, t, work=5 * len(case.net.bits))
         if tensors.contract(

@@ -22,11 +22,12 @@ from localicl.engine.session import Session
 from localicl.errors import BackendError, BackendUnsuitable, LocalICLWarning, OutOfMemory, OutOfReach
 from localicl.runtime.limits import budget
 from localicl.runtime.worker import Job
-from localicl_backends.affine import Affine
+from localicl_backends.affine import Affine, AffineSession
 from localicl_backends.contraction import Contraction, ContractionSession
 from localicl_backends.elimination import Elimination, EliminationSession
-from localicl_backends.search import STEP_SECONDS, Search, SearchSession
+from localicl_backends.search import Search, SearchSession
 from localicl_backends.sweep import Sweep
+from localicl_backends.syndromes import SyndromeSession
 
 #: A route that is this quick is not worth improving on.
 QUICK = 1e-3
@@ -36,8 +37,8 @@ TINY = 14
 HEAD_START = 0.15
 #: A route that is longer than this is out of reach.
 HOPELESS = 3600.0
-#: With noise and no other route, the search is given this long.
-LAST_TRY = 0.5
+#: With noise and no other route, the search goes on only if it is on course to end within this.
+LAST_TRY = 20.0
 #: On one core the search and the counter take turns of about this length.
 TURN = 0.05
 #: So few models are listed, instead of being counted once for each query.
@@ -55,6 +56,8 @@ class Part:
     def __init__(self, formula: Formula, bits: Array, seed: int) -> None:
         self.formula, self.bits, self.seed = formula, bits, seed
         self.session: Session | None = None
+        #: A route of so many seconds is shorter than planning another would be.
+        self.quick = 1.5 * QUICK + 1e-7 * len(formula.functions.bits)
         #: The last workload of the whole formula, and this part's share of it.
         self.shared = Workload(), Workload()
         #: Sessions whose cost can be estimated.
@@ -68,6 +71,10 @@ class Part:
     def search(self) -> SearchSession:
         return SearchSession(Search(), self.formula, self.seed)
 
+    @property
+    def is_linear(self) -> bool:
+        return any(isinstance(session, AffineSession) for session in self.known)
+
     def cheapest(self, workload: Workload, patience: float = math.inf) -> tuple[Step, Session | None]:
         """Among the known sessions. Looking for an order takes a fraction of `patience` seconds at most."""
         best: tuple[Step, Session | None] = (self.search.step(math.inf, note="no bound on its time"), None)
@@ -75,19 +82,15 @@ class Part:
             is_premature = isinstance(session, ContractionSession) and (
                 workload.repeatable or min(best[0].seconds, patience) < 0.06
             )
-            if is_premature or best[0].seconds < QUICK * 1.5:
+            if is_premature or best[0].seconds < self.quick:
                 break
-            if isinstance(session, EliminationSession | ContractionSession):
+            if isinstance(session, EliminationSession | ContractionSession | SyndromeSession):
                 step = session.plan(workload, min(best[0].seconds, patience))[0]
             else:
                 step = session.plan(workload)[0]
             if step.seconds < min(best[0].seconds, HOPELESS) and not step.memory > budget().memory:
                 best = step, session
         return best
-
-    def _stake(self, seconds: float) -> float:
-        """The part of a known route's time to stake on the search, which gains less with noise."""
-        return seconds * (0.05 if len(self.formula.soft) else 0.2)
 
     @property
     def _is_daunting(self) -> bool:
@@ -119,26 +122,30 @@ class Part:
             step, self.session = self.cheapest(workload, patience)
             if self.search in self.known or step.seconds < 2 * patience:
                 return step.seconds
-            if self.search.advance(min(patience, self._stake(step.seconds))):
+            if self.search.pursue(workload, step.seconds, patience):
                 self.known.insert(0, self.search)
             elif patience >= seconds:
                 return step.seconds
 
     def choose(self, workload: Workload) -> None:
         seconds = self.explore(workload, HEAD_START)
-        if seconds < 2 * HEAD_START or self.search in self.known:
+        if self.search in self.known or seconds < self.quick:
             return
-        step, self.session = self.cheapest(workload, 0.5 if self.session is None else seconds)
-        stake = self._stake(step.seconds)
-        if self.session is None and not len(self.formula.soft) and self._is_daunting:
-            warnings.warn(f"this is not expected to finish. {ALTERNATIVES}", LocalICLWarning, stacklevel=2)
+        if seconds > 2 * HEAD_START:
+            step, self.session = self.cheapest(workload, 0.5 if self.session is None else seconds)
+            seconds = step.seconds
         if len(self.formula.soft):
-            if not self.search.advance(stake if self.session else LAST_TRY):
+            if not self.search.pursue(workload, seconds if self.session else LAST_TRY) and not self.session:
                 self.session = self.cheapest(workload)[1]
-        elif workload.repeatable or stake < 2 * encoding_seconds(self.formula.hard):
-            self.search.advance(stake)
-        elif self._race(workload, stake):
-            return
+        else:
+            if self.session is None and self._is_daunting:
+                warnings.warn(
+                    f"this is not expected to finish. {ALTERNATIVES}", LocalICLWarning, stacklevel=2
+                )
+            if workload.repeatable or seconds < 2 * HEAD_START + 10 * encoding_seconds(self.formula.hard):
+                self.search.pursue(workload, seconds)
+            elif self._race(workload, seconds):
+                return
         if self.search.is_finished:
             self.known.insert(0, self.search)
             self.explore(workload, HEAD_START)
@@ -153,13 +160,13 @@ class Part:
         if self._counter is None and (counter := _native_counter()):
             session, start = CountingSession(counter, self.formula, self.seed), time.monotonic()
             with suppress(BackendError), Job(counter.name, counter.count, session.cnf, self.seed) as job:
-                while not job.ready() and self._take_turn(job, seconds):
+                while not job.ready() and self._take_turn(job, workload, seconds):
                     pass
                 if not self.search.is_finished and (job.ready() or self.session is None):
                     session.known_total(job.result())
                     self._counter = session, time.monotonic() - start
         if self._counter is None:
-            self.search.advance(seconds)
+            self.search.pursue(workload, seconds)
             return False
         # Each query is one more count. Listing a few models, or the search, may yet undercut that.
         session, each = self._counter
@@ -168,19 +175,19 @@ class Part:
             self.session = open_session(create("pysat"), self.formula, self.seed)
             return True
         with suppress(OutOfMemory):
-            if self.search.advance(min(seconds, remaining)):
+            if self.search.pursue(workload, min(seconds, remaining)):
                 return False
         if self.session is None or remaining < seconds:
             self.session = session
         return True
 
-    def _take_turn(self, job: Job[int], seconds: float) -> bool:
+    def _take_turn(self, job: Job[int], workload: Workload, seconds: float) -> bool:
         """One slice of the search. False once it has finished, given up or run out of memory."""
         job.worker.police("counting")
-        spent, is_alone = self.search.steps * STEP_SECONDS, budget().jobs == 1
+        spent, is_alone = self.search.spent, budget().jobs == 1
         try:
             with job.worker.paused() if is_alone else nullcontext():
-                goes_on = spent < seconds and not self.search.advance(
+                goes_on = self.search.is_promising(workload, seconds) and not self.search.advance(
                     spent + TURN + self.search.setup_seconds
                 )
         except OutOfMemory:

@@ -14,16 +14,18 @@ from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.order import centrality
 from localicl.compile.propagate import Network, network_of, settle
+from localicl.engine.arithmetic import expected_bits
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Session
 from localicl.errors import OutOfMemory
+from localicl.model.functions import TABLE
 from localicl.runtime.limits import checkpoint, reserve
 from localicl_backends.circuit import CircuitSession
 from localicl_backends.kernels import decisions
 from localicl_backends.kernels.decisions import CACHED, FINISHED, FULL, NODES, PENDING, STORED
 from localicl_backends.kernels.gates import Circuit, preamble
 
-STEP_SECONDS = 1e-8
+STEP_SECONDS = 4e-9
 #: Far below any score, so that hidden bits are branched on last.
 HIDDEN = -1e12
 
@@ -57,11 +59,28 @@ def _bonus(formula: Formula, is_guided: bool) -> Array:
 class SearchSession(CircuitSession):
     steps = 0
     is_finished = False
+    _forecast = math.inf
 
     def plan(self, workload: Workload) -> list[Step]:
-        return [
-            self.step(self.seconds(workload) if self.is_finished else math.nan, note="compiles a circuit")
-        ]
+        seconds = (
+            len(self.circuit.items) * self.item_seconds(workload, self.log_total())
+            if self.is_finished
+            else math.nan
+        )
+        return [self.step(seconds, note="compiles a circuit")]
+
+    @cached_property
+    def _step_seconds(self) -> float:
+        """A table takes longer to examine."""
+        f = self.formula.functions
+        return STEP_SECONDS * (
+            1 + float(np.minimum(f.widths[f.kinds == TABLE], 12).sum()) / (12 * len(f) + 1)
+        )
+
+    @property
+    def spent(self) -> float:
+        """The seconds so far. They are counted in steps, so as to be the same on every run."""
+        return self.steps * self._step_seconds
 
     @cached_property
     def _net(self) -> Network:
@@ -111,19 +130,44 @@ class SearchSession(CircuitSession):
     def setup_seconds(self) -> float:
         return 4e-4 + 1e-6 * self.formula.n + 1e-7 * len(self.formula.functions.bits)
 
+    @cached_property
+    def _guide_seconds(self) -> float:
+        return 1e-3 + 1e-5 * self.formula.n + 3e-7 * float(np.square(self.formula.functions.widths).sum())
+
+    def is_promising(self, workload: Workload, rival: float) -> bool:
+        """Whether to go on, when another route is known that takes `rival` seconds.
+
+        It gets a small stake, which is less with noise. Then it must be on course to beat that route,
+        if the branches that are left are like those done.
+        """
+        if self.is_finished or self.spent < rival * (0.03 if len(self.formula.soft) else 0.1):
+            return not self.is_finished and rival > 5 * self.setup_seconds
+        s, done = self._state, 0.0
+        row = s.registers[decisions.CURRENT]
+        while row:
+            done, row = (s.components[row, decisions.PHASE] + done) / 2, s.components[row, decisions.PARENT]
+        asking = s.registers[STORED] * self.item_seconds(workload, expected_bits(self.formula))
+        # A forecast leaps when a large branch follows a small one, so it may rise only slowly.
+        self._forecast = min((self.spent + asking) / (done + 1e-9), 1.3 * self._forecast)
+        return bool(self.spent < rival and self._forecast - self.spent < 0.8 * rival)
+
+    def pursue(self, workload: Workload, rival: float, most: float = math.inf) -> bool:
+        """Searches while that is promising, until `most` seconds are spent in all. True if done."""
+        while max(self.spent, self.setup_seconds) < most and self.is_promising(workload, rival):
+            self.advance(min(1.3 * self.spent + self.setup_seconds, most + 1e-6))
+        return self.is_finished
+
     def advance(self, seconds: float) -> bool:
         """Searches until about this much time has been spent in all, by count of steps. True if done."""
-        if seconds < self.setup_seconds:
-            return self.is_finished
         # A search that ends before a decomposition would be found needs none. Others then start anew.
-        goal, unguided = seconds / STEP_SECONDS, int(5 * self.setup_seconds / STEP_SECONDS)
+        goal, unguided = seconds / self._step_seconds, int(self._guide_seconds / self._step_seconds)
         while not self.is_finished and self.steps < goal:
             checkpoint("searching")
-            is_unguided, most = self.steps < unguided, 2e6 if decisions.search.is_native else 2e3
+            is_unguided, most = self.steps < unguided, 5e6 if decisions.search.is_native else 5e3
             quota = (
                 math.ceil(min(self.steps + most, goal, unguided if is_unguided else math.inf)) - self.steps
             )
-            status = decisions.search(self._net, self._state, quota, work=30 * quota)
+            status = decisions.search(self._net, self._state, quota, work=12 * quota)
             self.steps, self.is_finished = int(self._state.registers[decisions.STEPS]), status == FINISHED
             if status == FULL:
                 self._grow()

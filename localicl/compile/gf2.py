@@ -82,11 +82,23 @@ def _ends(xors: Functions) -> tuple[Array, Array]:
     return np.minimum.reduceat(bits, xors.starts[:-1]), np.maximum.reduceat(bits, xors.starts[:-1])
 
 
-def steps_of(xors: Functions) -> float:
+def _steps(xors: Functions) -> float:
     """Roughly the loop steps that elimination takes."""
     low, high = _ends(xors)
     span = int((high - low).max(initial=0))
     return len(xors.bits) + len(xors) * (1 + min(span, len(xors)) / 2) * (4 + span / 500)
+
+
+def gauss_seconds(xors: Functions) -> float:
+    return 2e-4 + 3e-9 * _steps(xors)
+
+
+def sums(rows: Array, starts: Array) -> Array:
+    """The sum of each run of rows."""
+    running = np.zeros((len(rows) + 1, *rows.shape[1:]), int)
+    np.bitwise_xor.accumulate(rows, out=running[1:])
+    found: Array = running[starts[1:]] ^ running[starts[:-1]]
+    return found
 
 
 class System:
@@ -102,7 +114,7 @@ class System:
         # In order of their first bit, the rows of a banded system never leave the band.
         low, high = _ends(xors)
         order = np.arange(len(xors)) if in_order else stable_order(low)
-        size, work = int((high - low).max(initial=0)) // 64 + 2, steps_of(xors)
+        size, work = int((high - low).max(initial=0)) // 64 + 2, _steps(xors)
         for first, last in slices(len(xors), max(work, len(xors) * size * SLICE_WORK / 1e7)):
             checkpoint("Gaussian elimination", first, len(xors))
             reserve(24.0 * (room := self.used + (last - first) * size), "Gaussian elimination")
@@ -124,18 +136,24 @@ class System:
             _substitute(self.rows, self.pool, first, last, constant, words, work=work)
         return words
 
+    def exact_forms(self) -> Array:
+        """Each bit as an affine form: a word that is its constant, then a place for each free bit."""
+        places = np.arange(len(self.free))
+        chosen = np.zeros((len(places), (len(places) + 63) // 64), int)
+        chosen[places, places // 64] = 1 << places % 64
+        return self._forms(chosen)
+
     @cached_property
     def forms(self) -> Array:
-        """Each bit as an affine form: a word that is its constant, then a place for each free bit."""
-        dimension = len(self.free)
-        chosen = np.zeros((dimension, 1 + (min(dimension, SIGNATURE_BITS) + 63) // 64), int)
-        if dimension <= SIGNATURE_BITS:
-            places = np.arange(dimension)
-            chosen[places, 1 + places // 64] = 1 << places % 64
-        else:
-            noise = random.Random(0).randbytes(dimension * SIGNATURE_BITS // 8)
-            chosen[:, 1:] = np.frombuffer(noise, int).reshape(dimension, -1)
-        return self.solve(chosen, (np.arange(chosen.shape[1]) == 0).astype(int))
+        """The same, but with random solutions in place of too many free bits."""
+        if len(self.free) <= SIGNATURE_BITS:
+            return self.exact_forms()
+        noise = random.Random(0).randbytes(len(self.free) * SIGNATURE_BITS // 8)
+        return self._forms(np.frombuffer(noise, int).reshape(len(self.free), -1))
+
+    def _forms(self, chosen: Array) -> Array:
+        words = np.column_stack([np.zeros(len(chosen), int), chosen])
+        return self.solve(words, (np.arange(words.shape[1]) == 0).astype(int))
 
     @property
     def is_fixed(self) -> Array:

@@ -13,6 +13,7 @@ import numpy as np
 from localicl.arrays import Array, owners, positions, row_sums, select, sizes_of, starts_of
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
 from localicl.runtime.kernels import helper
+from localicl.runtime.words import ones
 
 
 class Probes(NamedTuple):
@@ -73,6 +74,12 @@ def merged(tally: int, kind: int, last: int) -> int:
 def widened(reach: int, more: int, kind: int, last: int) -> int:
     """The highest bin that two parts can reach together."""
     return reach | more if kind == XOR else min(reach + more, last)
+
+
+@helper
+def bins_within(reach: int, kind: int) -> int:
+    """How many bins can be hit."""
+    return 1 << ones(reach) if kind == TABLE else reach + 1
 
 
 @helper

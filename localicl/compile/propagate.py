@@ -8,7 +8,7 @@ import numpy as np
 
 from localicl.arrays import Array, starts_of
 from localicl.compile.formula import Formula
-from localicl.model.functions import THRESHOLD, UNSET, XOR
+from localicl.model.functions import TABLE, THRESHOLD, UNSET, XOR, Functions
 from localicl.runtime.kernels import Kernel, helper
 
 #: The columns of `Network.state`.
@@ -152,3 +152,26 @@ def settle(net: Network) -> int:
     """Propagates from scratch. Returns the trail's end, which is negative after a conflict."""
     end: int = _settle(net, work=20 * len(net.bits))
     return end
+
+
+@Kernel
+def _first_tight(kinds: Array, widths: Array, zeros: Array, offsets: Array, values: Array) -> int:
+    for f in range(len(kinds)):
+        if kinds[f] != TABLE and (1 if kinds[f] == XOR else zeros[f]) >= widths[f]:
+            return f
+        if kinds[f] == TABLE:
+            always, never = -1, -1
+            for tally in range(offsets[f + 1] - offsets[f]):
+                is_zero = -1 * (not values[offsets[f] + tally])
+                always, never = always & (tally | is_zero), never & (~tally | is_zero)
+            if not widths[f] or (always | never) & (1 << widths[f]) - 1:
+                return f
+    return -1
+
+
+def is_loose(hard: Functions) -> bool:
+    """Whether each can hold with any one bit at either value, so that there is nothing to propagate."""
+    return bool(
+        _first_tight(hard.kinds, hard.widths, hard.zeros, hard.offsets, hard.values, work=len(hard.values))
+        < 0
+    )

@@ -10,8 +10,8 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.compile.formula import Formula
 from localicl.compile.gf2 import System
-from localicl.compile.propagate import network_of, settle
-from localicl.model.functions import TABLE, UNSET, XOR, Functions
+from localicl.compile.propagate import is_loose, network_of, settle
+from localicl.model.functions import UNSET, XOR, Functions
 from localicl.numbers import product
 
 #: With at most this many free bits, XORs are rewritten in terms of them.
@@ -48,8 +48,7 @@ class Simplified:
     def propagated(self, more: Functions | None = None) -> Simplified | None:
         """After unit propagation, with `more` known to hold. None if there is no solution."""
         rest, values = self.rest, np.full(self.rest.n, UNSET, np.int8)
-        is_loose = np.where(rest.hard.kinds == XOR, 1, rest.hard.zeros) < rest.hard.widths
-        if more is not None or not (is_loose & (rest.hard.kinds != TABLE)).all():
+        if more is not None or not is_loose(rest.hard):
             net = network_of(
                 Formula(rest.weights, rest.hard if more is None else Functions.join([more, rest.hard]))
             )

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
-import llvmlite.binding as llvm
 import numba
 from numba import types
 from numba.core import cgutils
@@ -70,15 +69,17 @@ def compiled(
     function: Callable[..., Any], arguments: tuple[Any, ...]
 ) -> tuple[Callable[[bytes], int], native.Code]:
     """The kernel for arguments like these, ready to call and ready to store."""
-    kind, kernel = _type_of(arguments), numba.njit(**_OPTIONS)(function)
+    kinds = tuple(map(_type_of, arguments))
+    (kernel,) = numba.njit(kinds, **_OPTIONS)(function).overloads.values()
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _unpacked(context, builder, kind, values[0], count())
+        """Calls the kernel by name. Linking it in, as a plain call does, would optimise it all over again."""
+        places = count()
+        given = [_unpacked(context, builder, kind, values[0], places) for kind in kinds]
+        return context.call_internal(builder, kernel.fndesc, kernel.signature, given)
 
-    unpack = intrinsic(lambda _, frame: (kind(types.int64), emit))
-    entry = numba.njit((types.int64,), **_OPTIONS)(lambda frame: kernel(*unpack(frame)))
-    (result,) = entry.overloads.values()
-    symbol, module = result.fndesc.mangled_name, llvm.parse_assembly(entry.inspect_llvm(entry.signatures[0]))
-    sources = sorted({*_sources, function.__code__.co_filename})
-    code = native.Code(symbol, native.machine().emit_object(module), sources)
-    return native.callable_at(result.library.get_pointer_to_function(symbol), entry), code
+    call = intrinsic(lambda _, frame: (kernel.signature.return_type(types.int64), emit))
+    (entry,) = numba.njit((types.int64,), **_OPTIONS)(lambda frame: call(frame)).overloads.values()
+    images = [part.library.serialize_using_object_code()[2][0] for part in (kernel, entry)]
+    code = native.Code(entry.fndesc.mangled_name, images, sorted({*_sources, function.__code__.co_filename}))
+    return native.callable_at(entry.library.get_pointer_to_function(code.symbol), (kernel, entry)), code

@@ -26,7 +26,7 @@ _libraries = count()
 
 class Code(NamedTuple):
     symbol: str
-    image: bytes
+    images: list[bytes]
     #: The source files that went into it.
     sources: list[str]
 
@@ -68,18 +68,6 @@ def callable_at(address: int, owner: object) -> Callable[[bytes], int]:
 
 
 @cache
-def machine() -> Any:
-    """The target that code is made for: this very processor."""
-    import llvmlite.binding as llvm
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    name, features = _processor()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(name, features, opt=3, codemodel="jitdefault", jit=True)
-
-
-@cache
 def _processor() -> tuple[str, str]:
     import llvmlite.binding as llvm
 
@@ -92,7 +80,9 @@ def _processor() -> tuple[str, str]:
 def _linker() -> Any:
     import llvmlite.binding as llvm
 
-    return llvm.create_lljit_compiler(machine(), suppress_errors=True)
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.create_lljit_compiler(suppress_errors=True)
 
 
 def _stamps(sources: list[str]) -> list[tuple[int, int]]:
@@ -115,9 +105,11 @@ def load(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Callable[[byte
 
     for path, key in _places(function, kinds):
         with suppress(OSError, zlib.error, ValueError, RuntimeError), open(path, "rb") as file:
-            own, stamps, symbol, image, sources = marshal.loads(zlib.decompress(file.read()))
+            own, stamps, symbol, images, sources = marshal.loads(zlib.decompress(file.read()))
             if (own, stamps) == (key, _stamps(sources)):
-                parts = JITLibraryBuilder().add_object_img(image).add_current_process().export_symbol(symbol)
+                parts = JITLibraryBuilder().add_current_process().export_symbol(symbol)
+                for image in images:
+                    parts.add_object_img(image)
                 library = parts.link(_linker(), f"kernel {next(_libraries)}")
                 return callable_at(library[symbol], library)
     return None

@@ -95,11 +95,11 @@ def _split(net: Network, s: Search, parent: int) -> int:
                 f = net.uses[use, 0]
                 if net.state[f, DECIDED]:
                     continue
-                is_free = False
+                is_free, steps = False, steps + 2
                 score += _urgency(net, s, f)
                 if net.state[f, MARK] == stamp:
                     continue
-                net.state[f, MARK] = stamp
+                net.state[f, MARK], steps = stamp, steps + 2 + net.starts[f + 1] - net.starts[f]
                 tally = net.state[f, TALLY] & 1 if net.state[f, KIND] == XOR else net.state[f, TALLY]
                 code = n + net.state[f, OFFSET] + tally
                 key, check = key ^ s.codes[code, 0], check ^ s.codes[code, 1]
@@ -140,7 +140,7 @@ def _begin_edge(net: Network, s: Search, row: int) -> int:
     if row:
         end = propagate(net, c[row, TRAIL], assign(net, c[row, BRANCH], c[row, PHASE], c[row, TRAIL]))
         r[END], r[IS_DEAD] = max(end, -1 - end), end < 0
-    steps = 20 + int(r[END] - c[row, TRAIL]) * (1 + len(net.uses) // (n + 1)) // 3
+    steps = 80 + int(r[END] - c[row, TRAIL]) * 4 + len(net.uses) // (n + 1) * 2
     if r[IS_DEAD]:
         return steps
     for event in net.trail[c[row, TRAIL] : r[END]]:

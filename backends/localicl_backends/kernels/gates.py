@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.probes import Probes, merged, previous, widened
+from localicl.compile.probes import Probes, bins_within, merged, previous, widened
 from localicl.engine.arithmetic import reduced
-from localicl.model.functions import TABLE
 from localicl.runtime.kernels import Kernel, helper
 
 #: Probes are marked in batches, one to each place of a word.
@@ -121,16 +120,6 @@ def _mark(c: Circuit, p: Probes, first: int, last: int, marks: Array) -> None:
 
 
 @helper
-def _size(reach: int, kind: int) -> int:
-    if kind != TABLE:
-        return reach + 1
-    size = 1
-    while reach:
-        size, reach = 2 * size, reach & reach - 1
-    return size
-
-
-@helper
 def _probe(
     c: Circuit,
     v: Values,
@@ -152,7 +141,7 @@ def _probe(
     for j in range(p.starts[q], p.starts[q + 1]):
         for value in range(2):
             leaf, reach = 2 * p.bits[j] + value, min(p.steps[j], last)
-            is_true, size = value == p.signs[j], _size(reach, kind)
+            is_true, size = value == p.signs[j], bins_within(reach, kind)
             found[leaf, 0], found[leaf, 1] = reach, end
             arena[end : end + size] = 0
             arena[end + (0 if is_true else size - 1)] = v.nodes[leaf]

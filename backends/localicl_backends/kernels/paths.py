@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from localicl.arrays import Array
-from localicl.compile.probes import Probes, merged, previous, widened
+from localicl.compile.probes import Probes, bins_within, merged, previous, widened
 from localicl.engine.arithmetic import reduced
 from localicl.runtime.kernels import Kernel, helper
 from localicl_backends.kernels.buckets import (
@@ -266,3 +266,30 @@ def probe(
                         table[j] = times(table[j], factor, modulus)
                     a = previous(a, reach, kind)
             own, is_top = _next(t, c, slots)
+
+
+@Kernel
+def work(t: Tree, p: Probes, stride: int, costs: Array, c: Carry) -> int:
+    """Follows every so many probes as `probe` does, and adds up their buckets' costs and bins."""
+    total = 0.0
+    for q in range(0, len(p.kinds), stride):
+        start, slots, last = p.starts[q], p.starts[q + 1] - p.starts[q], p.offsets[q + 1] - p.offsets[q] - 1
+        for slot in range(slots):
+            c.buckets[slot], c.children[slot], c.reaches[slot] = (
+                p.bits[start + slot],
+                -1,
+                p.steps[start + slot],
+            )
+        own, is_top = _next(t, c, slots)
+        while own >= 0:
+            v, reach, products = c.buckets[own], 0, 1
+            for slot in range(slots):
+                if c.buckets[slot] == v and c.children[slot] >= 0:
+                    products *= bins_within(c.reaches[slot], p.kinds[q])
+                if _settles(t, v, is_top, c.buckets[slot]):
+                    reach, c.buckets[slot] = widened(reach, c.reaches[slot], p.kinds[q], last), -1
+            total += costs[v] + products * (1.5 + is_top) * ((2 << t.widths[v]) + 20)
+            if not is_top:
+                c.buckets[own], c.children[own], c.reaches[own] = t.scopes[v, t.widths[v] - 1], v, reach
+            own, is_top = _next(t, c, slots)
+    return int(min(total, 1e18))
