@@ -36,6 +36,16 @@ def timed(function, *arguments):
     return time.perf_counter() - start, result
 
 
+def best_time(function, *arguments):
+    """Short runs are repeated, as the first pays for cold caches."""
+    seconds, result = timed(function, *arguments)
+    return min([seconds, *(timed(function, *arguments)[0] for _ in range(repeats(seconds)))]), result
+
+
+def repeats(seconds):
+    return 2 if seconds < 0.05 else 1 if seconds < 0.5 else 0
+
+
 def time_peer(answers, expected, limit):
     """Runs a generator of answers in a forked child, which is killed soon after the limit."""
     reader, writer = multiprocessing.Pipe(duplex=False)
@@ -54,14 +64,16 @@ def time_peer(answers, expected, limit):
                 return writer.send(Timing(times[-1] + rate * (expected - len(got)), got, True))
             if len(got) == 1:
                 writer.send(None)
-        return writer.send(Timing(time.perf_counter() - start, got))
+        seconds = time.perf_counter() - start
+        again = (timed(list, answers())[0] for _ in range(repeats(seconds)))
+        return writer.send(Timing(min([seconds, *again]), got))
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
     writer.close()
     try:
         result = None
-        for patience in (limit + 0.1, 3 * limit):
+        for patience in (limit + 0.1, 3 * limit + 1):
             if result is None and not reader.poll(patience):
                 break
             result = result or reader.recv()

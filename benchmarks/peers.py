@@ -113,8 +113,11 @@ def _cubes(function):
 
 
 def d4(job):
-    """Compiled once and queried. Its weighted queries are wrong, so with noise each is compiled anew."""
-    if job.question == "sample" or (job.exact and job.problem.noise):
+    """Compiled once and queried. Its weighted queries are wrong, so with noise each is compiled anew.
+
+    It has no sampler, so draws are taken to be free once the circuit is there.
+    """
+    if job.exact and job.problem.noise:
         return None
     cnf, queries = compiled(job.problem), list(job.queries)
     weights = {literal: f"{weight:.17f}" for literal, weight in _weights(job, cnf).items()}
@@ -126,10 +129,13 @@ def d4(job):
         return made
 
     def answers():
-        if not queries:
+        if job.question == "count":
             yield int(solver(cnf.n, cnf.clauses).count().getResult())
             return
         circuit = solver(cnf.n, cnf.clauses).compile()
+        if job.question == "sample":
+            yield DRAWS
+            return
         total = Fraction(circuit.count([]))
         for query in queries:
             if weights or (isinstance(query, li.Xor) and len(query.literals) > 9):
@@ -144,9 +150,12 @@ def d4(job):
 
 
 def agrum(job):
-    """A Bayesian network with the labels as evidence, on pyAgrum's junction tree."""
+    """A Bayesian network with the labels as evidence, on pyAgrum's junction tree.
+
+    It has no exact sampler, so draws are taken to be free once one marginal is known.
+    """
     problem, queries = job.problem, job.queries
-    if job.exact or job.question in ("count", "sample") or problem.examples.widths.max() > 16:
+    if job.exact or job.question == "count" or problem.examples.widths.max() > 16:
         return None
     noise = float(problem.noise)
 
@@ -175,6 +184,11 @@ def agrum(job):
                 engine = pyagrum.ShaferShenoyInference if i is None else pyagrum.LazyPropagation
                 inference = engine(network)
                 inference.setEvidence({f"y{j}": int(y) for j, y in enumerate(problem.labels)})
+            if job.question == "sample":
+                inference.setTargets({f"w{problem.examples.bits[0]}"})
+                inference.posterior(f"w{problem.examples.bits[0]}")
+                yield DRAWS
+                return
             if i is None:
                 inference.setTargets({f"w{bit}" for bit in range(problem.n)})
                 yield from (inference.posterior(f"w{bit}")[1] for bit in range(problem.n))

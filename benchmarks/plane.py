@@ -1,5 +1,6 @@
 """`auto` against the best peer over a sample of the whole plane. Pass --quick for a short run."""
 
+import json
 import math
 import random
 import subprocess
@@ -8,21 +9,24 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean, mode
 
 import localicl as li
-from harness import FIGURES, SEEDS, agree, report, start, time_peer, timed
+from harness import FIGURES, SEEDS, Timing, agree, best_time, report, start, time_peer, timed
 from localicl.experiments.plots import panels, save
 from peers import DRAWS, PEERS, Job
 
 QUICK = "--quick" in sys.argv
 CELLS, REPEATS = (24, 1) if QUICK else (55, 2)
-#: Our limit, and a peer's unless we took longer than that.
-OUR_LIMIT, PEER_LIMIT = 5, 1.5
+#: The seconds that we get, and that each peer gets.
+LIMIT = 2 if QUICK else 5
+#: A cell is lost if we take longer than this factor and these seconds allow.
+MARGIN, SLACK = 1.25, 0.02
 FAMILIES = ["perceptron", "disjunction", "parity", "table"]
 SIZES = [12, 16, 20, 24, 28, 40, 60, 100, 1000, 10_000, 100_000]
-FORCED = ["sweep", "elimination", "search", "affine"]
+FORCED = ["sweep", "elimination", "contraction", "search", "affine"]
 
 
 @dataclass(frozen=True)
@@ -67,67 +71,95 @@ def cells():
 
 @cache
 def import_seconds(module):
-    return min(timed(subprocess.check_call, [sys.executable, "-c", f"import {module}"])[0] for _ in range(3))
+    return best_time(subprocess.check_call, [sys.executable, "-c", f"import json, {module}"])[0]
 
 
 def cold_seconds(job):
+    """Our command's, and those of parsing its file, which any program has to spend."""
     with tempfile.TemporaryDirectory() as folder:
         li.save(job.problem, path := Path(folder, "problem.json"))
         options = ["--fractions"] * job.exact + ["-n", str(DRAWS)] * (job.question == "sample")
-        return timed(
-            subprocess.check_output,
-            [sys.executable, "-m", "localicl", job.question, path, "--json", *options],
-        )[0]
+        command = [sys.executable, "-m", "localicl", job.question, path, "--json", *options]
+        return best_time(subprocess.check_output, command)[0], timed(json.loads, path.read_text())[0]
+
+
+def time_ours(job):
+    """If the queries take too long they are scaled up from a part, as a peer's are."""
+    with suppress(li.LimitExceeded):
+        return Timing(*best_time(job.ours, "auto", LIMIT))
+    queries = job.problem.queries
+    with suppress(li.LimitExceeded):
+        if job.question == "predict" and len(queries) > 1:
+            part = queries.take(range(len(queries) // 50))
+            seconds, answers = timed(
+                replace(job, problem=replace(job.problem, queries=part)).ours, "auto", LIMIT
+            )
+            return Timing(max(50 * seconds, LIMIT), answers, True)
+    return Timing(answers=[])
+
+
+def faster_backend(job, seconds):
+    """One of ours that beats `auto` by more than the margin."""
+    goal = (min(seconds, LIMIT) - SLACK) / MARGIN
+    for backend in FORCED if goal > 0 else ():
+        with suppress(li.LocalICLError):
+            if timed(job.ours, backend, goal)[0] < goal:
+                return backend
+    return None
+
+
+@dataclass
+class Run:
+    """One seed of a cell. With no answer from any peer, the limit stands in for the best one's time."""
+
+    ours: float
+    theirs: float
+    peer: str
+    faster: str | None
 
 
 def run(cell, seed):
-    """Our seconds, each peer's, and our fastest forced backend's. A time-out counts as its limit."""
+    """None if no peer takes such a job, or if nobody answers."""
     job = Job(replace(cell.recipe, seed=seed).draw()[0], cell.question, cell.exact)
-    try:
-        ours, answers = timed(job.ours, "auto", OUR_LIMIT)
-        ours = min(ours, *(timed(job.ours)[0] for _ in range(2))) if ours < 0.05 else ours
-    except li.LimitExceeded:
-        ours, answers = math.inf, []
-    forced, peers, limit = ours, {}, max(PEER_LIMIT, min(ours, OUR_LIMIT / 2))
-    for backend in FORCED if 0.02 < ours < math.inf else ():
-        with suppress(li.LocalICLError):
-            forced = min(forced, timed(job.ours, backend, forced)[0])
-    for name, (peer, module) in PEERS.items():
-        if generator := peer(job):
-            timing = time_peer(generator, job.expected, min([limit, *(2 * t + 0.05 for t in peers.values())]))
-            if timing.answers and agree(answers, timing.answers):
-                peers[name] = timing.seconds + (import_seconds(module) if cell.cold else 0)
-            elif timing.answers:
-                print(f"{name} disagrees on {cell}, seed {seed}", flush=True)
-    own = cold_seconds(job) if cell.cold and answers else ours
-    return own, peers, limit, ours > 1.25 * forced + 0.02
+    generators = {name: generator for name, (peer, _) in PEERS.items() if (generator := peer(job))}
+    if not generators:
+        return None
+    ours, peers = time_ours(job), {}
+    faster = faster_backend(job, ours.seconds)
+    own, parsing = cold_seconds(job) if cell.cold and ours.seconds < LIMIT else (ours.seconds, 0)
+    for name, generator in generators.items():
+        timing = time_peer(generator, job.expected, min([LIMIT, *(2 * t + 0.05 for t in peers.values())]))
+        if timing.answers and agree(ours.answers, timing.answers):
+            peers[name] = timing.seconds + (import_seconds(PEERS[name][1]) + parsing if cell.cold else 0)
+        elif timing.answers:
+            print(f"{name} disagrees on {cell}, seed {seed}", flush=True)
+    if own > LIMIT and not peers:
+        return None
+    theirs = min(peers.values(), default=LIMIT)
+    # Our own time-out counts as twice the limit, or twice the peer's time if that is longer.
+    return Run(
+        2 * max(LIMIT, theirs) if math.isinf(own) else own,
+        theirs,
+        min(peers, key=peers.get, default="none"),
+        faster,
+    )
 
 
 def measure(cell):
-    ours, theirs, names, behind, unsolved = 0.0, 0.0, [], 0, 0
-    for seed in SEEDS[:REPEATS]:
-        own, peers, limit, is_behind = run(cell, seed)
-        if math.isinf(own) and not peers:
-            break
-        names.append(min(peers, key=peers.get, default="none"))
-        ours, theirs = ours + min(own, OUR_LIMIT), theirs + min(peers.values(), default=limit)
-        behind, unsolved = behind + is_behind, unsolved + math.isinf(own)
-    if not names:
-        print(f"{cell}: nobody finishes", flush=True)
+    runs = list(takewhile(bool, (run(cell, seed) for seed in SEEDS[:REPEATS])))
+    if not runs:
+        print(f"{cell}: no peer takes it, or nobody finishes", flush=True)
         return None
-    ours, theirs, peer = ours / len(names), theirs / len(names), max(names, key=names.count)
+    ours, theirs, peer = (
+        fmean(r.ours for r in runs),
+        fmean(r.theirs for r in runs),
+        mode(r.peer for r in runs),
+    )
     flags = [
-        "lost" * (ours > 1.25 * theirs + 0.02 and peer != "none"),
-        "forced is faster" * (2 * behind > len(names)),
+        "lost" * (ours > MARGIN * theirs + SLACK and peer != "none"),
+        f"{runs[0].faster} is faster" * all(r.faster for r in runs),
     ]
-    row = [
-        cell,
-        ours,
-        peer,
-        theirs,
-        theirs / ours,
-        ", ".join(filter(None, [*flags, "timed out" * bool(unsolved)])),
-    ]
+    row = [cell, ours, peer, theirs, theirs / ours, ", ".join(filter(None, flags))]
     print(f"{cell}: {ours:.3g} s, {peer} {theirs:.3g} s, {row[4]:.3g}x {row[5]}", flush=True)
     return row
 
@@ -166,7 +198,7 @@ if __name__ == "__main__":
     }
     means = [[name, len(own), geometric_mean(row[4] for row in own)] for name, own in groups.items() if own]
     report(
-        f"Geometric mean of the ratios; nobody finishes {CELLS - len(rows)} cells",
+        f"Geometric mean of the ratios; {CELLS - len(rows)} cells have no peer or no answer",
         ["cells", "count", "ratio"],
         means,
     )

@@ -88,7 +88,7 @@ class AutoSession(Session):
                 used = np.bincount(state.rest.functions.bits, minlength=state.rest.n) > 0
                 used |= np.count_nonzero(used) > max(1000, state.rest.n / 2)
                 parts = self._grouped(state, [np.flatnonzero(used), np.flatnonzero(~used)])
-        each = QUICK / 2 + 5e-8 * len(state.rest.functions.bits)
+        each = QUICK + 5e-8 * len(state.rest.functions.bits) + 1e-6 * len(workload.queries or ())
         if is_worth(each):
             leaders = components(state.rest.functions, state.rest.n)
             sizes = np.bincount(leaders)

@@ -60,7 +60,7 @@ class ContractionSession(KernelSession):
     def _improved(self, rival: float = math.inf) -> Case | None:
         """Anneals for a small share of the time that the tree, or a rival route, would take."""
         while (whole := self._whole) and self._effort < min(whole.expected / 100, rival / 100, 0.1):
-            self._effort = 4 * self._effort or 2e-3
+            self._effort = 4 * self._effort or min(2e-3, whole.expected / 25)
             self._whole = whole.annealed(HOT, self._effort)
         return self._whole
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import random
 from dataclasses import dataclass
 from functools import cache
 
@@ -51,6 +50,15 @@ def _urgency() -> Array:
     return table
 
 
+def _codes(count: int) -> Array:
+    """Pairs of random words, by SplitMix64. Importing NumPy's generators would take longer."""
+    x = np.arange(1, 2 * count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        x ^= x >> np.uint64(shift)
+        x *= np.uint64(factor)
+    return x.view(np.int64).reshape(-1, 2)
+
+
 def _bonus(formula: Formula, is_guided: bool) -> Array:
     scores = 1.5 * centrality(formula.functions, formula.n) if is_guided else np.zeros(formula.n)
     return scores if formula.shown is None else scores + HIDDEN * ~formula.shown
@@ -94,10 +102,9 @@ class SearchSession(CircuitSession):
         registers[[NODES, decisions.EDGES, STORED]] = len(start.edges) - 1, 2 * n, 2 * n
         components[0, [decisions.LAST, decisions.SPLIT]] = n, -1
         registers[decisions.STEPS] = self.steps
-        codes = np.frombuffer(bytearray(random.Random(0).randbytes(16 * (n + len(net.values)))), np.int64)
         stacks = (longer(np.arange(n), 2 * n + 1), np.empty(2 * len(net.trail) + 8, int))
         tables = (
-            codes.reshape(-1, 2),
+            _codes(n + len(net.values)),
             np.zeros((1024, 3), int),
             np.zeros(n, int),
             _bonus(self.formula, self.steps > 0),
@@ -128,7 +135,8 @@ class SearchSession(CircuitSession):
 
     @property
     def setup_seconds(self) -> float:
-        return 4e-4 + 1e-6 * self.formula.n + 1e-7 * len(self.formula.functions.bits)
+        f = self.formula.functions
+        return 4e-4 + 1e-6 * self.formula.n + 1e-7 * len(f.bits) + 2e-8 * len(f.values)
 
     @cached_property
     def _guide_seconds(self) -> float:

@@ -15,12 +15,9 @@ from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import (
     REAL,
     KernelSession,
-    expected_bits,
-    information,
     largest_bits,
     log_numbers,
     numbers,
-    passes,
     reduced,
 )
 from localicl.engine.counting import weighed
@@ -31,6 +28,7 @@ from localicl.runtime.kernels import SLICE_WORK, slices, spread
 from localicl.runtime.limits import checkpoint
 from localicl_backends.kernels import blocks as kernels
 from localicl_backends.listing import Listing
+from localicl_backends.sweepcost import sweep_seconds
 
 MAX_BITS = 42
 #: Prior weights that span more bits than this could underflow, so they are summed exactly.
@@ -69,24 +67,9 @@ class SweepSession(KernelSession):
         self._room = min(self.work / 16, 4e6)
 
     def plan(self, workload: Workload) -> list[Step]:
-        formula, queries, n = self.formula, workload.queries, self.formula.n
-        functions, cores = formula.functions, min(workload.cores, self.count)
-        rows = (2.0 ** (functions.widths * min(max(n - kernels.LOW_BITS, 0), 8) / max(n, 8))).sum()
-        filling = self.count * (rows * 1e-8 + len(functions) * 1e-8 + 6e-6) / cores
-        seconds = 3e-4 + (0 if "blocks" in vars(self) else rows * 1e-6 + filling)
-        if workload.exact and not queries:
-            seconds += self.work * 6e-10 / cores
-        else:
-            share = kernels.BLOCK_BITS / max(n, kernels.BLOCK_BITS)
-            inside = queries.widths * share if queries else np.zeros(0)
-            sums = min(2 * len(inside) ** 0.7, 3 * 2.0 ** inside.max(initial=0))
-            reading = (self.work * 2e-10 * (4 + sums) + self.count * (2.0**inside + 8).sum() * 6e-9) / cores
-            survivors = 2.0 ** max(n - information(formula.hard), 0)
-            if len(formula.soft) or survivors > self._room:
-                seconds += (filling + reading) * (1 + passes(expected_bits(formula)) * workload.exact)
-            elif queries:
-                seconds += survivors * 1e-9 * (30 + 2 * len(queries) + len(queries.bits) / 4)
-        return [self.step(seconds, 1e7 * cores + 8 * self.count, f"2^{n} descriptions")]
+        seconds = sweep_seconds(self.formula, workload, self._room, "blocks" in vars(self))
+        memory = 1e7 * min(workload.cores, self.count) + 8 * self.count
+        return [self.step(seconds, memory, f"2^{self.formula.n} descriptions")]
 
     @cached_property
     def blocks(self) -> kernels.Blocks:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, owners, positions, row_sums, select, sizes_of, starts_of
+from localicl.arrays import Array, owners, row_sums, select, sizes_of, starts_of
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
 from localicl.runtime.kernels import helper
 from localicl.runtime.words import ones
@@ -49,8 +49,12 @@ def probes_of(queries: Functions) -> Probes:
 
 def odds_of(queries: Functions, probes: Probes, tallies: Array) -> Array:
     """The (queries, 2) weights of label 0 and label 1."""
-    labels = queries.values[queries.offsets[owners(probes.offsets)] + positions(probes.offsets)]
-    sides = [np.add.reduceat(np.where(labels == y, tallies, 0), probes.offsets[:-1]) for y in (0, 1)]
+    labels = queries.values
+    if len(labels) > len(tallies):
+        labels = labels[
+            np.arange(len(tallies)) + (queries.offsets - probes.offsets)[:-1].repeat(sizes_of(probes.offsets))
+        ]
+    sides = [np.add.reduceat(tallies * (labels == y), probes.offsets[:-1]) for y in (0, 1)]
     return np.stack(sides, axis=1)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from localicl.arrays import Array, row_sums, starts_of
 from localicl.compile.probes import Probes
 from localicl.engine.arithmetic import reduced
-from localicl.model.functions import TABLE, Functions
+from localicl.model.functions import TABLE, THRESHOLD, Functions
 from localicl.runtime.kernels import Kernel, helper, vector
 from localicl.runtime.limits import reserve
 from localicl_backends.kernels.rows import add_errors, file, least, shifted
@@ -31,6 +31,8 @@ class Blocks(NamedTuple):
     high_bits: Array
     high_signs: Array
     high_steps: Array
+    #: From this variant on it is always 1.
+    enough: Array
     #: The mask of its middle bits, how many subsets that has, and the first of its rows.
     middles: Array
     terms: Array
@@ -51,7 +53,9 @@ def blocks_of(
     high_steps = 1 << rank * is_table[functions.owners[high]]
     middles = row_sums(functions.starts, middle << np.maximum(functions.bits - low, 0))
     terms = 1 << row_sums(functions.starts, middle)
-    first_rows = starts_of((row_sums(high_starts, high_steps) + 1) * terms)
+    variants = row_sums(high_starts, high_steps) + 1
+    enough = np.where(functions.kinds == THRESHOLD, functions.zeros, variants)
+    first_rows = starts_of(np.minimum(variants, enough + 1) * terms)
     dtype = costs.dtype
     reserve((int(first_rows[-1]) << low) * dtype.itemsize, "the sweep's table")
     rows = np.zeros(first_rows[-1] << low, dtype)
@@ -63,6 +67,7 @@ def blocks_of(
         functions.bits[high],
         signs[high],
         high_steps,
+        enough,
         middles,
         terms,
         first_rows,
@@ -149,7 +154,7 @@ def first_row(b: Blocks, f: int, block: int) -> int:
     variant: int = 0
     for j in range(b.high_starts[f], b.high_starts[f + 1]):
         variant += b.high_steps[j] * (block >> b.high_bits[j] - b.bits & 1 == b.high_signs[j])
-    return int(b.first_rows[f] + variant * b.terms[f])
+    return int(b.first_rows[f] + min(variant, b.enough[f]) * b.terms[f])
 
 
 @helper
@@ -158,6 +163,8 @@ def _fill(b: Blocks, block: int, errors: Array) -> None:
     errors[:] = 0
     for f in range(len(b.terms)):
         first, subset = first_row(b, f, block), 0
+        if first == b.first_rows[f] + b.enough[f] * b.terms[f]:
+            continue
         for row in range(first, first + b.terms[f]):
             _add(errors[subset * lanes : (subset + 1) * lanes], b.rows[row * lanes : (row + 1) * lanes])
             subset = (subset - b.middles[f]) & b.middles[f]
