@@ -23,7 +23,7 @@ from localicl_backends.kernels.trees import POWERS, Tree
 
 #: A case is split until its tensors hold at most so many entries in all.
 CASE_SIZE = 2.0**22.5
-
+#: The bits that a split chooses from, and about how many pieces the work is dealt out in.
 CANDIDATES, SHARES = 16, 32
 #: The heats at which annealing begins: to explore, and to mend a tree after a small change.
 HOT, WARM = 0.8, 0.3

@@ -16,6 +16,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
+from localicl.compile.order import quick_seconds
 from localicl.compile.probes import Probes
 from localicl.engine.arithmetic import REAL, KernelSession, expected_bits, log_numbers, passes, reduced
 from localicl.engine.protocol import Backend, Capabilities, Engine, Step, Workload
@@ -65,6 +66,8 @@ class ContractionSession(KernelSession):
         return self._whole
 
     def plan(self, workload: Workload, rival: float = math.inf) -> list[Step]:
+        if not self._effort and rival < 20 * quick_seconds(self.formula.functions, self.formula.n):
+            return [self.step(math.inf)]
         whole, queries = self._improved(rival), workload.queries
         if not whole:
             return [self.step(0)]

@@ -79,10 +79,9 @@ class Part:
         """Among the known sessions. Looking for an order takes a fraction of `patience` seconds at most."""
         best: tuple[Step, Session | None] = (self.search.step(math.inf, note="no bound on its time"), None)
         for session in self.known:
-            is_premature = isinstance(session, ContractionSession) and (
-                workload.repeatable or min(best[0].seconds, patience) < 0.06
-            )
-            if is_premature or best[0].seconds < self.quick:
+            if best[0].seconds < self.quick or (
+                workload.repeatable and not session.backend.capabilities.samples
+            ):
                 break
             if isinstance(session, EliminationSession | ContractionSession | SyndromeSession):
                 step = session.plan(workload, min(best[0].seconds, patience))[0]

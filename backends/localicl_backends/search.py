@@ -11,7 +11,7 @@ import numpy as np
 from localicl.arrays import Array, longer
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
-from localicl.compile.order import centrality
+from localicl.compile.order import centrality, quick_seconds
 from localicl.compile.propagate import Network, network_of, settle
 from localicl.engine.arithmetic import expected_bits
 from localicl.engine.protocol import Capabilities, Engine, Step, Workload
@@ -140,7 +140,7 @@ class SearchSession(CircuitSession):
 
     @cached_property
     def _guide_seconds(self) -> float:
-        return 1e-3 + 1e-5 * self.formula.n + 3e-7 * float(np.square(self.formula.functions.widths).sum())
+        return quick_seconds(self.formula.functions, self.formula.n)
 
     def is_promising(self, workload: Workload, rival: float) -> bool:
         """Whether to go on, when another route is known that takes `rival` seconds.
@@ -148,8 +148,10 @@ class SearchSession(CircuitSession):
         It gets a small stake, which is less with noise. Then it must be on course to beat that route,
         if the branches that are left are like those done.
         """
-        if self.is_finished or self.spent < rival * (0.03 if len(self.formula.soft) else 0.1):
-            return not self.is_finished and rival > 5 * self.setup_seconds
+        if self.is_finished or rival < 5 * self.setup_seconds:
+            return False
+        if self.spent < rival * (0.03 if len(self.formula.soft) else 0.1):
+            return True
         s, done = self._state, 0.0
         row = s.registers[decisions.CURRENT]
         while row:

@@ -118,24 +118,28 @@ def _walk(bags: list[list[int]], links: Any, n: int) -> tuple[Array, Array]:
     return ranks, depths
 
 
-def centrality(functions: Functions, n: int) -> Array:
-    """Highest for the bits that separate the others, and the more so the narrower the formula is."""
+def _quick_walk(functions: Functions, n: int) -> tuple[Array, Array]:
+    """Each bit's rank and centrality, the same on every run. A dense graph is not worth decomposing."""
     joined = edges(functions, n) if (functions.widths**2).sum() < 4e6 else []
     if not joined or len(joined) > 100 * n or not find_spec("goatd"):
-        return np.zeros(n)
+        return np.arange(n), np.zeros(n)
     import goatd
 
     tree = goatd.decompose(goatd.Graph(n, joined), order="minfill" if len(joined) < 30_000 else "mindegree")
-    depths = _walk(tree.bags, tree.edges, n)[1]
-    scores: Array = (1 - depths / max(depths.max(), 1)) * n / tree.treewidth
-    return scores
+    ranks, depths = _walk(tree.bags, tree.edges, n)
+    return ranks, (1 - depths / max(depths.max(), 1)) * n / tree.treewidth
+
+
+def quick_seconds(functions: Functions, n: int) -> float:
+    """What either of the two below takes."""
+    return 1e-3 + 1e-5 * n + 3e-7 * float(np.square(functions.widths).sum())
+
+
+def centrality(functions: Functions, n: int) -> Array:
+    """Highest for the bits that separate the others, and the more so the narrower the formula is."""
+    return _quick_walk(functions, n)[1]
 
 
 def good_order(functions: Functions, n: int) -> Array:
-    """Each bit's place in an elimination order, of whatever width, that is the same on every run."""
-    if not find_spec("goatd") or (functions.widths**2).sum() > 1e6:
-        return np.arange(n)
-    import goatd
-
-    tree = goatd.decompose(goatd.Graph(n, edges(functions, n)), order="minfill")
-    return _walk(tree.bags, tree.edges, n)[0]
+    """Each bit's place in an elimination order, of whatever width."""
+    return _quick_walk(functions, n)[0]

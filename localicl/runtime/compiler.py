@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
@@ -16,7 +17,7 @@ from localicl.runtime import native
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 #: The words of NumPy's `PyArrayObject` that hold `data`, `dimensions` and `strides`.
 _DATA, _SHAPE, _STRIDES = (object.__basicsize__ // 8 + place for place in (0, 2, 3))
-_sources = {__file__, native.__file__}
+native.watch(__file__)
 
 
 def register(called: Callable[..., Any], loop: Callable[..., Any], sums: bool) -> None:
@@ -24,19 +25,14 @@ def register(called: Callable[..., Any], loop: Callable[..., Any], sums: bool) -
     options = (
         _OPTIONS | {"forceinline": True} | ({"fastmath": {"reassoc", "nsz", "contract"}} if sums else {})
     )
-
-    def resolve(*_: Any) -> Callable[..., Any]:
-        _sources.add(loop.__code__.co_filename)
-        return loop
-
-    overload(called, jit_options=options, strict=False)(resolve)
+    overload(called, jit_options=options, strict=False)(lambda *_: loop)
 
 
 def _type_of(value: Any) -> Any:
     """As `native.frame_of` tells values apart."""
     if isinstance(value, tuple):
         return types.BaseTuple.from_types(list(map(_type_of, value)), type(value))
-    if getattr(value, "ndim", 0):
+    if isinstance(value, np.ndarray):
         return types.Array(
             numba.from_dtype(value.dtype), value.ndim, "C" if value.flags.c_contiguous else "A"
         )
@@ -81,5 +77,5 @@ def compiled(
     call = intrinsic(lambda _, frame: (kernel.signature.return_type(types.int64), emit))
     (entry,) = numba.njit((types.int64,), **_OPTIONS)(lambda frame: call(frame)).overloads.values()
     images = [part.library.serialize_using_object_code()[2][0] for part in (kernel, entry)]
-    code = native.Code(entry.fndesc.mangled_name, images, sorted({*_sources, function.__code__.co_filename}))
+    code = native.Code(entry.fndesc.mangled_name, images)
     return native.callable_at(entry.library.get_pointer_to_function(code.symbol), (kernel, entry)), code

@@ -40,8 +40,7 @@ _loading, _compiling = threading.Lock(), threading.Lock()
 
 def helper(function: F) -> F:
     """Marks a function that kernels call."""
-    _helpers.append((function, function, False))
-    return function
+    return vector(function)(function)
 
 
 def vector(whole: Callable[..., Any], sums: bool = False) -> Callable[[F], F]:
@@ -51,6 +50,7 @@ def vector(whole: Callable[..., Any], sums: bool = False) -> Callable[[F], F]:
     """
 
     def mark(loop: F) -> F:
+        native.watch(loop.__code__.co_filename)
         _helpers.append((whole, loop, sums))
         return cast(F, whole)
 
@@ -61,6 +61,7 @@ class Kernel:
     """Call it with `work`, a rough count of its loop steps."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        native.watch(function.__code__.co_filename)
         self.interpreted = function
         self._codes: dict[tuple[Any, ...], Callable[[bytes], int] | None] = {}
 

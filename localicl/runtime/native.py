@@ -22,13 +22,12 @@ import numpy as np
 #: Numba's calling convention: a status comes back, and the result and any exception go to the first two.
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
 _libraries = count()
+_sources: dict[str, tuple[int, int] | None] = {}
 
 
 class Code(NamedTuple):
     symbol: str
     images: list[bytes]
-    #: The source files that went into it.
-    sources: list[str]
 
 
 def frame_of(arguments: tuple[Any, ...]) -> tuple[tuple[Any, ...], bytes]:
@@ -85,8 +84,17 @@ def _linker() -> Any:
     return llvm.create_lljit_compiler(suppress_errors=True)
 
 
-def _stamps(sources: list[str]) -> list[tuple[int, int]]:
-    return [(stat.st_mtime_ns, stat.st_size) for stat in map(os.stat, sources)]
+def _stamp(path: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        stat = os.stat(path)
+        return stat.st_mtime_ns, stat.st_size
+    return None
+
+
+def watch(path: str) -> None:
+    """Notes a source file as it is when imported, since it may be replaced before anything is compiled."""
+    if path not in _sources:
+        _sources[path] = _stamp(path)
 
 
 def _places(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Iterator[tuple[str, str]]:
@@ -96,7 +104,8 @@ def _places(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Iterator[tu
     name = f"{function.__module__}.{function.__name__}.{zlib.crc32(key.encode()):08x}.kernel"
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     for folder in (os.path.join(os.path.dirname(source), "__pycache__"), os.path.join(home, "localicl")):
-        yield os.path.join(folder, name), key
+        if os.path.isabs(folder):  # Code is never taken from the working directory.
+            yield os.path.join(folder, name), key
 
 
 def load(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Callable[[bytes], int] | None:
@@ -105,8 +114,8 @@ def load(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Callable[[byte
 
     for path, key in _places(function, kinds):
         with suppress(OSError, zlib.error, ValueError, RuntimeError), open(path, "rb") as file:
-            own, stamps, symbol, images, sources = marshal.loads(zlib.decompress(file.read()))
-            if (own, stamps) == (key, _stamps(sources)):
+            own, stamps, symbol, images = marshal.loads(zlib.decompress(file.read()))
+            if own == key and all((_sources.get(name) or _stamp(name)) == at for name, at in stamps.items()):
                 parts = JITLibraryBuilder().add_current_process().export_symbol(symbol)
                 for image in images:
                     parts.add_object_img(image)
@@ -121,6 +130,6 @@ def store(function: Callable[..., Any], kinds: tuple[Any, ...], code: Code) -> N
         with suppress(OSError):
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(draft := f"{path}.{os.getpid()}", "wb") as file:
-                file.write(zlib.compress(marshal.dumps((key, _stamps(code.sources), *code))))
+                file.write(zlib.compress(marshal.dumps((key, dict(_sources), *code))))
             return os.replace(draft, path)
     return None
