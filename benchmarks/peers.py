@@ -5,8 +5,10 @@ Whatever happens before the generator starts, such as encoding to CNF, is not ch
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 import py_d4
@@ -18,7 +20,7 @@ from localicl.compile.encode import Encoder
 from localicl.formats.export import compiled
 from localicl.model.functions import Functions
 from localicl.model.inputs import read_functions
-from localicl.runtime.limits import core_count
+from localicl.runtime.limits import Limits, core_count
 from localicl_backends.d4 import SMALL_PAGES
 
 DRAWS = 100
@@ -42,6 +44,13 @@ class Job:
     def expected(self):
         return len(self.queries) or 1
 
+    @cached_property
+    def cnf(self):
+        """None past millions of clauses, which no counter could even read within its limit."""
+        with suppress(li.OutOfMemory), Limits(memory="2G").applied():
+            return compiled(self.problem)
+        return None
+
     def ours(self, backend="auto", timeout=None):
         posterior = li.Posterior(self.problem, backend, timeout=timeout)
         if self.question in ("count", "sample"):
@@ -53,6 +62,10 @@ class Job:
 
     def ratio(self, a, b):
         return Fraction(a, b) if self.exact else a / b
+
+
+def _no_answer():
+    yield from ()
 
 
 def _with_query(cnf, query):
@@ -72,7 +85,9 @@ def ganak(job):
     """One count for the context and one for each query, on all cores."""
     if job.question == "sample" or (job.exact and job.problem.noise):
         return None
-    cnf, queries = compiled(job.problem), list(job.queries)
+    if not job.cnf:
+        return _no_answer
+    cnf, queries = job.cnf, list(job.queries)
     weights = _weights(job, cnf)
 
     def count(query):
@@ -119,7 +134,9 @@ def d4(job):
     """
     if job.exact and job.problem.noise:
         return None
-    cnf, queries = compiled(job.problem), list(job.queries)
+    if not job.cnf:
+        return _no_answer
+    cnf, queries = job.cnf, list(job.queries)
     weights = {literal: f"{weight:.17f}" for literal, weight in _weights(job, cnf).items()}
 
     def solver(n, clauses):

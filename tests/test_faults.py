@@ -236,3 +236,8 @@ assert state() == before
 assert not {{"pyganak", "py_d4", "pyapproxmc", "pysat", "highspy"}} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr == ""
+
+
+def test_a_cnf_past_the_memory_limit_is_refused():
+    with pytest.raises(li.OutOfMemory, match="the CNF needs"):
+        li.Posterior(li.generate("parity", 100, 9, 100), need("ganak"), memory="1M").count()

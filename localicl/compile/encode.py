@@ -14,9 +14,12 @@ from localicl.arrays import unflatten
 from localicl.compile.cnf import Cnf, at_most
 from localicl.compile.formula import Formula
 from localicl.model.functions import THRESHOLD, Functions, LocalFunction, Table, Threshold, Xor
-from localicl.runtime.limits import checkpoint
+from localicl.runtime.limits import checkpoint, reserve
 
 Clauses = list[list[int]]
+
+#: A clause as a list, and its copy on the way to a solver.
+CLAUSE_BYTES = 400
 
 #: A threshold or XOR that needs at most this many clauses on its own bits gets no auxiliary variable.
 DIRECT_CLAUSES = 512
@@ -45,6 +48,7 @@ class Encoder:
     def require(self, function: LocalFunction, unless: Sequence[int] = ()) -> None:
         """The function is 1, or one of the literals in `unless` is true."""
         checkpoint()
+        reserve(CLAUSE_BYTES * len(self.clauses), "the CNF")
         clauses = self._clauses(function)
         self.clauses += [[*clause, *unless] for clause in clauses] if unless else clauses
 
