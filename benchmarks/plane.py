@@ -99,11 +99,15 @@ def time_ours(job):
 
 
 def faster_backend(job, seconds):
-    """One of ours that beats `auto` by more than the margin."""
+    """One of ours that beats `auto` by more than the margin.
+
+    `auto` is then timed again, since whichever runs first pays for touching fresh memory.
+    """
     goal = (min(seconds, LIMIT) - SLACK) / MARGIN
     for backend in FORCED if goal > 0 else ():
         with suppress(li.LocalICLError):
-            if timed(job.ours, backend, goal)[0] < goal:
+            forced = timed(job.ours, backend, goal)[0]
+            if forced < goal and time_ours(job).seconds > MARGIN * forced + SLACK:
                 return backend
     return None
 
