@@ -37,6 +37,7 @@ from localicl.experiments.curves import predictive_curves
 from localicl.experiments.plots import plot_comparison, plot_risk
 from localicl.experiments.risk import RiskPoint, risk_curves
 from localicl.experiments.verdicts import Comparison
+from localicl.experiments.warm import warm_up
 from localicl.formats.dimacs import from_pysat
 from localicl.formats.export import to_dimacs, to_mps, to_pysat
 from localicl.formats.load import load, save
@@ -44,7 +45,6 @@ from localicl.learners.bayes import Bayes, FewestErrors, Gibbs
 from localicl.learners.bounds import bayes_risk_bound, fourier_dimension, gibbs_risk_bound, m_uc, m_vc
 from localicl.learners.improper import FourierL1, FourierSolve, HalfspaceLP
 from localicl.learners.posterior import Posterior, Probabilities
-from localicl.learners.warm import warm_up
 from localicl.model.families import (
     BinarizedPerceptron,
     LiteralDisjunction,

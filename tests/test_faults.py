@@ -177,10 +177,25 @@ def test_stored_kernels_need_no_numba_and_damaged_ones_are_made_anew(tmp_path):
     assert run() == [b"18", b"True"]
 
 
-def test_every_kernel_loads_without_numba():
+def test_warming_up_leaves_nothing_to_compile_and_needs_numba_only_once():
     li.warm_up()
-    code = "import sys, localicl; localicl.warm_up(); print('numba' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code]) == b"False\n"
+    code = """if True:
+        import gc, sys, localicl as li
+        from localicl.runtime.kernels import Kernel
+        from localicl.testing import check_problem, random_problem
+
+        def codes():
+            kernels = [each for each in gc.get_objects() if type(each) is Kernel]
+            assert all(kernel.is_native for kernel in kernels)
+            return sum(len(kernel._codes) for kernel in kernels)
+
+        li.warm_up()
+        before = codes()
+        for seed in range(30):
+            check_problem(li.Posterior(problem := random_problem(seed)).backend, problem)
+        print(codes() - before, "numba" in sys.modules)
+    """
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"0 False\n"
 
 
 def test_calls_from_several_threads():

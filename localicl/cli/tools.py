@@ -10,10 +10,10 @@ from localicl.cli.output import emit, table
 from localicl.engine import registry
 from localicl.engine.config import read_config
 from localicl.errors import InputError
+from localicl.experiments.warm import warm_up
 from localicl.formats.export import to_dimacs, to_mps
 from localicl.formats.files import suffix, write_text
 from localicl.formats.load import FORMATS, save
-from localicl.learners.warm import warm_up
 from localicl.model.generate import Recipe
 
 

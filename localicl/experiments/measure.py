@@ -21,9 +21,9 @@ from localicl.errors import (
     LocalICLError,
     OutOfMemory,
 )
+from localicl.experiments.warm import warm_up
 from localicl.formats.log import Run
 from localicl.learners.posterior import Posterior
-from localicl.learners.warm import warm_up
 from localicl.model.generate import generate
 from localicl.model.problem import Problem
 from localicl.numbers import to_text
