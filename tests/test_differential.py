@@ -91,6 +91,13 @@ def test_noisy_parities_that_are_wide_but_few():
     assert p == (Fraction(9, 10) if problem.labels[7] else Fraction(1, 10))
 
 
+@pytest.mark.parametrize(("k", "m", "widest"), [(4, 30, 13), (9, 50, 10)])
+def test_xors_are_rewritten_only_where_that_narrows_them(k, m, widest):
+    steps = li.Posterior(li.generate("parity", 60, k, m, queries=30, prior=0.3)).plan()
+    [width] = [int(step.note.split(",")[0].split()[1]) for step in steps if step.backend == "elimination"]
+    assert width <= widest
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_auto_joins_components(seed):
     sizes = {"disjunction": (150, 3, 130), "perceptron": (90, 3, 50), "table": (60, 3, 30)}

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -24,13 +25,16 @@ from localicl.model.functions import UNSET, XOR, Functions
 from localicl.numbers import product
 from localicl.runtime.worker import isolated
 from localicl_backends.affine import Affine
-from localicl_backends.planner import QUICK, TINY, Part
+from localicl_backends.planner import HEAD_START, QUICK, TINY, Part
 from localicl_backends.sweep import Sweep
 
 BACKBONE_CONFLICTS = 5000
 
-#: Says whether a stage that takes so many seconds is worth running.
-Worth = Callable[[float], bool]
+
+class Worth(Protocol):
+    """Whether a stage of `cost` seconds pays. Other routes are sought for `patience` at most."""
+
+    def __call__(self, cost: float, patience: float = ...) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -64,14 +68,14 @@ class AutoSession(Session):
         # What the parts took when last asked. Estimates only fall.
         seconds = math.inf
 
-        def is_worth(cost: float) -> bool:
+        def is_worth(cost: float, patience: float = math.inf) -> bool:
             nonlocal seconds
             if seconds > 2 * cost:
-                shares = [(part, self._share(workload, part)) for part in parts]
-                if may_search and cost > 2 * QUICK:
-                    seconds = sum(part.explore(share, cost) for part, share in shares)
+                shares, most = [(part, self._share(workload, part)) for part in parts], min(cost, patience)
+                if may_search and most > 2 * QUICK:
+                    seconds = sum(part.explore(share, most) for part, share in shares)
                 else:
-                    seconds = sum(part.cheapest(share, cost)[0].seconds for part, share in shares)
+                    seconds = sum(part.cheapest(share, most)[0].seconds for part, share in shares)
             return seconds > 2 * cost
 
         is_tiny = self.formula.n <= TINY and self.formula.shown is None
@@ -204,7 +208,9 @@ class AutoSession(Session):
 
 def _gauss(state: Simplified, is_worth: Worth) -> Simplified | None:
     xors = state.rest.hard.take(state.rest.hard.kinds == XOR)
-    return state.solved() if len(xors) and is_worth(QUICK + 3 * gauss_seconds(xors)) else state
+    if not len(xors) or not is_worth(QUICK + 3 * gauss_seconds(xors)):
+        return state
+    return state.solved(lambda free: is_worth(1e-8 * 2**free, HEAD_START / 4))
 
 
 def _backbone(state: Simplified, is_worth: Worth) -> Simplified | None:

@@ -148,7 +148,7 @@ class SearchSession(CircuitSession):
         It gets a small stake, which is less with noise. Then it must be on course to beat that route,
         if the branches that are left are like those done.
         """
-        if self.is_finished or rival < 3 * self.setup_seconds:
+        if self.is_finished or rival < 10 * self.setup_seconds:
             return False
         if self.spent < rival * (0.03 if len(self.formula.soft) else 0.1):
             return True

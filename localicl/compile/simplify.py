@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from localicl.compile.propagate import is_loose, network_of, settle
 from localicl.model.functions import UNSET, XOR, Functions
 from localicl.numbers import product
 
-#: With at most this many free bits, XORs are rewritten in terms of them.
+#: With at most this many free bits, XORs may be rewritten in terms of them.
 FEW_FREE_BITS = 32
 
 
@@ -65,13 +66,17 @@ class Simplified:
         assignment[self.bits] = values
         return Simplified(rest.on(np.flatnonzero(~fixed)), assignment, (*self.factors, *factors))
 
-    def solved(self) -> Simplified | None:
-        """After Gaussian elimination on the hard XORs."""
+    def solved(self, is_few: Callable[[int], bool]) -> Simplified | None:
+        """After Gaussian elimination on the hard XORs.
+
+        Rewriting them bounds the width by the number of free bits that they read, but makes sparse ones
+        dense. So it is done only if that number `is_few`.
+        """
         hard = self.rest.hard
-        system = System(hard.take(hard.kinds == XOR), self.rest.n)
+        system = System(xors := hard.take(hard.kinds == XOR), self.rest.n)
         if not system.is_consistent:
             return None
-        if len(system.free) <= FEW_FREE_BITS:
+        if len(system.free) <= FEW_FREE_BITS and is_few(int(np.isin(system.free, xors.bits).sum())):
             hard = Functions.join([hard.take(hard.kinds != XOR), system.reduced()])
             return replace(self, rest=replace(self.rest, hard=hard)).propagated()
         fixed = np.flatnonzero(system.is_fixed)

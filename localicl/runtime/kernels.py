@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
 from functools import cache
@@ -119,14 +120,12 @@ def _aside(task: Callable[[], None], threads: int, stage: str) -> None:
     for _ in range(threads):
         threading.Thread(target=copy_context().run, args=(guarded,), daemon=True).start()
     while threads:
-        try:
-            error = outcomes.get(timeout=0.05)
-        except Empty:
-            checkpoint(stage)
+        with suppress(Empty):
+            if error := outcomes.get(timeout=0.05):
+                raise error
+            threads -= 1
             continue
-        if error:
-            raise error
-        threads -= 1
+        checkpoint(stage)
 
 
 def spread(stage: str, task: Callable[[Any], T], pieces: Iterable[Any], work: float) -> list[T]:
