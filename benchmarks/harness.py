@@ -17,7 +17,7 @@ from localicl.runtime.limits import core_count
 
 FIGURES = Path(__file__).parent.parent / "docs" / "figures"
 #: Nothing was tuned on these.
-SEEDS = range(int(os.environ.get("FIRST_SEED", 20001)), int(os.environ.get("FIRST_SEED", 20001)) + 5)
+SEEDS = range(_FIRST := int(os.environ.get("FIRST_SEED", 40001)), _FIRST + 5)
 PEER_MEMORY = 12 << 30
 
 

@@ -19,7 +19,8 @@ from localicl.experiments.plots import panels, save
 from peers import DRAWS, PEERS, Job
 
 QUICK = "--quick" in sys.argv
-CELLS, REPEATS = (24, 1) if QUICK else (55, 2)
+#: A full run has each class at each size twice.
+CELLS, REPEATS = (24, 1) if QUICK else (88, 2)
 #: The seconds that we get, and that each peer gets.
 LIMIT = 2 if QUICK else 5
 #: A cell is lost if we take longer than this factor and these seconds allow.
@@ -65,7 +66,7 @@ def cells():
         size = (m + queries) * (1 << k if family == "table" else k)
         if size < 5e6 and not (exact and n > 1000):
             recipe = li.Recipe(family, n, k, m, queries, noise, band=k + 3 if n > 100 else None)
-            found.append(Cell(recipe, question, exact, rng.random() < 0.2))
+            found.append(Cell(recipe, question, exact, cold=len(found) % 5 == 2))
     return found
 
 
