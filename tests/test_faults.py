@@ -181,6 +181,7 @@ def test_warming_up_leaves_nothing_to_compile_and_needs_numba_only_once():
     li.warm_up()
     code = """if True:
         import gc, sys, localicl as li
+        from localicl.engine.config import resolve
         from localicl.runtime.kernels import Kernel
         from localicl.testing import check_problem, random_problem
 
@@ -192,7 +193,7 @@ def test_warming_up_leaves_nothing_to_compile_and_needs_numba_only_once():
         li.warm_up()
         before = codes()
         for seed in range(30):
-            check_problem(li.Posterior(problem := random_problem(seed)).backend, problem)
+            check_problem(resolve("auto"), random_problem(seed))
         print(codes() - before, "numba" in sys.modules)
     """
     assert subprocess.check_output([sys.executable, "-c", code]) == b"0 False\n"

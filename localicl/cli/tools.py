@@ -10,7 +10,6 @@ from localicl.cli.output import emit, table
 from localicl.engine import registry
 from localicl.engine.config import read_config
 from localicl.errors import InputError
-from localicl.experiments.warm import warm_up
 from localicl.formats.export import to_dimacs, to_mps
 from localicl.formats.files import suffix, write_text
 from localicl.formats.load import FORMATS, save
@@ -41,6 +40,8 @@ def generate(arguments: Namespace) -> None:
 
 def backends(arguments: Namespace) -> None:
     if arguments.compile:
+        from localicl.experiments.warm import warm_up
+
         warm_up()
     statuses, defined, rows = registry.backends(), read_config(arguments.config).backends, []
     for status in statuses:

@@ -76,7 +76,8 @@ class Simplified:
         system = System(xors := hard.take(hard.kinds == XOR), self.rest.n)
         if not system.is_consistent:
             return None
-        if len(system.free) <= FEW_FREE_BITS and is_few(int(np.isin(system.free, xors.bits).sum())):
+        is_read = np.bincount(xors.bits, minlength=self.rest.n) > 0
+        if len(system.free) <= FEW_FREE_BITS and is_few(int(is_read[system.free].sum())):
             hard = Functions.join([hard.take(hard.kinds != XOR), system.reduced()])
             return replace(self, rest=replace(self.rest, hard=hard)).propagated()
         fixed = np.flatnonzero(system.is_fixed)
