@@ -7,7 +7,8 @@ import numpy as np
 
 import localicl as li
 from harness import FIGURES, SEEDS, report, start, timed
-from localicl.experiments.plots import draw_risk, panels, save
+from localicl.experiments.plots import draw_risk
+from localicl.formats.pictures import panels, save
 
 
 def curves(axes, title, recipe, learners, sizes, episodes):

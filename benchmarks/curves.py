@@ -5,7 +5,7 @@ from distributed import Client, LocalCluster
 
 import localicl as li
 from harness import FIGURES, SEEDS, report, start, timed
-from localicl.experiments.plots import panels, save
+from localicl.formats.pictures import panels, save
 from peers import Cube
 
 

@@ -21,7 +21,7 @@ from localicl.formats.export import compiled
 from localicl.model.functions import Functions
 from localicl.model.inputs import read_functions
 from localicl.runtime.limits import Limits, core_count
-from localicl_backends.d4 import SMALL_PAGES
+from localicl_backends.external.d4 import SMALL_PAGES
 
 DRAWS = 100
 

@@ -15,7 +15,7 @@ from statistics import fmean, geometric_mean, mode
 
 import localicl as li
 from harness import FIGURES, SEEDS, Timing, agree, best_time, report, start, time_peer, timed
-from localicl.experiments.plots import panels, save
+from localicl.formats.pictures import panels, save
 from peers import DRAWS, PEERS, Job
 
 QUICK = "--quick" in sys.argv

@@ -1,8 +1,9 @@
 """The public names. Use them as `localicl.NAME`."""
 
+from localicl.campaigns.compare import compare
+from localicl.campaigns.plots import plot_comparison
+from localicl.campaigns.verdicts import Comparison
 from localicl.compile.cnf import Cnf
-from localicl.compile.fourier import Features, fourier_features
-from localicl.compile.program import LinearProgram
 from localicl.engine.protocol import (
     ApproximateCounter,
     Backend,
@@ -30,14 +31,10 @@ from localicl.errors import (
     OutOfTime,
     UnknownBackend,
 )
-from localicl.experiments.baseline import BayesBaseline
-from localicl.experiments.compare import compare
 from localicl.experiments.cubes import count_by_cubes
 from localicl.experiments.curves import predictive_curves
-from localicl.experiments.plots import plot_comparison, plot_risk
+from localicl.experiments.plots import plot_risk
 from localicl.experiments.risk import RiskPoint, risk_curves
-from localicl.experiments.verdicts import Comparison
-from localicl.experiments.warm import warm_up
 from localicl.formats.dimacs import from_pysat
 from localicl.formats.export import to_dimacs, to_mps, to_pysat
 from localicl.formats.load import load, save
@@ -45,6 +42,8 @@ from localicl.learners.bayes import Bayes, FewestErrors, Gibbs
 from localicl.learners.bounds import bayes_risk_bound, fourier_dimension, gibbs_risk_bound, m_uc, m_vc
 from localicl.learners.improper import FourierL1, FourierSolve, HalfspaceLP
 from localicl.learners.posterior import Posterior, Probabilities
+from localicl.linear.fourier import Features, fourier_features
+from localicl.linear.program import LinearProgram
 from localicl.model.families import (
     BinarizedPerceptron,
     LiteralDisjunction,
@@ -59,6 +58,8 @@ from localicl.model.generate import Recipe, generate
 from localicl.model.inputs import literals
 from localicl.model.prior import Prior
 from localicl.model.problem import Problem
+from localicl.tasks.baseline import BayesBaseline
+from localicl.warmup import warm_up
 
 __all__ = [
     "ApproximateCounter",

@@ -181,10 +181,10 @@ def test_the_race_gives_the_counters_answer(monkeypatch, n, m, jobs):
     need("ganak")
     problem = li.generate("perceptron", n, 5, m, queries=3)
     wanted = li.Posterior(problem).fractions()
-    monkeypatch.setattr("localicl_backends.search.SearchSession.is_promising", lambda *_: False)
-    monkeypatch.setattr("localicl_backends.layout.MAX_WIDTH", 3)
-    monkeypatch.setattr("localicl_backends.sweep.MAX_BITS", 3)
-    monkeypatch.setattr("localicl_backends.contraction.MAX_SIZE", 3)
+    monkeypatch.setattr("localicl_backends.search.session.SearchSession.is_promising", lambda *_: False)
+    monkeypatch.setattr("localicl_backends.elimination.layout.MAX_WIDTH", 3)
+    monkeypatch.setattr("localicl_backends.sweep.session.MAX_BITS", 3)
+    monkeypatch.setattr("localicl_backends.contraction.session.MAX_SIZE", 3)
     assert li.Posterior(problem, jobs=jobs).fractions() == wanted
 
 

@@ -4,7 +4,7 @@ import localicl as li
 from conftest import EXPECTED, need, script
 from localicl.engine.registry import entries
 from localicl.testing import CHECKS, check_backend
-from localicl_backends.command import Command
+from localicl_backends.external.command import Command
 
 #: An executable counter.
 COUNTER = """

@@ -15,7 +15,7 @@ from localicl.model.functions import Functions
 from localicl.model.prior import Weights
 from localicl.runtime import kernels
 from localicl.testing import Oracle, check_problem, random_problem
-from localicl_backends import cases
+from localicl_backends.contraction import slices as cases
 
 #: Each backend with the share of the problems that it takes: native counters cost a start-up for each count.
 EVERY = {

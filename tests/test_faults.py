@@ -15,7 +15,7 @@ import localicl as li
 from conftest import EXAMPLES, ROOT, need, script
 from faulty import Faulty
 from localicl.runtime.worker import shutdown
-from localicl_backends.command import Command
+from localicl_backends.external.command import Command
 
 PROBLEM = li.generate("perceptron", 6, 3, 3)
 

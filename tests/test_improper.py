@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 import localicl as li
-from localicl.compile import rational
+from localicl.linear import rational
 from localicl.runtime.worker import isolated
 from localicl.testing import Oracle, random_problem
 from localicl.testing.oracle import value

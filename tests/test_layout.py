@@ -22,10 +22,14 @@ LAYERS = [
     "runtime",
     "model",
     "compile",
+    "linear",
     "formats",
     "engine",
     "learners",
     "experiments",
+    "tasks",
+    "warmup",
+    "campaigns",
 ]
 
 

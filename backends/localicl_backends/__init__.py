@@ -1,1 +1,1 @@
-"""One module for each backend, registered under the `localicl.backends` entry points."""
+"""A folder for each engine and one for outside solvers, registered under `localicl.backends`."""

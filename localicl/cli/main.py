@@ -8,11 +8,10 @@ import signal
 import sys
 import warnings
 from dataclasses import replace
-from importlib import import_module
 from typing import NoReturn
 
 from localicl.cli.output import ProgressBar, note
-from localicl.cli.parser import COMMANDS, parse
+from localicl.cli.parser import command_named, parse
 from localicl.errors import LocalICLError, LocalICLWarning
 from localicl.runtime.limits import Limits, budget, within
 
@@ -31,8 +30,7 @@ def main(argv: list[str] | None = None) -> int:
         ):
             warnings.simplefilter("always", LocalICLWarning)
             warnings.showwarning = lambda message, *_, **__: note(str(message))
-            module = import_module(f"localicl.cli.{COMMANDS[arguments.command][0]}")
-            return int(getattr(module, arguments.command)(arguments) or 0)
+            return command_named(arguments.command).run(arguments) or 0
     except LocalICLError as error:
         note(f"error: {error}")
         return error.exit_code

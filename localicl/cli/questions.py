@@ -5,27 +5,33 @@ from __future__ import annotations
 import math
 from argparse import Namespace
 from dataclasses import asdict
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from localicl.arrays import unflatten
-from localicl.cli.options import problem_of, single
+from localicl.cli.options import (
+    FRACTIONS,
+    LEARNER,
+    SOLVING,
+    single,
+)
 from localicl.cli.output import emit, records, table
+from localicl.cli.parser import Option, command
+from localicl.cli.reading import PROBLEM, QUERIES, problem_of
 from localicl.engine.config import resolve
 from localicl.errors import InputError
 from localicl.learners.posterior import Posterior, Probabilities
 from localicl.model.problem import Problem
-from localicl.numbers import log2, to_decimal, to_text
+from localicl.numbers import to_text
 
 
-def _posterior(arguments: Namespace) -> Posterior:
+def posterior_of(arguments: Namespace) -> Posterior:
     backend = resolve(single(arguments, "backend"), arguments.config)
     return Posterior(problem_of(arguments), backend, arguments.seed)
 
 
-def _heading(posterior: Posterior) -> dict[str, Any]:
+def heading_of(posterior: Posterior) -> dict[str, Any]:
     promise = {key: value for key, value in asdict(posterior.backend).items() if key in ("epsilon", "delta")}
     return {"guarantee": posterior.guarantee, "backend": posterior.backend.name, **promise}
 
@@ -53,7 +59,7 @@ def _report(
             columns["settled"] = answer.settled.tolist()
     if answer.fractions is not None:
         columns["fraction"] = list(map(to_text, answer.fractions))
-    heading = _heading(posterior) | ({"confidence": answer.confidence} if answer.guarantee == "pac" else {})
+    heading = heading_of(posterior) | ({"confidence": answer.confidence} if answer.guarantee == "pac" else {})
     extra = {"diagnostics": answer.diagnostics} if answer.diagnostics else {}
     emit(
         arguments,
@@ -73,10 +79,11 @@ def _spelt(arguments: Namespace, problem: Problem) -> dict[str, Any]:
     return {"query": texts} if texts else {}
 
 
+@command("examples/perceptron.json --fractions", *PROBLEM, *QUERIES, LEARNER, FRACTIONS, *SOLVING)
 def predict(arguments: Namespace) -> None:
     name = single(arguments, "learner") or "bayes"
     if name == "bayes":
-        posterior = _posterior(arguments)
+        posterior = posterior_of(arguments)
         columns = _spelt(arguments, posterior.problem)
         return _report(
             arguments, posterior, posterior.predict(fractions=arguments.fractions), "predictions", columns
@@ -104,70 +111,52 @@ def predict(arguments: Namespace) -> None:
     )
 
 
+@command("examples/pools.csv --class disjunction --noise 0.05 --prior 0.1", *PROBLEM, FRACTIONS, *SOLVING)
 def marginals(arguments: Namespace) -> None:
-    posterior = _posterior(arguments)
+    posterior = posterior_of(arguments)
     bits = posterior.problem.visible_bits.tolist()
     columns = {"bit": bits, "name": list(map(posterior.problem.name, bits))}
     _report(arguments, posterior, posterior.marginals(arguments.fractions), "marginals", columns)
 
 
-def count(arguments: Namespace) -> None:
-    posterior = _posterior(arguments)
-    problem, heading = posterior.problem, _heading(posterior)
-    if arguments.cubes is None and arguments.scheduler is None:
-        value = posterior.weighted_count()
-    else:
-        from localicl.experiments.cubes import count_by_cubes
-        from localicl.runtime.executors import dask_executor
-
-        with dask_executor(arguments.scheduler) as executor:
-            bits = 6 if arguments.cubes is None else arguments.cubes
-            value = count_by_cubes(problem, bits, posterior.backend, executor, seed=arguments.seed)
-    kind = "p" * (problem.shown is not None) + "w" * (problem.unit is not None) + "mc"
-    quality = "exact" if posterior.guarantee == "exact" else "approx"
-    lines = [
-        f"s {'SATISFIABLE' if value else 'UNSATISFIABLE'}",
-        f"c s type {kind}",
-        f"c s log10-estimate {log2(value) * math.log10(2):.15g}",
-        f"c s {quality} arb {'frac' if 'w' in kind else 'int'} {to_text(value)}",
-    ]
-    if posterior.guarantee == "pac":
-        slack = 1 + Fraction(str(heading["epsilon"]))
-        heading |= {"low": to_decimal(value / slack), "high": to_decimal(value * slack)}
-        lines.append(f"c s pac guarantees epsilon: {heading['epsilon']} delta: {heading['delta']}")
-    emit(arguments, lambda: heading | {"type": kind, "count": to_text(value)}, lambda: "\n".join(lines))
-
-
+@command(
+    "examples/perceptron.json -n 5",
+    *PROBLEM,
+    Option("-n --count --samples", "the number of draws (default 1)", type=int, default=1, dest="draws"),
+    *SOLVING,
+)
 def sample(arguments: Namespace) -> None:
-    posterior = _posterior(arguments)
+    posterior = posterior_of(arguments)
     draws, bits = posterior.sample(arguments.draws), posterior.problem.visible_bits.tolist()
     emit(
         arguments,
-        lambda: _heading(posterior) | {"bits": bits, "samples": draws.tolist()},
+        lambda: heading_of(posterior) | {"bits": bits, "samples": draws.tolist()},
         lambda: (
-            "\n".join((row + ord("0")).tobytes().decode() for row in draws) + _footer(_heading(posterior))
+            "\n".join((row + ord("0")).tobytes().decode() for row in draws) + _footer(heading_of(posterior))
         ),
     )
 
 
+@command("examples/perceptron.json", *PROBLEM, *SOLVING)
 def profile(arguments: Namespace) -> None:
-    posterior = _posterior(arguments)
+    posterior = posterior_of(arguments)
     counts = list(map(to_text, posterior.error_profile()))
     emit(
         arguments,
-        lambda: _heading(posterior) | {"profile": counts},
-        lambda: table(["errors", "descriptions"], enumerate(counts)) + _footer(_heading(posterior)),
+        lambda: heading_of(posterior) | {"profile": counts},
+        lambda: table(["errors", "descriptions"], enumerate(counts)) + _footer(heading_of(posterior)),
     )
 
 
+@command("examples/perceptron.json", *PROBLEM, *QUERIES, FRACTIONS, *SOLVING)
 def plan(arguments: Namespace) -> None:
-    posterior = _posterior(arguments)
+    posterior = posterior_of(arguments)
     steps = [asdict(step) for step in posterior.plan(fractions=arguments.fractions)]
     steps = [
         {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in s.items()} for s in steps
     ]
     emit(
         arguments,
-        lambda: _heading(posterior) | {"steps": steps},
-        lambda: records(steps, 2) + _footer(_heading(posterior)),
+        lambda: heading_of(posterior) | {"steps": steps},
+        lambda: records(steps, 2) + _footer(heading_of(posterior)),
     )

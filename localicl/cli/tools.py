@@ -5,21 +5,28 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import asdict
 
-from localicl.cli.options import family_name, problem_of, single
+from localicl.cli.options import (
+    CONFIG,
+    JSON,
+    LEARNER,
+    OUT,
+    RECIPE,
+    SEED,
+    recipe_of,
+    single,
+)
 from localicl.cli.output import emit, table
+from localicl.cli.parser import Option, command
+from localicl.cli.reading import PROBLEM, QUERY, problem_of
 from localicl.engine import registry
 from localicl.engine.config import read_config
 from localicl.errors import InputError
 from localicl.formats.export import to_dimacs, to_mps
 from localicl.formats.files import suffix, write_text
 from localicl.formats.load import FORMATS, save
-from localicl.model.generate import Recipe
 
 
-def recipe_of(a: Namespace) -> Recipe:
-    return Recipe(family_name(a), a.n, a.k, a.m, a.queries, a.noise or 0, a.prior, a.band, a.seed)
-
-
+@command("examples/perceptron.json --query '3 -7 12'", *PROBLEM, QUERY, LEARNER, OUT)
 def export(arguments: Namespace) -> None:
     problem, learner = problem_of(arguments), single(arguments, "learner")
     if learner not in (None, "bayes", "gibbs") or suffix(arguments.out) == ".mps":
@@ -28,6 +35,7 @@ def export(arguments: Namespace) -> None:
         write_text(arguments.out, to_dimacs(problem, problem.queries if arguments.query else None))
 
 
+@command("--class perceptron -n 20 -k 5 -m 30 -q 3", *RECIPE, SEED, OUT)
 def generate(arguments: Namespace) -> None:
     problem, kind = recipe_of(arguments).draw()[0], FORMATS.get(suffix(arguments.out))
     if kind == "csv":
@@ -38,9 +46,16 @@ def generate(arguments: Namespace) -> None:
         save(problem, arguments.out)
 
 
+@command(
+    "--json",
+    Option("--compile", "compile our kernels now, which otherwise happens at first use", action="store_true"),
+    CONFIG,
+    JSON,
+    OUT,
+)
 def backends(arguments: Namespace) -> None:
     if arguments.compile:
-        from localicl.experiments.warm import warm_up
+        from localicl.warmup import warm_up
 
         warm_up()
     statuses, defined, rows = registry.backends(), read_config(arguments.config).backends, []

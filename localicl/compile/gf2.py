@@ -9,8 +9,9 @@ import numpy as np
 from localicl.arrays import Array, longer, row_sums, stable_order, starts_of
 from localicl.caching import cached_property
 from localicl.model.functions import XOR, Functions
-from localicl.runtime.kernels import SLICE_WORK, Kernel, slices, vector
+from localicl.runtime.kernels import Kernel, vector
 from localicl.runtime.limits import checkpoint, reserve
+from localicl.runtime.threads import SLICE_WORK, slices
 from localicl.runtime.words import lowest, single
 
 #: A solution space with more dimensions than this is stood for by so many random solutions.

@@ -14,7 +14,7 @@ from localicl.engine.protocol import ApproximateCounter
 from localicl.engine.session import Estimates, Session
 from localicl.errors import BackendFailed
 from localicl.model.functions import NO_FUNCTIONS, Functions
-from localicl.runtime.kernels import spread
+from localicl.runtime.threads import spread
 
 
 class ApproximateSession(Session):

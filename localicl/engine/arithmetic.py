@@ -21,7 +21,8 @@ from localicl.engine.session import Precision, Session
 from localicl.errors import OutOfReach
 from localicl.model.functions import THRESHOLD, Functions
 from localicl.numbers import product
-from localicl.runtime.kernels import helper, spread
+from localicl.runtime.kernels import helper
+from localicl.runtime.threads import spread
 
 REAL = 0.0
 PRIME_BITS = 25.0

@@ -16,7 +16,7 @@ from localicl.engine.session import Precision, Session, at_precision
 from localicl.errors import BackendFailed, brief
 from localicl.model.functions import NO_FUNCTIONS, UNSET, Functions
 from localicl.numbers import product
-from localicl.runtime.kernels import spread
+from localicl.runtime.threads import spread
 
 #: A call's floor, in loop steps, which makes any two calls worth two threads.
 CALL_WORK = 1e7

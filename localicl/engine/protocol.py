@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from localicl.arrays import Array
     from localicl.compile.cnf import Cnf
     from localicl.compile.formula import Episodes, Formula
-    from localicl.compile.program import LinearProgram
     from localicl.engine.session import Session
+    from localicl.linear.program import LinearProgram
     from localicl.model.functions import Functions
 
 Guarantee = Literal["exact", "pac", "estimate"]

@@ -1,1 +1,1 @@
-"""Many problems at once: comparisons, learning curves and risk."""
+"""Many problems at once: learning curves, risk and cubes."""

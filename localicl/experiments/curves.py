@@ -23,7 +23,7 @@ from localicl.model.families import LocalClass, checked_family
 from localicl.model.inputs import numeric, read_labels
 from localicl.model.problem import Problem
 from localicl.runtime.executors import run_tasks
-from localicl.runtime.kernels import SLICE_WORK, spread
+from localicl.runtime.threads import SLICE_WORK, spread
 
 #: A posterior on at most this many descriptions is listed, and carried through the remaining steps.
 LIST_LIMIT = 2000

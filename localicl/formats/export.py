@@ -10,10 +10,10 @@ from localicl.arrays import owners
 from localicl.compile.cnf import Cnf
 from localicl.compile.encode import to_cnf
 from localicl.compile.formula import posterior_formula
-from localicl.compile.fourier import features_of
-from localicl.compile.program import halfspace_program, l1_program
 from localicl.errors import InputError, unknown
 from localicl.formats.files import printable
+from localicl.linear.fourier import features_of
+from localicl.linear.program import halfspace_program, l1_program
 from localicl.model.families import functions_of
 from localicl.model.problem import Problem
 from localicl.numbers import to_decimal, to_text

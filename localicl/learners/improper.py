@@ -7,13 +7,13 @@ from fractions import Fraction
 import numpy as np
 
 from localicl.arrays import Array, distinct, unflatten
-from localicl.compile.fourier import features_of
-from localicl.compile.program import LinearProgram, halfspace_program, l1_program, offsets
-from localicl.compile.rational import RIGHT, solve_exactly
 from localicl.engine.config import BackendLike, resolve_lp
 from localicl.errors import BackendFailed
 from localicl.formats.files import Path
 from localicl.learners.base import Learner
+from localicl.linear.fourier import features_of
+from localicl.linear.program import LinearProgram, halfspace_program, l1_program, offsets
+from localicl.linear.rational import RIGHT, solve_exactly
 from localicl.model.families import LocalClass
 from localicl.model.functions import Functions
 from localicl.model.problem import Problem

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from localicl.errors import BackendFailed, BackendNotInstalled, InputError, brief
-from localicl.runtime.kernels import SLICE_WORK, spread
 from localicl.runtime.limits import Limits, budget, checkpoint
+from localicl.runtime.threads import SLICE_WORK, spread
 
 T = TypeVar("T")
 

@@ -1,0 +1,5 @@
+"""The backend `elimination`."""
+
+from localicl_backends.elimination.session import Elimination
+
+__all__ = ["Elimination"]

@@ -1,0 +1,64 @@
+"""HiGHS, through highspy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from localicl.arrays import Array
+from localicl.engine.protocol import LpSolver
+from localicl.errors import BackendFailed
+from localicl.linear.program import LinearProgram
+
+#: With no crossover and no presolve, the interior point method stays central. The simplex method
+#: follows if that leaves the status open.
+METHODS = {
+    "ipm": {"solver": "ipm", "run_crossover": "off"},
+    "simplex": {"solver": "simplex"},
+}
+
+
+@dataclass(frozen=True)
+class Highs(LpSolver):
+    """The HiGHS linear programming solver."""
+
+    name = "highs"
+    requires = {"highspy": "highspy"}
+    method: str = "ipm"
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise ValueError(f"unknown method {self.method!r}; valid: {', '.join(METHODS)}")
+
+    def solve(self, program: LinearProgram) -> tuple[Array, Array] | None:
+        import highspy
+
+        presolve = "off" if program.central else "on"
+        for method in dict.fromkeys([self.method, "simplex"]):
+            solver = _loaded(program, {"output_flag": False, "presolve": presolve, **METHODS[method]})
+            solver.run()
+            status = solver.getModelStatus()
+            if status == highspy.HighsModelStatus.kOptimal:
+                solution = solver.getSolution()
+                return np.array(solution.col_value), np.array(solution.row_dual)
+            if status == highspy.HighsModelStatus.kInfeasible:
+                return None
+        raise BackendFailed(f"it ended with the status {solver.modelStatusToString(status)}")
+
+
+def _loaded(p: LinearProgram, options: dict[str, Any]) -> Any:
+    import highspy
+
+    solver, width = highspy.Highs(), len(p.cost)
+    matrix = (len(p.entries), p.starts[:-1].astype(np.int32), p.columns.astype(np.int32), p.entries)
+    statuses = [solver.setOptionValue(key, value) for key, value in options.items()] + [
+        solver.addVars(width, np.full(width, -p.box), np.full(width, p.box)),
+        solver.changeColsCost(width, np.arange(width, dtype=np.int32), p.cost),
+        solver.addRows(len(p.row_low), p.row_low, p.row_high, *matrix),
+    ]
+    # It raises nothing, and would go on to solve whatever part it had accepted.
+    if any(status != highspy.HighsStatus.kOk for status in statuses):
+        raise BackendFailed("it rejected or altered the program")
+    return solver

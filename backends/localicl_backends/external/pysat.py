@@ -1,0 +1,112 @@
+"""PySAT's incremental solvers: models, backbones, cores and MaxSAT."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from localicl.compile.cnf import Cnf
+from localicl.engine.protocol import Capabilities, Engine
+from localicl.errors import BackendUnsuitable, InputError, unknown
+
+if TYPE_CHECKING:
+    from localicl.compile.formula import Formula
+    from localicl.engine.session import Session
+
+#: Kissat ignores assumptions and aborts when it is used twice.
+NOT_INCREMENTAL = ("kissat",)
+
+
+@dataclass(frozen=True)
+class PySat(Engine):
+    """Lists a version space of up to `limit` descriptions with a SAT solver."""
+
+    name = "pysat"
+    capabilities = Capabilities(weights=True, projection=True, general=False)
+    requires = {"pysat": "python-sat"}
+    solver: str = "glucose4"
+    limit: int = 100_000
+
+    def open(self, formula: Formula, seed: int) -> Session:
+        from localicl_backends.shared.listing import Listing
+
+        return Listing(self, formula, seed)
+
+    def _solver(self, cnf: Cnf) -> Any:
+        from pysat.solvers import Solver, SolverNames
+
+        names = {name: aliases for name, aliases in vars(SolverNames).items() if isinstance(aliases, tuple)}
+        chosen = [name for name, aliases in names.items() if self.solver.lower() in (name, *aliases)]
+        if not chosen:
+            raise InputError(
+                unknown("PySAT solver", self.solver, (n for n in names if not n.startswith(NOT_INCREMENTAL)))
+            )
+        if chosen[0].startswith(NOT_INCREMENTAL):
+            raise BackendUnsuitable(f"{self.solver} is not incremental; choose another PySAT solver")
+        solver = Solver(names[chosen[0]][0])
+        # The unit makes models reach every variable, and spares MapleSAT the empty formula, which kills it.
+        solver.append_formula([[cnf.n + 1], *cnf.clauses])
+        return solver
+
+    def models(self, cnf: Cnf, bits: list[int], limit: int) -> list[list[int]]:
+        found: list[list[int]] = []
+        with self._solver(cnf) as solver:
+            while len(found) < limit and solver.solve():
+                found.append(_values(solver.get_model(), bits))
+                solver.add_clause([-bit if value else bit for bit, value in zip(bits, found[-1])])
+        return found
+
+    def backbone(self, cnf: Cnf, bits: list[int], conflicts: int) -> list[int] | None:
+        fixed: list[int] = []
+        with self._solver(cnf) as solver:
+
+            def solve(assumptions: list[int]) -> bool | None:
+                """None once the conflicts have run out."""
+                left = conflicts - solver.accum_stats()["conflicts"]
+                solver.conf_budget(max(left, 1))
+                return solver.solve_limited(assumptions) if left > 0 else None
+
+            if not (answer := solve([])):
+                return None if answer is False else []
+            candidates = set(solver.get_model()) & {*bits, *(-bit for bit in bits)}
+            while candidates and answer is not None:
+                literal = candidates.pop()
+                solver.set_phases([-other for other in candidates])
+                if answer := solve([-literal]):
+                    candidates.intersection_update(solver.get_model())
+                elif answer is False:
+                    fixed.append(literal)
+                    solver.add_clause([literal])
+        return fixed
+
+    def core(self, cnf: Cnf, switches: list[int]) -> list[int]:
+        with self._solver(cnf) as solver:
+            if solver.solve(switches) or not solver.solve():
+                return []
+            solver.solve(switches)
+            needed: list[int] = []
+            doubtful = sorted(set(solver.get_core()))
+            while doubtful:
+                switch = doubtful.pop()
+                if solver.solve(needed + doubtful):
+                    needed.append(switch)
+                else:
+                    doubtful = sorted(set(doubtful) & set(solver.get_core()))
+            return needed
+
+    def closest(self, cnf: Cnf, switches: list[int], bits: list[int]) -> list[int] | None:
+        from pysat.examples.rc2 import RC2
+        from pysat.formula import WCNF
+
+        self._solver(Cnf(0, [])).delete()
+        formula = WCNF()
+        formula.extend([[cnf.n + 1], *(clause or [-cnf.n - 1] for clause in cnf.clauses)])
+        formula.extend([[switch] for switch in switches], weights=[1] * len(switches))
+        with RC2(formula, solver=self.solver, adapt=True, exhaust=True, minz=True) as maxsat:
+            model = maxsat.compute()
+        return None if model is None else _values(model, bits)
+
+
+def _values(model: list[int], bits: list[int]) -> list[int]:
+    true = set(model)
+    return [int(bit in true) for bit in bits]

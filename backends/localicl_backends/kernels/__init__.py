@@ -1,1 +1,0 @@
-"""The loops of our own engines. See `localicl.runtime.kernels` for how they are run."""

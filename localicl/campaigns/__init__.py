@@ -1,0 +1,1 @@
+"""Backends side by side: runs, verdicts and reports."""

@@ -1,0 +1,1 @@
+"""The improper learners' features, linear programs and linear systems."""

@@ -1,0 +1,1 @@
+"""The tasks that in-context-learning researchers use, and their optimal baseline."""
