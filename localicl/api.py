@@ -56,6 +56,7 @@ from localicl.model.families import (
 from localicl.model.functions import Table, Threshold, Xor
 from localicl.model.generate import Recipe, generate
 from localicl.model.inputs import literals
+from localicl.model.noise import Noise
 from localicl.model.prior import Prior
 from localicl.model.problem import Problem
 from localicl.tasks.baseline import BayesBaseline
@@ -92,6 +93,7 @@ __all__ = [
     "LocalICLError",
     "LocalICLWarning",
     "LpSolver",
+    "Noise",
     "NotFitted",
     "OutOfMemory",
     "OutOfReach",

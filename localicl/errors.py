@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
+
+#: Whether advice in messages is to name command-line flags instead of Python's arguments.
+on_command_line = ContextVar("on_command_line", default=False)
 
 
 class LocalICLError(Exception):
@@ -88,3 +92,11 @@ def brief(value: object) -> str:
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """The message for a name that is not among the valid ones."""
     return f"unknown {what} {brief(name)}; valid: {', '.join(valid) or 'none'}"
+
+
+def setting(name: str, value: object = True, flag: str | None = None) -> str:
+    """How the user would give this setting: `noise=0.05` in Python, and `--noise 0.05` in a command."""
+    if not on_command_line.get():
+        return f"{name}={value!r}"
+    flag = flag or "--" + name.replace("_", "-")
+    return flag if value is True else f"{flag} {value}"

@@ -5,13 +5,21 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
 from numbers import Integral
 
-from localicl.errors import InputError, brief
+from localicl.errors import InputError, OutOfReach, brief
 
 Number = int | float | Fraction | str
+
+#: Arithmetic that neither overflows nor underflows, and whose own rounding is negligible beside a double's.
+DECIMALS = Context(prec=40, Emax=10**17, Emin=-(10**17))
+#: A number that would be longer than this is not written out in full.
+MAX_EXACT_BITS = 40_000_000
+#: The leading bits of an integer that `rounded` reads.
+_LEADING_BITS = 200
 
 # Exponents are bounded because 1e999999999 would take minutes to write out.
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,5})?)(?:/(\d+))?", re.ASCII)
@@ -42,10 +50,20 @@ def _digits(number: int) -> str:
     return str(fmpz(number))
 
 
-def to_decimal(value: Fraction, digits: int = 17) -> str:
-    """Rounded, with no overflow or underflow."""
-    context = Context(prec=digits, Emax=10**15, Emin=-(10**15))
-    return f"{context.divide(Decimal(value.numerator), Decimal(value.denominator)):g}"
+def rounded(value: int | Fraction | Decimal) -> Decimal:
+    """To the precision of `DECIMALS`, in time that does not grow with the number's length."""
+    if isinstance(value, Decimal):
+        return DECIMALS.plus(value)
+    top, bottom = value.as_integer_ratio()
+    top_shift, bottom_shift = (max(part.bit_length() - _LEADING_BITS, 0) for part in (top, bottom))
+    quotient = DECIMALS.divide(top >> top_shift, bottom >> bottom_shift)
+    return DECIMALS.multiply(quotient, DECIMALS.power(2, top_shift - bottom_shift))
+
+
+def to_decimal(value: int | Fraction | Decimal, digits: int = 17) -> str:
+    """Rounded to at most 40 digits, with no overflow or underflow."""
+    context = Context(prec=digits, Emax=DECIMALS.Emax, Emin=DECIMALS.Emin)
+    return f"{context.plus(rounded(value)):g}"
 
 
 def log2(value: int | Fraction) -> float:
@@ -58,3 +76,43 @@ def product(factors: Iterable[int]) -> int:
     while len(level) > 8:
         level = [math.prod(level[i : i + 2]) for i in range(0, len(level), 2)]
     return math.prod(level)
+
+
+@dataclass(frozen=True)
+class Factored:
+    """A product of (base, exponent) pairs, which stays short where the number itself would be huge."""
+
+    powers: tuple[tuple[int | Fraction, int], ...] = ()
+
+    def __mul__(self, other: Factored) -> Factored:
+        return Factored(self.powers + other.powers)
+
+    def exact(self) -> Fraction:
+        ratios = [(*base.as_integer_ratio(), exponent) for base, exponent in self.powers]
+        bits = sum(((top * bottom).bit_length() - 1) * exponent for top, bottom, exponent in ratios)
+        if bits > MAX_EXACT_BITS:
+            raise OutOfReach(f"the exact number has {bits:,} bits, past the limit of {MAX_EXACT_BITS:,}")
+        numerator = product(top**exponent for top, _, exponent in ratios)
+        return Fraction(numerator, product(bottom**exponent for _, bottom, exponent in ratios))
+
+    def rounded(self) -> Decimal:
+        value = Decimal(1)
+        for base, exponent in self.powers:
+            if exponent:
+                value = DECIMALS.multiply(value, DECIMALS.power(rounded(base), exponent))
+        return value
+
+    def log2(self) -> float:
+        return math.fsum(log2(base) * exponent for base, exponent in self.powers if exponent)
+
+
+@dataclass(frozen=True)
+class Rounded:
+    """A number that is within a share `error` of `value`."""
+
+    value: Decimal
+    error: float = 0.0
+
+    def __mul__(self, other: Rounded) -> Rounded:
+        error = self.error + other.error + self.error * other.error
+        return Rounded(DECIMALS.multiply(self.value, other.value), error)

@@ -22,6 +22,7 @@ from localicl.formats.log import Run, open_log
 from localicl.model.families import FAMILIES
 from localicl.model.generate import Recipe
 from localicl.model.inputs import whole_number
+from localicl.model.noise import flip_rates
 from localicl.model.problem import Problem
 from localicl.runtime.executors import run_tasks
 from localicl.runtime.limits import Limits, core_count
@@ -136,8 +137,8 @@ def _tasks(
 def _digest(problem: Problem) -> str:
     """Of what the answer depends on. Logs are keyed by it, so it must stay the same in later releases."""
     numbers = [
-        problem.noise.as_integer_ratio(),
-        (problem.unit or 0).as_integer_ratio(),
+        flip_rates(problem.noise)[0].as_integer_ratio(),
+        (problem.unit.exact() if problem.unit else 0).as_integer_ratio(),
         *problem.weights.pairs,
     ]
     digest = hashlib.sha256(repr([problem.unit is None, [list(map(hex, pair)) for pair in numbers]]).encode())

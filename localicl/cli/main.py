@@ -7,17 +7,23 @@ import os
 import signal
 import sys
 import warnings
+from contextvars import copy_context
 from dataclasses import replace
 from typing import NoReturn
 
 from localicl.cli.output import ProgressBar, note
 from localicl.cli.parser import command_named, parse
-from localicl.errors import LocalICLError, LocalICLWarning
+from localicl.errors import LocalICLError, LocalICLWarning, on_command_line
 from localicl.runtime.limits import Limits, budget, within
 
 
 def main(argv: list[str] | None = None) -> int:
-    arguments = parse(sys.argv[1:] if argv is None else argv)
+    return copy_context().run(_main, sys.argv[1:] if argv is None else argv)
+
+
+def _main(argv: list[str]) -> int:
+    on_command_line.set(True)
+    arguments = parse(argv)
     try:
         # The limits of a comparison are for each of its runs.
         names = ("timeout", "memory", "jobs") if arguments.command != "compare" else ()

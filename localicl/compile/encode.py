@@ -152,7 +152,8 @@ def to_cnf(formula: Formula) -> Cnf:
     """A CNF whose weighted count is the formula's sum. Bit b is variable b + 1."""
     encoder = Encoder(formula.n)
     encoder.require_all(formula.hard)
-    return _finish(encoder, formula, dict.fromkeys(encoder.define_all(formula.soft), formula.penalty))
+    pairs = (formula.penalties.pairs[kind] for kind in formula.penalties.index.tolist())
+    return _finish(encoder, formula, dict(zip(encoder.define_all(formula.soft), pairs)))
 
 
 def error_counter(formula: Formula) -> tuple[Cnf, list[int]]:

@@ -8,25 +8,30 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.caching import cached_property
-from localicl.errors import InputError
+from localicl.errors import BackendUnsuitable, InputError
 from localicl.model.functions import NO_FUNCTIONS, Functions
-from localicl.model.prior import Weights
+from localicl.model.noise import label_chances
+from localicl.model.prior import Weights, integer_pair
 from localicl.model.problem import Problem
+from localicl.numbers import Factored
+
+NO_WEIGHTS = Weights.uniform(0)
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
     """A sum over the w in {0,1}^n on which every `hard` function is 1.
 
-    Each w weighs the product of its bits' `weights` and, for each `soft` function f, of
-    `penalty[f(w)]`. All these weights are positive integers. With a `shown` mask, the sum is over
-    the shown bits only, and the others merely have to be able to satisfy the hard functions.
+    Each w weighs the product of its bits' `weights` and its `soft` functions' `penalties`: a pair for
+    each function, by its value. All these are positive integers, and no function weighs more at 0 than
+    at 1. With a `shown` mask, the sum is over the shown bits only, and the others merely have to be able
+    to satisfy the hard functions.
     """
 
     weights: Weights
     hard: Functions = NO_FUNCTIONS
     soft: Functions = NO_FUNCTIONS
-    penalty: tuple[int, int] = (1, 1)
+    penalties: Weights = NO_WEIGHTS
     shown: Array | None = None
 
     @property
@@ -43,6 +48,18 @@ class Formula:
         """Whether the sum is just a number of models."""
         return not len(self.soft) and self.weights.is_uniform
 
+    @property
+    def penalty(self) -> tuple[int, int]:
+        """The pair that all soft functions share."""
+        pairs = {pair for pair, _ in self.penalties.counts}
+        if len(pairs) > 1:
+            raise BackendUnsuitable("this method takes only one noise rate")
+        return pairs.pop() if pairs else (1, 1)
+
+    def penalised(self, penalty: tuple[int, int]) -> Formula:
+        """With this pair for every soft function."""
+        return replace(self, penalties=Weights.same(penalty, len(self.soft)))
+
     def requiring(self, more: Functions) -> Formula:
         return replace(self, hard=Functions.join([self.hard, more]))
 
@@ -53,11 +70,16 @@ class Formula:
         renumbered = np.full(self.n, -1)
         renumbered[bits] = np.arange(len(bits))
 
-        def inside(functions: Functions) -> Functions:
-            return functions.take(renumbered[functions.bits[functions.starts[:-1]]] >= 0).renamed(renumbered)
-
-        shown = None if self.shown is None or self.shown[bits].all() else self.shown[bits]
-        return Formula(self.weights.take(bits), inside(self.hard), inside(self.soft), self.penalty, shown)
+        is_hard_kept, is_soft_kept = (
+            renumbered[functions.bits[functions.starts[:-1]]] >= 0 for functions in (self.hard, self.soft)
+        )
+        return Formula(
+            self.weights.take(bits),
+            self.hard.take(is_hard_kept).renamed(renumbered),
+            self.soft.take(is_soft_kept).renamed(renumbered),
+            self.penalties.take(is_soft_kept),
+            None if self.shown is None or self.shown[bits].all() else self.shown[bits],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +114,31 @@ def prior_formula(problem: Problem) -> Formula:
     return Formula(weights, hard, shown=problem.shown)
 
 
+def likelihood(problem: Problem) -> tuple[Weights, Factored]:
+    """Each example's weights when it is got wrong and right, and the factor that makes them probabilities."""
+    rates = {problem.noise: 0}
+    kinds = problem.labels.astype(np.int64)
+    for row, rate in problem.own_noise.items():
+        kinds[row] += 2 * rates.setdefault(rate, len(rates))
+    scaled = [integer_pair(*label_chances(rate, label)) for rate in rates for label in (0, 1)]
+    counts = np.bincount(kinds, minlength=len(scaled)).tolist()
+    unit = Factored(tuple((factor, count) for (_, factor), count in zip(scaled, counts)))
+    return Weights.of(pair for pair, _ in scaled).take(kinds), unit
+
+
 def posterior_formula(problem: Problem) -> Formula:
-    """The sum of prior times likelihood."""
-    prior, noise = prior_formula(problem), problem.noise
+    """The sum of prior times likelihood. An example that cannot be wrong is a hard function."""
+    prior = prior_formula(problem)
     agreements = problem.examples.agreeing(problem.labels)
-    if not noise:
+    if not problem.noise and not problem.own_noise:
         return prior.requiring(agreements)
-    return _softened(prior, agreements, (noise.numerator, noise.denominator - noise.numerator))
+    weights = likelihood(problem)[0]
+    is_soft = np.array([wrong > 0 for wrong, _ in weights.pairs])[weights.index]
+    if is_soft.all():
+        return _softened(prior, agreements, weights)
+    certain = prior.requiring(agreements.take(~is_soft))
+    penalties = Weights(tuple((wrong or 1, right) for wrong, right in weights.pairs), weights.index[is_soft])
+    return _softened(certain, agreements.take(is_soft), penalties) if is_soft.any() else certain
 
 
 def version_space_formula(problem: Problem) -> Formula:
@@ -108,14 +148,15 @@ def version_space_formula(problem: Problem) -> Formula:
 
 def profile_formula(problem: Problem) -> Formula:
     """The same descriptions, with the examples as soft functions whose failures are to be counted."""
-    return _softened(_unweighted(problem), problem.examples.agreeing(problem.labels), (1, 1))
+    agreements = problem.examples.agreeing(problem.labels)
+    return _softened(_unweighted(problem), agreements, Weights.uniform(len(agreements)))
 
 
 def _unweighted(problem: Problem) -> Formula:
     return Formula(Weights.uniform(problem.n), problem.constraints, shown=problem.shown)
 
 
-def _softened(formula: Formula, soft: Functions, penalty: tuple[int, int]) -> Formula:
+def _softened(formula: Formula, soft: Functions, penalties: Weights) -> Formula:
     if formula.shown is not None:
         raise InputError("errors are not defined on a projected CNF, so it takes no noise and has no profile")
-    return replace(formula, soft=soft, penalty=penalty)
+    return replace(formula, soft=soft, penalties=penalties)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -13,7 +12,7 @@ from localicl.compile.formula import Formula
 from localicl.compile.gf2 import System
 from localicl.compile.propagate import is_loose, network_of, settle
 from localicl.model.functions import UNSET, XOR, Functions
-from localicl.numbers import product
+from localicl.numbers import Factored
 
 #: With at most this many free bits, XORs may be rewritten in terms of them.
 FEW_FREE_BITS = 32
@@ -21,30 +20,22 @@ FEW_FREE_BITS = 32
 
 @dataclass(frozen=True, eq=False)
 class Simplified:
-    """The original sum is that of `rest` times `factors`, which are (base, exponent) pairs.
+    """The original sum is that of `rest` times `factor`.
 
     `assignment` has the original bits' values. Those that are UNSET are the bits of `rest`, in order.
     """
 
     rest: Formula
     assignment: Array
-    factors: tuple[tuple[int, int], ...] = ()
+    factor: Factored
 
     @staticmethod
     def of(formula: Formula) -> Simplified:
-        return Simplified(formula, np.full(formula.n, UNSET, np.int8))
+        return Simplified(formula, np.full(formula.n, UNSET, np.int8), Factored())
 
     @property
     def bits(self) -> Array:
         return np.flatnonzero(self.assignment == UNSET)
-
-    @property
-    def factor(self) -> int:
-        return product(base**exponent for base, exponent in self.factors)
-
-    @property
-    def log_factor(self) -> float:
-        return sum(math.log2(base) * exponent for base, exponent in self.factors)
 
     def propagated(self, more: Functions | None = None) -> Simplified | None:
         """After unit propagation, with `more` known to hold. None if there is no solution."""
@@ -56,15 +47,19 @@ class Simplified:
             if settle(net) < 0:
                 return None
             values = net.assignment
-        hard, soft, fixed = rest.hard.given(values), rest.soft.given(values), values != UNSET
+        hard = rest.hard.given(values)
+        soft = rest.soft.given(values)
         outcomes = soft.constants
-        counts = np.bincount(2 * rest.weights.index[fixed] + values[fixed]).tolist()
-        factors = [(rest.weights.pairs[i // 2][i % 2], count) for i, count in enumerate(counts) if count]
-        factors += [(weight, int((outcomes == y).sum())) for y, weight in enumerate(rest.penalty)]
-        rest = replace(rest, hard=hard.take(hard.constants == UNSET), soft=soft.take(outcomes == UNSET))
+        factor = self.factor * rest.weights.at(values) * rest.penalties.at(outcomes)
+        rest = replace(
+            rest,
+            hard=hard.take(hard.constants == UNSET),
+            soft=soft.take(outcomes == UNSET),
+            penalties=rest.penalties.take(outcomes == UNSET),
+        )
         assignment = self.assignment.copy()
         assignment[self.bits] = values
-        return Simplified(rest.on(np.flatnonzero(~fixed)), assignment, (*self.factors, *factors))
+        return Simplified(rest.on(np.flatnonzero(values == UNSET)), assignment, factor)
 
     def solved(self, is_few: Callable[[int], bool]) -> Simplified | None:
         """After Gaussian elimination on the hard XORs.

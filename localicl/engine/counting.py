@@ -106,7 +106,9 @@ class CountingSession(Session):
                 self.formula, self._profile(self.formula.requiring(Functions.join([query, given])))
             )
         # Entry j is a_j + b_j in the profile of S, and a_j + b_(j-1) in that of S with (x, 1).
-        longer = self._profile(replace(self.formula, soft=Functions.join([self.formula.soft, query])))
+        longer = self._profile(
+            replace(self.formula, soft=Functions.join([self.formula.soft, query])).penalised((1, 1))
+        )
         ones, zeros = [], 0
         for both, shifted in zip(self._own_profile, longer):
             ones.append(shifted - zeros)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum
 from itertools import pairwise
 
@@ -110,7 +110,7 @@ class Session:
         With a penalty of 2^(n + 1) for each failure, these are the digits of the total.
         """
         size = self.formula.n // 8 + 1
-        total = type(self)(self.backend, replace(self.formula, penalty=(1 << 8 * size, 1)), self.seed).total()
+        total = type(self)(self.backend, self.formula.penalised((1 << 8 * size, 1)), self.seed).total()
         return digits_of(total, size, len(self.formula.soft) + 1)
 
 

@@ -21,6 +21,7 @@ from localicl.errors import BackendUnsuitable, Inconsistent, InputError
 from localicl.learners.posterior import NEAR_HALF, Posterior
 from localicl.model.families import LocalClass, checked_family
 from localicl.model.inputs import numeric, read_labels
+from localicl.model.noise import read_noise
 from localicl.model.problem import Problem
 from localicl.runtime.executors import run_tasks
 from localicl.runtime.threads import SLICE_WORK, spread
@@ -101,7 +102,7 @@ def batch_curves(
 
 
 def _curves(backend: Backend, seed: int, exact_ties: bool, batch: Batch) -> Array:
-    problem, noise = batch.problem, batch.problem.noise
+    problem, noise = batch.problem, read_noise(batch.problem.noise)
     prior, odds = prior_formula(problem), None
     episodes = Episodes(
         prior, problem.examples.agreeing(problem.labels), batch.steps, float(noise / (1 - noise))
@@ -135,7 +136,7 @@ def _curves(backend: Backend, seed: int, exact_ties: bool, batch: Batch) -> Arra
 
 def _carried(episode: Episodes, support: list[list[int]], batch: Batch, first: int) -> Array:
     """The odds from step `first` on, given all the descriptions that are possible at that step."""
-    rows, noise = np.array(support, np.uint8), batch.problem.noise
+    rows, noise = np.array(support, np.uint8), read_noise(batch.problem.noise)
     wrong = episode.agreements.evaluate(rows)[:, first:] == 0
     errors = wrong.cumsum(axis=1) - wrong
     logs = np.take_along_axis(log_numbers(episode.prior)[0], rows.T, 1).sum(axis=0)[:, None]

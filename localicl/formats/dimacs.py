@@ -19,7 +19,7 @@ from localicl.model.functions import THRESHOLD, XOR, Functions
 from localicl.model.inputs import MAX_BITS, bit_count, literals
 from localicl.model.prior import Weights, integer_pair
 from localicl.model.problem import Problem
-from localicl.numbers import product, to_fraction
+from localicl.numbers import Factored, to_fraction
 
 #: Any line that does not start as a clause does.
 _SPECIAL = re.compile(r"^[ \t]*([^\s0-9+-][^\n]*)", re.MULTILINE)
@@ -187,7 +187,8 @@ def _weighted(problem: Problem, directives: _Directives) -> Problem:
     for number, values in directives.shown:
         _check_range(number, values, n, 1)
         shown[np.array(values, int) - 1] = True
-    problem = replace(problem, shown=None if shown.all() else shown, unit=directives.unit)
+    unit = None if directives.unit is None else Factored(((directives.unit, 1),))
+    problem = replace(problem, shown=None if shown.all() else shown, unit=unit)
     if not directives.weights:
         return problem
     pairs, index, units, guessed = (
@@ -206,14 +207,14 @@ def _weighted(problem: Problem, directives: _Directives) -> Problem:
             continue
         if shown[abs(literal) - 1]:
             other = directives.weights.get(-literal, (0, 1 - weight))[1]
-            pair, unit = integer_pair(other, weight) if literal > 0 else integer_pair(weight, other)
+            pair, factor = integer_pair(other, weight) if literal > 0 else integer_pair(weight, other)
             index[abs(literal) - 1] = pairs.setdefault(pair, len(pairs))
-            units.append(unit)
+            units.append(factor)
     if guessed:
         _note(
             f"{len(guessed)} literals, such as {guessed[0]}, have no weight; each gets 1 minus its negation's"
         )
-    unit = Fraction(product(u.numerator for u in units), product(u.denominator for u in units))
+    unit = Factored(tuple(Counter(units).items()))
     return replace(problem, weights=Weights(tuple(pairs), index), unit=unit)
 
 

@@ -13,6 +13,7 @@ from localicl.errors import InputError, brief, unknown
 from localicl.model.families import FAMILIES, Family, TruthTable, family_named
 from localicl.model.functions import Functions, LocalFunction, Table, Threshold, Xor
 from localicl.model.inputs import literals, read_functions, read_labels
+from localicl.model.noise import read_noise
 from localicl.model.prior import Prior, Weights
 from localicl.model.problem import Problem
 from localicl.numbers import to_text
@@ -135,7 +136,7 @@ def to_json(problem: Problem) -> str:
             )
         return rows
 
-    head: dict[str, Any] = {"class": name, "n": problem.n, "noise": to_text(problem.noise)}
+    head: dict[str, Any] = {"class": name, "n": problem.n, "noise": to_text(read_noise(problem.noise))}
     if not problem.weights.is_uniform:
         shares = list(map(to_text, problem.weights.probabilities()))
         head["prior"] = shares if len(set(shares)) > 1 else shares[0]

@@ -15,7 +15,7 @@ from localicl.learners.posterior import Posterior, inconsistency
 from localicl.model.families import LocalClass
 from localicl.model.functions import Functions
 from localicl.model.inputs import whole_number
-from localicl.model.prior import read_noise
+from localicl.model.noise import read_noise
 from localicl.model.problem import Problem
 from localicl.numbers import Number
 from localicl.runtime.limits import Limits

@@ -6,7 +6,7 @@ import math
 
 from localicl.errors import InputError
 from localicl.model.inputs import whole_number
-from localicl.model.prior import read_noise
+from localicl.model.noise import read_noise
 from localicl.numbers import Number
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.compile.formula import (
     Formula,
+    likelihood,
     posterior_formula,
     prior_formula,
     profile_formula,
@@ -212,7 +212,7 @@ class Posterior:
         if problem.noise:
             clean = problem.assuming(noise=0)
             return Posterior(clean, self.backend, self.seed, **vars(self.limits)).weighted_count()
-        return problem.unit * self._total(posterior_formula)
+        return problem.unit.exact() * self._total(posterior_formula)
 
     def _prior_total(self) -> int:
         prior = prior_formula(self.problem)
@@ -227,15 +227,13 @@ class Posterior:
     def evidence(self) -> Fraction:
         """The probability of the labels, given the inputs."""
         with self.limits.applied():
-            scale = self.problem.noise.denominator ** len(self.problem.examples)
-            return Fraction(self._total(posterior_formula), self._prior_total() * scale)
+            unit = likelihood(self.problem)[1].exact()
+            return unit * Fraction(self._total(posterior_formula), self._prior_total())
 
     def log_evidence(self) -> float:
         """Its logarithm in bits, in floats, which stay cheap when the fraction would be huge."""
         with self.limits.applied():
-            scale = log2(self._prior_total()) + math.log2(self.problem.noise.denominator) * len(
-                self.problem.examples
-            )
+            scale = log2(self._prior_total()) - likelihood(self.problem)[1].log2()
             with self._open(posterior_formula, Workload()) as session:
                 return session.log_total() - scale
 

@@ -12,7 +12,8 @@ from localicl.errors import InputError, unknown
 from localicl.model.families import Family, TruthTable, family_named
 from localicl.model.functions import Functions
 from localicl.model.inputs import MAX_TABLE_WIDTH, Inputs, whole_number
-from localicl.model.prior import Prior, read_noise
+from localicl.model.noise import read_noise
+from localicl.model.prior import Prior
 from localicl.model.problem import Problem
 from localicl.numbers import Number
 

@@ -13,21 +13,25 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.errors import InputError, brief
-from localicl.model.functions import Functions, LocalFunction, Threshold
+from localicl.model.functions import UNSET, Functions, LocalFunction, Threshold
 from localicl.model.inputs import read_functions, whole_number
-from localicl.numbers import Number, to_fraction
+from localicl.numbers import Factored, Number, to_fraction
 
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """Bit b weighs `pairs[index[b]][value]`. The weights are integers, so every sum is one."""
+    """Item i, a bit or a function, weighs `pairs[index[i]][value]`. The weights are integers."""
 
     pairs: tuple[tuple[int, int], ...]
     index: Array
 
     @staticmethod
     def uniform(n: int) -> Weights:
-        return Weights(((1, 1),), np.zeros(n, np.int64))
+        return Weights.same((1, 1), n)
+
+    @staticmethod
+    def same(pair: tuple[int, int], n: int) -> Weights:
+        return Weights((pair,), np.zeros(n, np.int64))
 
     @staticmethod
     def of(pairs: Iterable[tuple[int, int]]) -> Weights:
@@ -44,8 +48,23 @@ class Weights:
     def is_uniform(self) -> bool:
         return all(pair == (1, 1) for pair, _ in self.counts)
 
-    def take(self, bits: Array) -> Weights:
-        return Weights(self.pairs, self.index[bits])
+    def take(self, items: Array) -> Weights:
+        return Weights(self.pairs, self.index[items])
+
+    def joined(self, more: Weights) -> Weights:
+        return Weights(self.pairs + more.pairs, np.append(self.index, more.index + len(self.pairs)))
+
+    def at(self, values: Array) -> Factored:
+        """The product of the items' weights at these values. An item whose value is UNSET is left out."""
+        is_set = values != UNSET
+        counts = np.bincount(2 * self.index[is_set] + values[is_set])
+        used = np.flatnonzero(counts).tolist()
+        return Factored(tuple((self.pairs[i // 2][i % 2], int(counts[i])) for i in used))
+
+    @property
+    def total(self) -> Factored:
+        """The sum of those products over all values."""
+        return Factored(tuple((sum(pair), count) for pair, count in self.counts))
 
     def exact(self) -> Array:
         """An (n, 2) array of Python integers."""
@@ -80,7 +99,7 @@ class Prior:
         if self.p is None:
             return Weights.uniform(n)
         if isinstance(self.p, str) or not np.iterable(self.p):
-            return Weights((_pair(self.p, "prior"),), np.zeros(n, np.int64))
+            return Weights.same(_pair(self.p, "prior"), n)
         values = list(self.p)
         if len(values) != n:
             raise InputError(f"prior must be one value or {n}, one a bit, not {len(values)}")
@@ -110,10 +129,3 @@ def _pair(value: object, what: str) -> tuple[int, int]:
 
 def read_prior(prior: Any) -> Prior:
     return prior if isinstance(prior, Prior) else Prior(prior)
-
-
-def read_noise(noise: object) -> Fraction:
-    rate = to_fraction(noise, "noise")
-    if not 0 <= 2 * rate < 1:
-        raise InputError(f"noise must lie in [0, 1/2), not {brief(noise)}")
-    return rate

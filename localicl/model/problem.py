@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -13,7 +13,9 @@ from localicl.arrays import Array
 from localicl.model.families import LocalClass, functions_of
 from localicl.model.functions import NO_FUNCTIONS, Functions
 from localicl.model.inputs import read_labels
-from localicl.model.prior import Weights, read_noise, read_prior
+from localicl.model.noise import Rate, is_per_example, read_rate, read_rates
+from localicl.model.prior import Weights, read_prior
+from localicl.numbers import Factored
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,8 @@ class Problem:
     examples: Functions
     labels: Array
     weights: Weights
-    noise: Fraction = Fraction(0)
+    #: The noise of the next label, and of every example that has none of its own.
+    noise: Rate = Fraction(0)
     constraints: Functions = NO_FUNCTIONS
     queries: Functions = NO_FUNCTIONS
     names: Mapping[int, str] = field(default_factory=dict)
@@ -33,7 +36,16 @@ class Problem:
     #: For a projected CNF, a mask of the bits that tell descriptions apart.
     shown: Array | None = None
     #: For a weighted CNF, the factor that turns the sum over `weights` into the file's count.
-    unit: Fraction | None = None
+    unit: Factored | None = None
+    #: The literals whose weight in the file is negative. `weights` has the magnitudes.
+    negative: tuple[int, ...] = ()
+    #: Whether the file has a projection, even one that hides nothing.
+    is_projected: bool = False
+    #: The rates of the examples that have their own, by row.
+    own_noise: Mapping[int, Rate] = field(default_factory=dict)
+    #: What the source calls its rows: nothing, or a name for each.
+    example_names: Sequence[str] = ()
+    query_names: Sequence[str] = ()
 
     @staticmethod
     def of(
@@ -64,12 +76,36 @@ class Problem:
         """The name of a 1-based bit."""
         return self.names.get(bit, f"w{bit}")
 
+    @property
+    def is_noisy(self) -> bool:
+        """Whether some label may be wrong."""
+        has_common = len(self.own_noise) < len(self.labels)
+        return (has_common and bool(self.noise)) or any(self.own_noise.values())
+
+    def take(self, rows: Array) -> Problem:
+        """With only these examples."""
+        chosen = rows.tolist() if self.own_noise or self.example_names else []
+        return replace(
+            self,
+            examples=self.examples.take(rows),
+            labels=self.labels[rows],
+            own_noise={new: self.own_noise[old] for new, old in enumerate(chosen) if old in self.own_noise},
+            example_names=[self.example_names[row] for row in chosen if self.example_names],
+        )
+
     def assuming(self, noise: Any = None, prior: Any = None) -> Problem:
-        """With another noise rate or prior. Constraints are added to those that it has."""
-        problem = self if noise is None else replace(self, noise=read_noise(noise))
+        """With another noise rate, or one for each example, or another prior.
+
+        Constraints are added to those that it has, and examples keep their own rates unless given others.
+        """
+        problem = self
+        if is_per_example(noise):
+            problem = replace(self, own_noise=read_rates(noise, len(self.labels)))
+        elif noise is not None:
+            problem = replace(self, noise=read_rate(noise))
         if prior is None:
             return problem
         belief = read_prior(prior)
         if belief.p is not None:
-            problem = replace(problem, weights=belief.weights(self.n), unit=None)
+            problem = replace(problem, weights=belief.weights(self.n), unit=None, negative=())
         return replace(problem, constraints=Functions.join([self.constraints, belief.functions(self.n)]))

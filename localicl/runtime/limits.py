@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from threading import Event
 
 from localicl.errors import InputError, OutOfMemory, OutOfTime, brief
 
@@ -36,6 +37,8 @@ class Budget:
     progress: Progress | None = None
     #: Called now and then during long work; it may raise to end that work.
     watch: Callable[[], None] | None = None
+    #: Child processes are held still while this is clear, so that work can take turns on one core.
+    turn: Event | None = None
 
     @property
     def seconds(self) -> float:

@@ -70,6 +70,10 @@ class Process:
         """Raise if the time or memory limit is passed. What it has printed is held in memory too."""
         import psutil
 
+        if (turn := budget().turn) and not turn.is_set():
+            with self.paused():
+                while not turn.wait(POLL_SECONDS):
+                    checkpoint()
         checkpoint(stage)
         with suppress(psutil.Error):
             used = sum(member.memory_info().rss for member in self._tree())
@@ -79,11 +83,15 @@ class Process:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        self.child.send_signal(signal.SIGSTOP)
+        self._signal(signal.SIGSTOP)
         try:
             yield
         finally:
-            self.child.send_signal(signal.SIGCONT)
+            self._signal(signal.SIGCONT)
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.child.pid, number)
 
     def ending(self) -> str:
         """How the process ended, with the last of its standard error."""
@@ -96,8 +104,7 @@ class Process:
     def kill(self, strays: bool = False) -> None:
         """End the whole group; with `strays`, also descendants that left it."""
         members = self._tree() if strays and self.child.returncode is None else []
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.child.pid, signal.SIGKILL)
+        self._signal(signal.SIGKILL)
         for member in members:
             with suppress(ProcessLookupError):
                 os.kill(member.pid, signal.SIGKILL)

@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import product
 
 from localicl.model.functions import LocalFunction, Table, Threshold
+from localicl.model.noise import flip_rates
 from localicl.model.problem import Problem
 
 
@@ -25,17 +26,21 @@ class Oracle:
 
     def __init__(self, problem: Problem) -> None:
         examples, rules = list(zip(problem.examples, problem.labels.tolist())), list(problem.constraints)
-        chances, noise, m = problem.weights.probabilities(), problem.noise, len(examples)
+        chances, m = problem.weights.probabilities(), len(examples)
+        flips = [flip_rates(problem.own_noise.get(row, problem.noise)) for row in range(m)]
         self.problem, self.profile, prior = problem, [0] * (m + 1), Fraction()
         self.weights: dict[tuple[int, ...], Fraction] = {}
         for w in product((0, 1), repeat=problem.n):
             if all(value(rule, w) for rule in rules):
-                errors = sum(value(function, w) != label for function, label in examples)
+                truths = [value(function, w) for function, _ in examples]
+                errors = sum(truth != label for truth, (_, label) in zip(truths, examples))
                 weight = math.prod((p if bit else 1 - p for p, bit in zip(chances, w)), start=Fraction(1))
                 self.profile[errors] += 1
                 prior += weight
-                if weight and (noise or not errors):
-                    self.weights[w] = weight * noise**errors * (1 - noise) ** (m - errors)
+                for truth, (_, label), rates in zip(truths, examples, flips):
+                    weight *= 1 - rates[truth] if truth == label else rates[truth]
+                if weight:
+                    self.weights[w] = weight
         self.total = sum(self.weights.values(), Fraction())
         #: None if the prior allows nothing.
         self.evidence = self.total / prior if prior else None

@@ -156,11 +156,11 @@ class AutoSession(Session):
 
     def total(self) -> int:
         totals = [session.total() for _, session in self._sessions]
-        return product(totals) * self.simplified.factor if self.simplified else 0
+        return product(totals) * int(self.simplified.factor.exact()) if self.simplified else 0
 
     def log_total(self) -> float:
         logs = sum(session.log_total() for _, session in self._sessions)
-        return logs + self.simplified.log_factor if self.simplified else -math.inf
+        return logs + self.simplified.factor.log2() if self.simplified else -math.inf
 
     def odds(self, queries: Functions, precision: Precision) -> Array:
         sessions = self._sessions
