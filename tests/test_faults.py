@@ -1,6 +1,5 @@
 import gc
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -139,42 +138,6 @@ def test_a_closed_pipe_and_a_full_disk():
         with open("/dev/full", "w") as full:
             done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
         assert done.returncode == 2 and "No space left" in done.stderr and "Traceback" not in done.stderr
-
-
-def test_kernels_run_with_nowhere_to_cache(tmp_path):
-    """A file stands where each cache folder would go, which stops even root."""
-    shutil.copytree(ROOT / "localicl", tmp_path / "localicl", ignore=shutil.ignore_patterns("__pycache__"))
-    (blocked := tmp_path / "localicl" / "compile" / "__pycache__").touch()
-    code = (
-        "import localicl as li; from localicl.runtime import kernels\n"
-        "kernels.asked = 1e9; print(li.Posterior(li.from_pysat([[1], [-1, 20]])).count())"
-    )
-    settings = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(blocked))
-    assert (
-        subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | settings)
-        == b"262144\n"
-    )
-
-
-def test_stored_kernels_need_no_numba_and_damaged_ones_are_made_anew(tmp_path):
-    shutil.copytree(ROOT / "localicl", tmp_path / "localicl", ignore=shutil.ignore_patterns("__pycache__"))
-    code = (
-        "import sys, localicl as li; from localicl.runtime import kernels\n"
-        "kernels.asked = 1e9; problem = li.from_pysat([[1], [-1, 20]])\n"
-        "from localicl.compile import formula, simplify\n"
-        "print(simplify.Simplified.of(formula.posterior_formula(problem)).propagated().rest.n)\n"
-        "print('numba' in sys.modules)"
-    )
-
-    def run():
-        return subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split()
-
-    assert [run(), run()] == [[b"18", b"True"], [b"18", b"False"]]
-    (stored,) = tmp_path.rglob("*_settle*.kernel")
-    stored.write_bytes(stored.read_bytes()[:-9])
-    assert run() == [b"18", b"True"]
-    (tmp_path / "localicl" / "compile" / "propagate.py").touch()
-    assert run() == [b"18", b"True"]
 
 
 def test_warming_up_leaves_nothing_to_compile_and_needs_numba_only_once():

@@ -17,7 +17,6 @@ from localicl.runtime import native
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 #: The words of NumPy's `PyArrayObject` that hold `data`, `dimensions` and `strides`.
 _DATA, _SHAPE, _STRIDES = (object.__basicsize__ // 8 + place for place in (0, 2, 3))
-native.watch(__file__)
 
 
 def register(called: Callable[..., Any], loop: Callable[..., Any], sums: bool) -> None:

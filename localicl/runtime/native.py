@@ -1,4 +1,4 @@
-"""Kernels as stored machine code, which loads through llvmlite in a tenth of the time that numba takes.
+"""Kernels as machine code, which loads through llvmlite in a tenth of the time that numba takes.
 
 The code takes one *frame* of 64-bit words: a number, or the address of an array object, for each
 of the kernel's arguments, with tuples flattened.
@@ -7,12 +7,8 @@ of the kernel's arguments, with tuples flattened.
 from __future__ import annotations
 
 import ctypes
-import marshal
-import os
 import struct
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -22,7 +18,6 @@ import numpy as np
 #: Numba's calling convention: a status comes back, and the result and any exception go to the first two.
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
 _libraries = count()
-_sources: dict[str, tuple[int, int] | None] = {}
 
 
 class Code(NamedTuple):
@@ -44,6 +39,7 @@ def _flatten(values: tuple[Any, ...], kinds: list[Any], words: list[int]) -> Non
             kinds.append((value.dtype, value.ndim, value.flags.c_contiguous))
             words.append(id(value))
         elif isinstance(value, tuple):
+            kinds.append((type(value), len(value)))
             _flatten(value, kinds, words)
         elif isinstance(value, float):
             kinds.append(float)
@@ -67,15 +63,6 @@ def callable_at(address: int, owner: object) -> Callable[[bytes], int]:
 
 
 @cache
-def _processor() -> tuple[str, str]:
-    import llvmlite.binding as llvm
-
-    with suppress(RuntimeError):
-        return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    return "", ""
-
-
-@cache
 def _linker() -> Any:
     import llvmlite.binding as llvm
 
@@ -84,52 +71,12 @@ def _linker() -> Any:
     return llvm.create_lljit_compiler(suppress_errors=True)
 
 
-def _stamp(path: str) -> tuple[int, int] | None:
-    with suppress(OSError):
-        stat = os.stat(path)
-        return stat.st_mtime_ns, stat.st_size
-    return None
-
-
-def watch(path: str) -> None:
-    """Notes a source file as it is when imported, since it may be replaced before anything is compiled."""
-    if path not in _sources:
-        _sources[path] = _stamp(path)
-
-
-def _places(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Iterator[tuple[str, str]]:
-    """Where the code may be stored, beside its source or else in the user's cache, and its full key."""
-    source = function.__code__.co_filename
-    key = repr((source, function.__name__, kinds, _processor()))
-    name = f"{function.__module__}.{function.__name__}.{zlib.crc32(key.encode()):08x}.kernel"
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    for folder in (os.path.join(os.path.dirname(source), "__pycache__"), os.path.join(home, "localicl")):
-        if os.path.isabs(folder):  # Code is never taken from the working directory.
-            yield os.path.join(folder, name), key
-
-
-def load(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Callable[[bytes], int] | None:
-    """None unless code is stored, whole, and as new as its sources."""
+def link(code: Code) -> Callable[[bytes], int]:
+    """The code as a function of a frame. Calls release the GIL."""
     from llvmlite.binding import JITLibraryBuilder
 
-    for path, key in _places(function, kinds):
-        with suppress(OSError, zlib.error, ValueError, RuntimeError), open(path, "rb") as file:
-            own, stamps, symbol, images = marshal.loads(zlib.decompress(file.read()))
-            if own == key and all((_sources.get(name) or _stamp(name)) == at for name, at in stamps.items()):
-                parts = JITLibraryBuilder().add_current_process().export_symbol(symbol)
-                for image in images:
-                    parts.add_object_img(image)
-                library = parts.link(_linker(), f"kernel {next(_libraries)}")
-                return callable_at(library[symbol], library)
-    return None
-
-
-def store(function: Callable[..., Any], kinds: tuple[Any, ...], code: Code) -> None:
-    """With nowhere to write, nothing is stored."""
-    for path, key in _places(function, kinds):
-        with suppress(OSError):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(draft := f"{path}.{os.getpid()}", "wb") as file:
-                file.write(zlib.compress(marshal.dumps((key, dict(_sources), *code))))
-            return os.replace(draft, path)
-    return None
+    parts = JITLibraryBuilder().add_current_process().export_symbol(code.symbol)
+    for image in code.images:
+        parts.add_object_img(image)
+    library = parts.link(_linker(), f"kernel {next(_libraries)}")
+    return callable_at(library[code.symbol], library)
