@@ -29,7 +29,7 @@ def suffix(path: Path) -> str:
     return os.path.splitext(stem)[1] if extension in COMPRESSIONS else extension
 
 
-def read_text(path: Path, errors: str = "strict") -> str:
+def read_text(path: Path, errors: str = "strict", encoding: str = "utf-8-sig") -> str:
     """A UTF-8 file, decompressed if its name says so. `-` is standard input."""
     module = COMPRESSIONS.get(os.path.splitext(os.fspath(path).lower())[1])
     codec, data = import_module(module or "io"), io.BytesIO()
@@ -39,7 +39,7 @@ def read_text(path: Path, errors: str = "strict") -> str:
                 if data.write(piece) and data.tell() > MAX_BYTES:
                     raise InputError(f"its text is longer than the limit of {MAX_BYTES >> 20} MiB")
         data.seek(0)
-        return io.TextIOWrapper(data, "utf-8-sig", errors).read()
+        return io.TextIOWrapper(data, encoding, errors).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from None

@@ -14,11 +14,11 @@ from localicl.model.problem import Problem
 FORMATS = {".json": "json", ".csv": "csv", ".tsv": "csv", ".cnf": "dimacs", ".dimacs": "dimacs"}
 
 
-def _read(path: Path) -> tuple[str, str]:
+def _read(path: Path, encoding: str = "utf-8-sig") -> tuple[str, str]:
     """The format, by the file's name or else by its text, and the text."""
     kind = FORMATS.get(suffix(path))
     # Old DIMACS files have comments in all sorts of encodings, and only comments may have such bytes.
-    text = read_text(path, "replace" if kind == "dimacs" else "strict")
+    text = read_text(path, "replace" if kind == "dimacs" else "strict", encoding)
     if not text.strip():
         raise InputError("the file is empty")
     if kind is None and text.lstrip()[0] in "{[":
@@ -26,10 +26,10 @@ def _read(path: Path) -> tuple[str, str]:
     return kind or ("dimacs" if re.search(r"(?im)^[ \t]*p\s+w?cnf\b", text) else "csv"), text
 
 
-def load(path: Path, family: str | None = None) -> Problem:
+def load(path: Path, family: str | None = None, *, encoding: str = "utf-8-sig") -> Problem:
     """A problem from a JSON, CSV or DIMACS file, or `-` for standard input. CSV needs a class's name."""
     with located(shown_name(path)):
-        kind, text = _read(path)
+        kind, text = _read(path, encoding)
         if kind == "csv":
             from localicl.formats.csvfile import parse_csv
 
