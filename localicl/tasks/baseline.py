@@ -56,4 +56,4 @@ class BayesBaseline:
             family(inputs.shape[2]), inputs[:, :end], labels[:, :end], *settings, exact_ties=True
         )
         signs = np.where(p[:, columns] >= 0.5, 1.0, -1.0)
-        return ys.new_tensor(signs) if hasattr(ys, "new_tensor") else signs
+        return ys.float().new_tensor(signs) if hasattr(ys, "new_tensor") else signs
