@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from threading import Event
+from typing import Any
 
 from localicl.errors import InputError, OutOfMemory, OutOfTime, brief
+from localicl.runtime.machine import core_count as core_count
+from localicl.runtime.machine import total_memory
+from localicl.runtime.memory import Meter
 
 #: Called with a stage's name, the steps done and the steps in all (0 if unknown).
 Progress = Callable[[str, int, int], None]
 
-_MACHINE_MEMORY = (
-    os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 8 << 30
-)
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+#: The memory of the machine, or of the container.
+_TOTAL_MEMORY = total_memory()
+#: By default a call may take this share of it, and the whole process the second share.
+_CALL_SHARE, _PROCESS_SHARE = 0.75, 0.9
+#: A checkpoint lets a call pass its memory limit by this share, as small arrays are not reserved.
+_MEMORY_SLACK = 0.1
+#: So little is granted without measuring.
+_SMALL_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,17 @@ class Budget:
 
     deadline: float = math.inf
     timeout: float = math.inf
-    memory: int = _MACHINE_MEMORY * 3 // 4
+    memory: int = int(_CALL_SHARE * _TOTAL_MEMORY)
     jobs: int = core_count()
     progress: Progress | None = None
     #: Called now and then during long work; it may raise to end that work.
     watch: Callable[[], None] | None = None
     #: Child processes are held still while this is clear, so that work can take turns on one core.
     turn: Event | None = None
+    #: The account that `memory` is held against. Outside any call there is none.
+    meter: Meter | None = None
+    #: Whether `memory` was chosen by the caller.
+    is_memory_set: bool = False
 
     @property
     def seconds(self) -> float:
@@ -76,19 +84,34 @@ class Limits:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        """Tighten the current budget, and start the clock."""
-        now = budget()
-        if self.timeout is not None and self.timeout < now.seconds:
-            now = replace(now, deadline=time.monotonic() + self.timeout, timeout=self.timeout)
-        if self.memory is not None or self.jobs is not None:
-            now = replace(now, memory=int(self.memory or now.memory), jobs=self.jobs or now.jobs)
-        with within(now):
-            try:
-                yield
-            except OutOfMemory:
-                raise
-            except MemoryError as error:
-                raise OutOfMemory("the machine ran out of memory") from error
+        """Tightens the current budget, and starts the clock and the count of memory."""
+        token = _budget.set(self._tightened(budget()))
+        try:
+            yield
+        except OutOfMemory:
+            raise
+        except MemoryError as error:
+            raise OutOfMemory("the machine ran out of memory") from error
+        finally:
+            _budget.reset(token)
+
+    def _tightened(self, outer: Budget) -> Budget:
+        changes: dict[str, Any] = {}
+        if self.timeout is not None and self.timeout < outer.seconds:
+            changes.update(deadline=time.monotonic() + self.timeout, timeout=self.timeout)
+        if self.jobs is not None:
+            changes.update(jobs=self.jobs)
+        if self.memory is not None and not (outer.is_memory_set and int(self.memory) >= available()):
+            changes.update(memory=self.memory, meter=Meter(int(self.memory), math.inf), is_memory_set=True)
+        elif outer.meter is None:
+            meter = Meter(outer.memory, _PROCESS_SHARE * _TOTAL_MEMORY)
+            changes.update(memory=meter.limit, meter=meter)
+        if not changes:
+            return outer
+        # This is `dataclasses.replace`, which would double what every call pays here.
+        inner = object.__new__(Budget)
+        vars(inner).update(vars(outer), **changes)
+        return inner
 
 
 def _bytes(size: object) -> int:
@@ -100,20 +123,33 @@ def _bytes(size: object) -> int:
 
 
 def checkpoint(stage: str = "", done: int = 0, total: int = 0) -> None:
-    """Called between slices of long work: reports progress, and raises when time is up."""
+    """Called between slices of long work: reports progress, and raises when time or memory is up."""
     now = budget()
-    if now.seconds < 0:
-        raise OutOfTime(f"no answer within the time limit of {now.timeout:g} s" + f" ({stage})" * bool(stage))
+    clock = time.monotonic()
+    if clock > now.deadline:
+        during = f" ({stage})" if stage else ""
+        raise OutOfTime(f"no answer within the time limit of {now.timeout:g} s{during}")
+    if now.meter and now.meter.is_due(clock) and not now.meter.has_room(-_MEMORY_SLACK * now.memory):
+        raise OutOfMemory(f"{stage or 'the work'} passed the memory limit of {gigabytes(now.memory)}")
     if now.watch:
         now.watch()
     if now.progress and stage:
         now.progress(stage, done, total)
 
 
+def available() -> int:
+    """The bytes that are still free under the memory limit."""
+    now = budget()
+    return max(now.meter.free(), 0) if now.meter else now.memory
+
+
 def reserve(size: float, what: str) -> None:
-    """Refuse, before allocating, what would pass the memory limit."""
-    if size > budget().memory:
-        raise OutOfMemory(f"{what} needs {gigabytes(size)}, past the limit of {gigabytes(budget().memory)}")
+    """Refuses, before it is allocated, what would take the call past its memory limit."""
+    now = budget()
+    if size <= _SMALL_BYTES or (now.meter.has_room(size) if now.meter else size <= now.memory):
+        return
+    held = f" beside the {gigabytes(now.memory - available())} in use" if size <= now.memory else ""
+    raise OutOfMemory(f"{what} needs {gigabytes(size)}{held}, past the limit of {gigabytes(now.memory)}")
 
 
 def gigabytes(size: float) -> str:

@@ -12,14 +12,20 @@ from typing import IO, Any
 
 from localicl.errors import BackendUnsuitable, OutOfMemory
 from localicl.runtime.limits import budget, checkpoint, gigabytes
+from localicl.runtime.memory import Meter, held_by
 
+#: How often a running process is checked against the limits.
 POLL_SECONDS = 0.05
+#: What a process holds before it does any work. That is not charged to the call.
+BARE_BYTES = 16 << 20
 
 
 def scratch_file() -> IO[bytes]:
     """A file without a name, so that nothing is left behind however we end."""
     if sys.platform == "linux":
-        return open(os.memfd_create("localicl"), "w+b")
+        # conda-forge's Python is built for a C library so old that `os` has no `memfd_create`.
+        with suppress(AttributeError, OSError):
+            return open(os.memfd_create("localicl"), "w+b")
     import tempfile
 
     return tempfile.TemporaryFile()
@@ -27,7 +33,7 @@ def scratch_file() -> IO[bytes]:
 
 @contextmanager
 def named_scratch(text: str) -> Iterator[str]:
-    """A path at which other processes can read the text. On Linux it is never on disk."""
+    """A path at which other processes can read the text."""
     import tempfile
 
     with scratch_file() if sys.platform == "linux" else tempfile.NamedTemporaryFile(suffix=".cnf") as file:
@@ -44,6 +50,7 @@ class Process:
             raise BackendUnsuitable("native solvers need a POSIX system; on Windows use WSL")
         self._errors = scratch_file()
         self.peak_memory = 0
+        self._meter: Meter | None = None
         held, lifeline = os.pipe()
         self._lifeline = open(lifeline, "wb")  # noqa: SIM115 (closed by `release`)
         try:
@@ -58,28 +65,40 @@ class Process:
         finally:
             os.close(held)
 
-    def _tree(self) -> list[Any]:
+    def tree(self) -> list[Any]:
+        """The process and then its descendants, as psutil's objects."""
         import psutil
 
-        with suppress(psutil.Error):
-            root = psutil.Process(self.child.pid)
-            return [root, *root.children(recursive=True)]
-        return []
+        members = []
+        for pid in _family(self.child.pid):
+            with suppress(psutil.Error):
+                members.append(psutil.Process(pid))
+        return members
 
     def police(self, stage: str, printed: int = 0) -> None:
-        """Raise if the time or memory limit is passed. What it has printed is held in memory too."""
-        import psutil
-
-        if (turn := budget().turn) and not turn.is_set():
+        """Raises if the time or memory limit is passed. What it has printed is held in memory too."""
+        now = budget()
+        if now.turn and not now.turn.is_set():
             with self.paused():
-                while not turn.wait(POLL_SECONDS):
+                while not now.turn.wait(POLL_SECONDS):
                     checkpoint()
+        held = sum(map(held_by, _family(self.child.pid)))
+        self.peak_memory = max(self.peak_memory, held)
+        held += printed + os.fstat(self._errors.fileno()).st_size - BARE_BYTES
+        if now.meter is not self._meter:
+            self.discharge()
+        if now.meter:
+            self._meter = now.meter
+            now.meter.children[self] = max(held, 0)
+        if held > now.memory:
+            raise OutOfMemory(f"{stage} passed the memory limit of {gigabytes(now.memory)}")
         checkpoint(stage)
-        with suppress(psutil.Error):
-            used = sum(member.memory_info().rss for member in self._tree())
-            self.peak_memory = max(self.peak_memory, used)
-            if used + printed + os.fstat(self._errors.fileno()).st_size > budget().memory:
-                raise OutOfMemory(f"{stage} passed the memory limit of {gigabytes(budget().memory)}")
+
+    def discharge(self) -> None:
+        """Takes its memory off the account of the call that it worked for."""
+        if self._meter:
+            self._meter.children.pop(self, None)
+        self._meter = None
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -102,24 +121,42 @@ class Process:
         return cause + (f"; its standard error ends:\n{said}" if said else "")
 
     def kill(self, strays: bool = False) -> None:
-        """End the whole group; with `strays`, also descendants that left it."""
-        members = self._tree() if strays and self.child.returncode is None else []
+        """Ends the whole group; with `strays`, also descendants that left it."""
+        members = _family(self.child.pid) if strays and self.child.returncode is None else []
         self._signal(signal.SIGKILL)
-        for member in members:
+        for pid in members:
             with suppress(ProcessLookupError):
-                os.kill(member.pid, signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)
         self.child.wait()
         self.release()
 
     def release(self) -> None:
-        """Close our ends of its files."""
+        """Closes our ends of its files."""
+        self.discharge()
         for stream in (self.child.stdin, self.child.stdout, self._errors, self._lifeline):
             if stream:
                 stream.close()
 
 
+def _family(pid: int) -> list[int]:
+    """A process and its descendants."""
+    if not os.path.exists("/proc/thread-self/children"):
+        import psutil
+
+        with suppress(psutil.Error):  # This reads the entry of every process on the machine.
+            return [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
+        return []
+    members = [pid]
+    for member in members:
+        with suppress(OSError):
+            for thread in os.listdir(f"/proc/{member}/task"):
+                with suppress(OSError), open(f"/proc/{member}/task/{thread}/children") as file:
+                    members.extend(map(int, file.read().split()))
+    return members
+
+
 def _kill_on_hangup(pipe: int, group: int) -> None:
-    """Have the kernel kill the group when our end of the pipe closes, even if we die by SIGKILL.
+    """Has the kernel kill the group when our end of the pipe closes, even if we die by SIGKILL.
 
     A watchdog thread in the child would not do: solvers hold the GIL while they run.
     """

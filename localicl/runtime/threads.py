@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import copy_context
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from localicl.runtime.limits import budget, checkpoint, within
+from localicl.runtime.limits import available, budget, checkpoint, within
 
 T = TypeVar("T")
 
 #: Below this many steps, starting threads costs more than it saves.
 THREADED_WORK = 1e6
-#: The steps between checkpoints.
+#: The steps between checkpoints, which take about 50 ms.
 SLICE_WORK = 5e7
+#: On one core, longer work than this goes to a thread, so that one long piece cannot outlast the time limit.
+WATCHED_WORK = 20 * SLICE_WORK
+#: Work that is worth threads is cut into at least this many pieces, so that they end together.
+FEWEST_PIECES = 8
+#: How often a thread that waits comes to a checkpoint.
+WAIT_SECONDS = 0.05
 
 
 def aside(task: Callable[[], None], threads: int, stage: str) -> None:
-    """Run what cannot be interrupted in other threads, while this one heeds Ctrl-C and the time limit."""
+    """Runs what cannot be interrupted in other threads, while this one heeds Ctrl-C and the limits."""
     outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def guarded() -> None:
@@ -34,20 +41,74 @@ def aside(task: Callable[[], None], threads: int, stage: str) -> None:
     for _ in range(threads):
         threading.Thread(target=copy_context().run, args=(guarded,), daemon=True).start()
     while threads:
-        with suppress(Empty):
-            if error := outcomes.get(timeout=0.05):
-                raise error
-            threads -= 1
+        try:
+            error = outcomes.get(timeout=WAIT_SECONDS)
+        except Empty:
+            checkpoint(stage)
             continue
-        checkpoint(stage)
+        if error:
+            raise error
+        threads -= 1
 
 
-def spread(stage: str, task: Callable[[Any], T], pieces: Iterable[Any], work: float) -> list[T]:
-    """`task` of each piece, in order, on all cores, with a checkpoint before each."""
-    todo = list(enumerate(pieces))[::-1]
-    results: list[Any] = [None] * len(todo)
-    outer, stopped = budget(), threading.Event()
+def spread(
+    stage: str, task: Callable[[Any], T], pieces: Iterable[Any], work: float, memory: float = 0
+) -> list[T]:
+    """`task` of each piece, in order, on all cores, with a checkpoint before each.
+
+    `work` is the steps of all pieces. If one takes `memory` bytes, only as many run at once as fit.
+    """
+    results: list[T] = []
+    _in_order(stage, task, pieces, work, memory, results.append)
+    return results
+
+
+def summed(
+    stage: str,
+    task: Callable[[Any], T],
+    pieces: Iterable[Any],
+    work: float,
+    memory: float = 0,
+    add: Callable[[T, T], T] = operator.add,
+) -> T:
+    """The sum of what `spread` gives for one piece or more, without holding all of the terms.
+
+    They are added in order, so the rounding is the same on any number of cores.
+    """
+    total: list[T] = []
+
+    def take(term: T) -> None:
+        total.append(add(total.pop(), term) if total else term)
+
+    _in_order(stage, task, pieces, work, memory, take)
+    return total[0]
+
+
+def _in_order(
+    stage: str,
+    task: Callable[[Any], T],
+    pieces: Iterable[Any],
+    work: float,
+    memory: float,
+    take: Callable[[T], None],
+) -> None:
+    """Hands each result to `take` as soon as those before it have been handed over."""
+    todo = pieces if isinstance(pieces, Sequence) else list(pieces)
+    outer = budget()
     threads = min(outer.jobs, len(todo))
+    if memory and threads > 1:
+        threads = max(min(threads, int(available() // memory)), 1)
+    if work < (THREADED_WORK if threads > 1 else WATCHED_WORK):
+        for index, piece in enumerate(todo):
+            checkpoint(stage, index, len(todo))
+            take(task(piece))
+        return
+
+    indices = itertools.count()
+    early: dict[int, T] = {}
+    taken = 0
+    lock = threading.Lock()
+    stopped = threading.Event()
 
     def watch() -> None:
         if stopped.is_set():
@@ -56,29 +117,24 @@ def spread(stage: str, task: Callable[[Any], T], pieces: Iterable[Any], work: fl
             outer.watch()
 
     def drain() -> None:
-        while True:
-            try:
-                index, piece = todo.pop()
-            except IndexError:
-                return
-            checkpoint(stage, index, len(results))
-            results[index] = task(piece)
-
-    def drain_aside() -> None:
+        nonlocal taken
         with within(replace(outer, jobs=outer.jobs // threads, watch=watch)):
-            drain()
+            while (index := next(indices)) < len(todo):
+                checkpoint(stage, index, len(todo))
+                early[index] = task(todo[index])
+                with lock:
+                    while taken in early:
+                        take(early.pop(taken))
+                        taken += 1
 
-    if work < (THREADED_WORK if threads > 1 else 20 * SLICE_WORK):
-        drain()
-    else:
-        try:
-            aside(drain_aside, threads, "")
-        finally:
-            stopped.set()
-    return results
+    try:
+        aside(drain, threads, "")
+    finally:
+        stopped.set()
 
 
 def slices(count: int, work: float) -> list[tuple[int, int]]:
     """Ranges that cover `count` items in pieces of at most about 50 ms, whatever the number of cores."""
-    pieces = max(min(count, int(max(work / SLICE_WORK, min(work / THREADED_WORK, 8)))), 1)
+    wanted = max(work / SLICE_WORK, min(work / THREADED_WORK, FEWEST_PIECES))
+    pieces = max(int(min(count, wanted)), 1)
     return [(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]

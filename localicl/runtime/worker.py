@@ -37,7 +37,9 @@ class Job(Generic[T]):
 
     def __init__(self, name: str, function: Callable[..., T], *arguments: Any) -> None:
         checkpoint()
-        self.name, self._finished, self.worker = name, True, _acquire()
+        self.name = name
+        self._finished = True
+        self.worker = _acquire()
         try:
             self.send(function, *arguments)
         except BaseException:
@@ -94,6 +96,7 @@ class Job(Generic[T]):
 
     def close(self) -> None:
         if self._finished and self.worker.peak_memory < _RETIRE_BYTES:
+            self.worker.discharge()
             _idle.append(self.worker)
         else:
             _alive.discard(self.worker)
