@@ -4,16 +4,9 @@ from localicl.campaigns.compare import compare
 from localicl.campaigns.plots import plot_comparison
 from localicl.campaigns.verdicts import Comparison
 from localicl.compile.cnf import Cnf
-from localicl.engine.protocol import (
-    ApproximateCounter,
-    Backend,
-    Capabilities,
-    Counter,
-    Engine,
-    LpSolver,
-    Step,
-)
+from localicl.engine.protocol import ApproximateCounter, Backend, Capabilities, Counter, Engine, LpSolver
 from localicl.engine.registry import backends
+from localicl.engine.workload import Step
 from localicl.errors import (
     BackendBroken,
     BackendError,

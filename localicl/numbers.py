@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Context, Decimal
@@ -68,6 +69,14 @@ def to_decimal(value: int | Fraction | Decimal, digits: int = 17) -> str:
 
 def log2(value: int | Fraction) -> float:
     return math.log2(value.numerator) - math.log2(value.denominator) if value else -math.inf
+
+
+def log2_ratio(part: int, whole: int) -> float:
+    """Dividing first keeps the precision that two large logarithms would lose."""
+    if not part:
+        return -math.inf
+    is_in_range = abs(part.bit_length() - whole.bit_length()) < sys.float_info.max_exp - 3
+    return math.log2(part / whole) if is_in_range else math.log2(part) - math.log2(whole)
 
 
 def product(factors: Iterable[int]) -> int:

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 import localicl as li
 from conftest import need
+from localicl.engine.policy import POLICY
 from localicl.testing import Oracle
 
 X, Y, Q = [[1, 1, 1, 0], [-1, 0, 1, 1]], [1, 0], [[1, 0, 0, 0], [0, 0, 1, 1]]
@@ -170,22 +171,19 @@ def test_the_plan_names_a_route_without_solving():
     assert "mcmc" in li.Posterior(li.generate("perceptron", 300, 9, 600, noise=0.1)).plan()[0].note
 
 
-def test_a_daunting_problem_is_announced_before_the_work():
+def test_a_run_with_no_end_in_sight_says_so(monkeypatch):
+    monkeypatch.setattr("localicl_backends.auto.parts.POLICY", replace(POLICY, warn_after=0.1))
     with warnings.catch_warnings(), pytest.raises(li.LocalICLWarning, match="not expected to finish"):
         warnings.simplefilter("error", li.LocalICLWarning)
-        li.Posterior(li.generate("perceptron", 400, 9, 300), timeout=100).count()
+        li.Posterior(li.generate("perceptron", 100, 9, 70, queries=1), timeout=100).predict()
 
 
 @pytest.mark.parametrize(("n", "m", "jobs"), [(60, 22, 1), (60, 22, 2), (48, 85, 1)])
-def test_the_race_gives_the_counters_answer(monkeypatch, n, m, jobs):
+def test_the_race_gives_the_counters_answer(n, m, jobs):
     need("ganak")
     problem = li.generate("perceptron", n, 5, m, queries=3)
     wanted = li.Posterior(problem).fractions()
-    monkeypatch.setattr("localicl_backends.search.session.SearchSession.is_promising", lambda *_: False)
-    monkeypatch.setattr("localicl_backends.elimination.layout.MAX_WIDTH", 3)
-    monkeypatch.setattr("localicl_backends.sweep.session.MAX_BITS", 3)
-    monkeypatch.setattr("localicl_backends.contraction.session.MAX_SIZE", 3)
-    assert li.Posterior(problem, jobs=jobs).fractions() == wanted
+    assert li.Posterior(problem, "auto:engines=", jobs=jobs).fractions() == wanted
 
 
 def test_orders_without_goatd(monkeypatch):

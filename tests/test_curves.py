@@ -76,36 +76,6 @@ def test_an_executor_changes_nothing():
     assert (shared_out == li.predictive_curves(li.BinarizedPerceptron(13), xs, ys, 0.1)).all()
 
 
-class Tensor:
-    """As much of a torch tensor as the baseline touches."""
-
-    def __init__(self, data):
-        self.data = np.array(data)
-
-    detach = cpu = float = lambda self: self
-
-    def new_tensor(self, data):
-        return Tensor(data)
-
-    def __array__(self, dtype=None, copy=None):
-        return self.data
-
-
-@pytest.mark.parametrize("task", ["parity", "sparse_parity", "majority"])
-def test_the_baseline_learns_each_task(task):
-    xs = np.random.default_rng(1).choice((-1, 1), (4, 60, 6))
-    ys = 2 * (xs[..., :2].sum(axis=2) >= 1 if task == "majority" else (xs[..., :2] > 0).sum(axis=2) % 2) - 1
-    baseline = li.BayesBaseline(task)
-    signs = baseline(Tensor(xs), Tensor(ys)).data
-    assert baseline.name and (abs(signs) == 1).all() and (signs[:, -10:] == ys[:, -10:]).all()
-    assert (baseline(xs, ys, inds=[7, 2]) == signs[:, [7, 2]]).all()
-
-
-def test_tasks_whose_inputs_depend_on_the_target_are_not_offered():
-    with pytest.raises(li.InputError, match="valid: parity"):
-        li.BayesBaseline("conjunction")
-
-
 def test_npz_in_and_npy_out(tmp_path):
     xs, ys = episodes(li.Parity(4), 3, 5)
     np.savez(tmp_path / "e.npz", xs=xs, ys=ys)

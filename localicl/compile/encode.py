@@ -143,11 +143,6 @@ def _zero_cubes(table: str) -> list[tuple[tuple[int, int], ...]]:
     return cover(zeros, zeros, len(table).bit_length() - 1)[0]
 
 
-def encoding_seconds(functions: Functions) -> float:
-    """Roughly what it takes to encode them and hand the clauses to a solver."""
-    return float(np.where(functions.zeros == 1, 1, 2.0 ** np.minimum(functions.widths - 1, 9)).sum() * 5e-6)
-
-
 def to_cnf(formula: Formula) -> Cnf:
     """A CNF whose weighted count is the formula's sum. Bit b is variable b + 1."""
     encoder = Encoder(formula.n)

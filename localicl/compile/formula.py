@@ -23,9 +23,8 @@ class Formula:
     """A sum over the w in {0,1}^n on which every `hard` function is 1.
 
     Each w weighs the product of its bits' `weights` and its `soft` functions' `penalties`: a pair for
-    each function, by its value. All these are positive integers, and no function weighs more at 0 than
-    at 1. With a `shown` mask, the sum is over the shown bits only, and the others merely have to be able
-    to satisfy the hard functions.
+    each function, by its value. All these are positive integers. With a `shown` mask, the sum is over the
+    shown bits only, and the others merely have to be able to satisfy the hard functions.
     """
 
     weights: Weights
@@ -60,6 +59,21 @@ class Formula:
         """With this pair for every soft function."""
         return replace(self, penalties=Weights.same(penalty, len(self.soft)))
 
+    def log_weights(self, descriptions: Array) -> Array:
+        """The base-2 logarithm of each row's term, as a share of `scale`. Hard functions are not read."""
+        logs = np.zeros(len(descriptions))
+        for weights, values in (
+            (self.weights, descriptions),
+            (self.penalties, self.soft.evaluate(descriptions)),
+        ):
+            logs += np.take_along_axis(weights.logs(), values.T, axis=1).sum(axis=0)
+        return logs
+
+    @property
+    def scale(self) -> Factored:
+        """The product of the larger weight of every pair, which no term exceeds."""
+        return self.weights.largest * self.penalties.largest
+
     def requiring(self, more: Functions) -> Formula:
         return replace(self, hard=Functions.join([self.hard, more]))
 
@@ -84,20 +98,25 @@ class Formula:
 
 @dataclass(frozen=True, eq=False)
 class Episodes:
-    """Contexts of `steps` examples each, under one prior. A wrong label costs a factor `odds`."""
+    """Contexts of `steps` examples each, end to end, under one prior."""
 
     prior: Formula
     agreements: Functions
     steps: int
-    odds: float
+    #: Each example's weights when it is got wrong, which may be 0, and right.
+    likelihoods: Weights
 
     def __len__(self) -> int:
         return len(self.agreements) // self.steps
 
+    @property
+    def odds(self) -> float:
+        wrong, right = self.likelihoods.pairs[0]
+        return wrong / right
+
     def cut(self, first: int, last: int) -> Episodes:
-        return replace(
-            self, agreements=self.agreements.take(np.arange(first * self.steps, last * self.steps))
-        )
+        rows = np.arange(first * self.steps, last * self.steps)
+        return replace(self, agreements=self.agreements.take(rows), likelihoods=self.likelihoods.take(rows))
 
 
 def prior_formula(problem: Problem) -> Formula:
@@ -146,10 +165,16 @@ def version_space_formula(problem: Problem) -> Formula:
     return _unweighted(problem).requiring(problem.examples.agreeing(problem.labels))
 
 
+def profile_digit_bytes(n: int) -> int:
+    """The bytes that hold any number of descriptions."""
+    return n // 8 + 1
+
+
 def profile_formula(problem: Problem) -> Formula:
-    """The same descriptions, with the examples as soft functions whose failures are to be counted."""
+    """The same descriptions, each weighing a large base to the power of its number of errors."""
     agreements = problem.examples.agreeing(problem.labels)
-    return _softened(_unweighted(problem), agreements, Weights.uniform(len(agreements)))
+    base = 1 << 8 * profile_digit_bytes(problem.n)
+    return _softened(_unweighted(problem), agreements, Weights.same((base, 1), len(agreements)))
 
 
 def _unweighted(problem: Problem) -> Formula:

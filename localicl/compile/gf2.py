@@ -83,15 +83,11 @@ def _ends(xors: Functions) -> tuple[Array, Array]:
     return np.minimum.reduceat(bits, xors.starts[:-1]), np.maximum.reduceat(bits, xors.starts[:-1])
 
 
-def _steps(xors: Functions) -> float:
+def gauss_steps(xors: Functions) -> float:
     """Roughly the loop steps that elimination takes."""
     low, high = _ends(xors)
     span = int((high - low).max(initial=0))
     return len(xors.bits) + len(xors) * (1 + min(span, len(xors)) / 2) * (4 + span / 500)
-
-
-def gauss_seconds(xors: Functions) -> float:
-    return 2e-4 + 3e-9 * _steps(xors)
 
 
 def sums(rows: Array, starts: Array) -> Array:
@@ -115,7 +111,7 @@ class System:
         # In order of their first bit, the rows of a banded system never leave the band.
         low, high = _ends(xors)
         order = np.arange(len(xors)) if in_order else stable_order(low)
-        size, work = int((high - low).max(initial=0)) // 64 + 2, _steps(xors)
+        size, work = int((high - low).max(initial=0)) // 64 + 2, gauss_steps(xors)
         for first, last in slices(len(xors), max(work, len(xors) * size * SLICE_WORK / 1e7)):
             checkpoint("Gaussian elimination", first, len(xors))
             reserve(24.0 * (room := self.used + (last - first) * size), "Gaussian elimination")

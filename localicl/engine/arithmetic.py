@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from localicl.compile.probes import Probes, normalised
 from localicl.engine.session import Precision, Session
 from localicl.errors import OutOfReach
 from localicl.model.functions import THRESHOLD, Functions
+from localicl.model.prior import Weights
 from localicl.numbers import product
 from localicl.runtime.kernels import helper
 from localicl.runtime.threads import spread
@@ -31,6 +32,40 @@ FINGERPRINT_PRIMES = 6
 _SEGMENT = 1 << 12
 
 Values = TypeVar("Values", float, Array)
+
+#: The kinds of arithmetic: sums of products of floats, of their logarithms or of residues, or the largest
+#: sum of logarithms.
+FLOATS, LOGARITHMS, RESIDUES, MAXIMA = range(4)
+
+
+class Arithmetic(NamedTuple):
+    kind: int
+    #: The prime that residues are taken by.
+    modulus: float = 0.0
+
+
+IN_FLOATS = Arithmetic(FLOATS)
+
+
+@helper
+def reduce(x: Values, arithmetic: Arithmetic) -> Values:
+    """The residue nearest to 0, so that the product of two is exact. Other numbers stay as they are."""
+    if arithmetic.kind != RESIDUES:
+        return x
+    residue: Values = x - np.rint(x * (1 / arithmetic.modulus)) * arithmetic.modulus
+    return residue
+
+
+def pairs_in(weights: Weights, arithmetic: Arithmetic) -> Array:
+    """The (items, 2) weights as residues, as shares of the larger in each pair, or as their natural logs."""
+    if arithmetic.kind in (LOGARITHMS, MAXIMA):
+        return weights.logs() * math.log(2)
+    if arithmetic.kind == RESIDUES:
+        prime = int(arithmetic.modulus)
+        table = [[(x + prime // 2) % prime - prime // 2 for x in pair] for pair in weights.pairs]
+        return np.array(table, float).reshape(-1, 2).take(weights.index, axis=0)
+    shares = [[x / max(pair) for x in pair] for pair in weights.pairs]
+    return np.array(shares).reshape(-1, 2).take(weights.index, axis=0)
 
 
 @helper
@@ -69,7 +104,7 @@ def passes(bits: float) -> int:
 
 
 def integers(
-    residues: Callable[[float], Array], bits: float | Array, precision: Precision, work: float
+    residues: Callable[[Arithmetic], Array], bits: float | Array, precision: Precision, work: float
 ) -> Array:
     """The integers below 2^bits that have the given residues. `bits` may have one bound for each."""
     count = passes(float(np.max(bits, initial=0)))
@@ -79,7 +114,7 @@ def integers(
     needed = None if np.isscalar(bits) else (np.maximum(bits, 0) + 1) // PRIME_BITS + 1
 
     def one(index: int) -> Array:
-        values = residues(float(moduli[index])).astype(np.int64) % moduli[index]
+        values = residues(Arithmetic(RESIDUES, float(moduli[index]))).astype(np.int64) % moduli[index]
         return (values if needed is None else values[needed > index]).astype(np.int32)
 
     rows = spread("exact arithmetic", one, range(count), work * count)
@@ -128,8 +163,7 @@ def numbers(formula: Formula, modulus: float) -> tuple[Array, Array]:
 
 def largest_bits(formula: Formula) -> float:
     """An upper bound on the size of the total."""
-    weights = sum(math.log2(sum(pair)) * count for pair, count in formula.weights.counts)
-    return weights + math.log2(max(formula.penalty)) * len(formula.soft)
+    return formula.weights.total.log2() + formula.penalties.largest.log2()
 
 
 def information(hard: Functions) -> float:
@@ -149,7 +183,7 @@ class KernelSession(Session):
     #: Roughly the loop steps of one pass.
     work = 0.0
 
-    def factors(self, modulus: float) -> Array:
+    def factors(self, arithmetic: Arithmetic) -> Array:
         """The residues of some numbers whose product is the total."""
         raise NotImplementedError
 
@@ -157,16 +191,16 @@ class KernelSession(Session):
         """The logarithms of those numbers."""
         return np.array([self.log_total()])
 
-    def tally_pass(self, probes: Probes, modulus: float) -> Array:
+    def tally_pass(self, probes: Probes, arithmetic: Arithmetic) -> Array:
         raise NotImplementedError
 
-    def marginal_pass(self, modulus: float) -> Array:
+    def marginal_pass(self, arithmetic: Arithmetic) -> Array:
         n = self.formula.n
         ones = np.ones(n, np.int64)
         units = Probes(
             np.zeros(n, np.uint8), np.arange(n + 1), np.arange(n), ones, ones, 2 * np.arange(n + 1)
         )
-        return self.tally_pass(units, modulus).reshape(n, 2)
+        return self.tally_pass(units, arithmetic).reshape(n, 2)
 
     def _bits(self, width: int) -> float:
         """A probe of this width is weighed against the factors that it touches, and no others."""
@@ -179,13 +213,13 @@ class KernelSession(Session):
 
     def tally(self, probes: Probes, precision: Precision) -> Array:
         if precision is Precision.FLOAT:
-            return normalised(probes, self.tally_pass(probes, REAL))
+            return normalised(probes, self.tally_pass(probes, IN_FLOATS))
         bits = self._bits(np.diff(probes.starts).max(initial=0))
-        return integers(lambda modulus: self.tally_pass(probes, modulus), bits, precision, self.work)
+        return integers(lambda arithmetic: self.tally_pass(probes, arithmetic), bits, precision, self.work)
 
     def marginals(self, precision: Precision) -> Array:
         if precision is not Precision.FLOAT:
             return integers(self.marginal_pass, self._bits(1), precision, self.work)
-        weights = self.marginal_pass(REAL)
+        weights = self.marginal_pass(IN_FLOATS)
         shares: Array = weights / weights.sum(axis=1, keepdims=True)
         return shares

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from localicl.engine.protocol import Backend, LpSolver
-from localicl.engine.registry import create, entries
+from localicl.engine.registry import backend_class, create, entries
 from localicl.errors import BackendUnsuitable, InputError, UnknownBackend, brief, unknown
 from localicl.formats.files import Path
 
@@ -39,13 +39,27 @@ class Config:
                 f"you name; if you trust it, pass --config {self.path}"
             )
         use = str(options.pop("use", "command" if "command" in options else name))
+        options |= {key.strip(): value.strip() for key, _, value in pairs}
         try:
-            backend = create(use.lower(), options | {key.strip(): value.strip() for key, _, value in pairs})
+            kind = backend_class(use.lower())
         except UnknownBackend:
             raise UnknownBackend(unknown("backend", use, sorted({*entries(), *self.backends}))) from None
+        for option in fields(kind):
+            if option.metadata.get("names") == "backends" and option.name in options:
+                options[option.name] = self._members(name, options[option.name])
+        backend = create(use.lower(), options)
         if "command" in options:  # An executable has no other name than the user's.
             object.__setattr__(backend, "name", name)
         return backend
+
+    def _members(self, owner: str, names: object) -> tuple[Backend, ...]:
+        """The backends that an option lists. In a `key=value` pair their names are joined by +."""
+        if isinstance(names, str):
+            names = [name for name in names.split("+") if name.strip()]
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise InputError(f'{owner}: expected names of backends, such as ["ganak"], not {brief(names)}')
+        others = replace(self, backends={name: own for name, own in self.backends.items() if name != owner})
+        return tuple(map(others.create, names))
 
 
 def read_config(path: Path | None = None) -> Config:

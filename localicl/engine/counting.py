@@ -11,8 +11,9 @@ from localicl.caching import cached_property
 from localicl.compile.cnf import Cnf
 from localicl.compile.encode import Encoder, error_counter, to_cnf
 from localicl.compile.formula import Formula
-from localicl.engine.protocol import Counter, Step, Workload
+from localicl.engine.protocol import Counter
 from localicl.engine.session import Precision, Session, at_precision
+from localicl.engine.workload import Step, Workload
 from localicl.errors import BackendFailed, brief
 from localicl.model.functions import NO_FUNCTIONS, UNSET, Functions
 from localicl.numbers import product

@@ -1,4 +1,4 @@
-"""What a backend is: a frozen dataclass whose fields are its options.
+"""The kinds of backend.
 
 Subclass `Counter` to count the models of a CNF, `Engine` to take over the whole sum, or `LpSolver`.
 This module imports no NumPy, because workers import it to run a counter.
@@ -6,73 +6,20 @@ This module imports no NumPy, because workers import it to run a counter.
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING
 
-from localicl.runtime.limits import budget
+from localicl.engine.backend import Backend, Capabilities
 from localicl.runtime.worker import isolated
 
 if TYPE_CHECKING:
     from localicl.arrays import Array
     from localicl.compile.cnf import Cnf
-    from localicl.compile.formula import Episodes, Formula
+    from localicl.compile.formula import Formula
     from localicl.engine.session import Session
     from localicl.linear.program import LinearProgram
-    from localicl.model.functions import Functions
 
-Guarantee = Literal["exact", "pac", "estimate"]
-
-
-@dataclass(frozen=True)
-class Capabilities:
-    """What a backend can do. The planner, `localicl backends` and the contract suite all read this."""
-
-    guarantee: Guarantee = "exact"
-    #: It takes weights itself. A counter without them gets noise and priors as plain counts.
-    weights: bool = False
-    projection: bool = False
-    #: It gives totals: counts, evidence and error profiles.
-    totals: bool = True
-    samples: bool = True
-    #: It takes any problem, given the time. Otherwise it may refuse one as unsuitable.
-    general: bool = True
-
-
-@dataclass(frozen=True)
-class Workload:
-    """What will be asked: these queries, perhaps as exact numbers, which take several passes."""
-
-    queries: Functions | None = None
-    exact: bool = False
-    #: The route must not depend on the clock or the cores, as seeded draws would then change with it.
-    repeatable: bool = False
-
-    @property
-    def cores(self) -> int:
-        """The number to plan for."""
-        return 1 if self.repeatable else budget().jobs
-
-
-@dataclass(frozen=True)
-class Step:
-    """One line of a plan. `seconds` is rough, and NaN where nothing can be said beforehand."""
-
-    backend: str
-    bits: int
-    functions: int
-    seconds: float = math.nan
-    memory: float = math.nan
-    note: str = ""
-
-
-@dataclass(frozen=True)
-class Backend:
-    #: The name in answers and messages.
-    name: ClassVar[str]
-    capabilities: ClassVar[Capabilities] = Capabilities()
-    #: The modules that must be installed, each with the distribution that provides it.
-    requires: ClassVar[dict[str, str]] = {}
+__all__ = ["ApproximateCounter", "Backend", "Capabilities", "Counter", "Engine", "LpSolver"]
 
 
 @dataclass(frozen=True)
@@ -82,13 +29,6 @@ class Engine(Backend):
     def open(self, formula: Formula, seed: int) -> Session:
         """Prepare to answer. Work should wait until a question needs it."""
         raise NotImplementedError
-
-    def curves(self, episodes: Episodes) -> Array | None:
-        """The (episodes, steps, 2) weights of each label being wrong and right, given the steps before it.
-
-        None if the posterior cannot be carried from step to step; each prefix is then opened anew.
-        """
-        return None
 
 
 @dataclass(frozen=True)

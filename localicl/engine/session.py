@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import pairwise
@@ -9,13 +10,22 @@ from itertools import pairwise
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.formula import Formula
+from localicl.compile.formula import Episodes, Formula, profile_digit_bytes
 from localicl.compile.probes import Probes, odds_of, probes_of
-from localicl.engine.protocol import Backend, Step, Workload
-from localicl.errors import BackendUnsuitable
+from localicl.engine.backend import Backend, Guarantee
+from localicl.engine.policy import POLICY
+from localicl.engine.workload import Cost, Step, Workload
+from localicl.errors import BackendFailed, BackendUnsuitable
 from localicl.model.functions import TABLE, THRESHOLD, Functions, LocalFunction, Threshold, Xor
 from localicl.model.inputs import read_functions
-from localicl.numbers import log2
+from localicl.numbers import Rounded, log2, rounded
+
+#: The most by which one operation on doubles is off, as a share of its result.
+UNIT_ROUNDOFF = 2.0**-53
+#: The roundings that each bit and function can add to a term, and that sums of terms can add to that.
+ROUNDINGS_EACH, ROUNDINGS_OF_SUMS = 4, 256
+#: Shares that are further than this from summing to 1 show a fault.
+SUM_TOLERANCE = 1e-9
 
 
 class Precision(Enum):
@@ -25,6 +35,10 @@ class Precision(Enum):
     EXACT = "exact"
     #: Integers that need only be right modulo `arithmetic.fingerprint_modulus()`.
     FINGERPRINT = "fingerprint"
+
+    @property
+    def dtype(self) -> type:
+        return float if self is Precision.FLOAT else object
 
 
 @dataclass(frozen=True)
@@ -41,29 +55,83 @@ class Estimates:
 
 
 class Session:
-    """Implement `total`, `sample`, and either `tally` or `odds`; or `estimates` if inexact.
+    """Implement `total`, `sample`, and either `tally` or `odds`; or `estimates` if it gives no certainty.
 
+    To be chosen by `auto`, also implement `cost`, and `advance` if there is work to do before that is known.
     Apart from the totals and the profile, nothing is asked of a formula whose sum is zero.
     """
 
     def __init__(self, backend: Backend, formula: Formula, seed: int) -> None:
-        self.backend, self.formula, self.seed = backend, formula, seed
+        self.backend = backend
+        self.formula = formula
+        self.seed = seed
         if formula.shown is not None and not backend.capabilities.projection:
             raise self.unsuitable("count a projected CNF; try auto or ganak")
 
     def unsuitable(self, task: str) -> BackendUnsuitable:
         return BackendUnsuitable(f"{self.backend.name} cannot {task}")
 
-    def step(self, seconds: float = np.nan, memory: float = np.nan, note: str = "") -> Step:
-        size = len(self.formula.hard) + len(self.formula.soft)
-        return Step(self.backend.name, self.formula.n, size, float(seconds), float(memory), note)
+    def checked(self, weights: Array, offsets: Array, precision: Precision) -> Array:
+        """The weights, if each run from one offset to the next can be a distribution."""
+        sums = np.add.reduceat(weights, offsets[:-1]) if len(weights) == offsets[-1] > 0 else np.zeros(0)
+        if len(sums) == len(offsets) - 1 and (precision is Precision.FINGERPRINT or (weights >= 0).all()):
+            is_whole = abs(sums - 1) < SUM_TOLERANCE if precision is Precision.FLOAT else sums > 0
+            if precision is Precision.FINGERPRINT or is_whole.all():
+                return weights
+        raise BackendFailed(
+            f"{self.backend.name} gave weights that are not a distribution; please report this"
+        )
 
-    def plan(self, workload: Workload) -> list[Step]:
-        """What answering would take from here on, found without answering."""
-        return [self.step()]
+    @property
+    def guarantee(self) -> Guarantee:
+        """What the answers to the expected workload promise."""
+        return self.backend.capabilities.guarantee
+
+    @property
+    def routes(self) -> list[str]:
+        """The methods that give those answers."""
+        return [self.backend.name]
+
+    @property
+    def missing(self) -> float:
+        """Under `bounds`, all answers are of a part of the sum, and the rest is at most this share of it."""
+        return 0.0
+
+    @property
+    def rounding(self) -> float:
+        """The most by which a weight or total that is given as a float is off, as a share of itself."""
+        size = self.formula.n + len(self.formula.soft)
+        return (ROUNDINGS_EACH * size + ROUNDINGS_OF_SUMS) * UNIT_ROUNDOFF
+
+    def cost(self, workload: Workload) -> Cost:
+        """What answering would take from here on. It must return at once, and leave any work to `advance`."""
+        return Cost()
+
+    def advance(self, workload: Workload, seconds: float) -> None:
+        """Takes the `next_step` that `cost` announced, which is to last about so long."""
 
     def expect(self, workload: Workload) -> None:
-        """A hint of what is about to be asked."""
+        """Prepares for the workload, for as long as that is cheap beside answering it."""
+        while (cost := self.cost(workload)).is_firm:
+            if not cost.next_step < POLICY.shares[cost.effort].limit * cost.seconds:
+                return
+            self.advance(workload, cost.next_step)
+
+    def salvage(self, workload: Workload) -> bool:
+        """After a limit cut `expect` short: whether it can still answer at once, within wider bounds."""
+        return 0 < self.missing < 1
+
+    def plan(self, workload: Workload) -> list[Step]:
+        """How the workload would be answered, found without answering."""
+        Session.expect(self, workload)
+        cost = self.cost(workload)
+        if cost.is_firm and math.isfinite(cost.seconds):
+            return [self.step(cost.seconds, cost.memory, cost.note)]
+        return [self.step(note=cost.note)]
+
+    def step(self, seconds: float = math.nan, memory: float = math.nan, note: str = "") -> Step:
+        size = len(self.formula.hard) + len(self.formula.soft)
+        return Step(self.backend.name, self.formula.n, size, float(seconds), float(memory), note)
 
     def total(self) -> int:
         raise self.unsuitable("give a count, the evidence or an error profile")
@@ -71,6 +139,10 @@ class Session:
     def log_total(self) -> float:
         """The total's logarithm to base 2, which may be far cheaper than the total."""
         return log2(self.total())
+
+    def rounded_total(self) -> Rounded:
+        """The total to about the precision of a double, which may be far cheaper too."""
+        return Rounded(rounded(self.total()))
 
     def is_zero(self) -> bool:
         return bool(len(self.formula.hard)) and self.log_total() == -np.inf
@@ -104,14 +176,30 @@ class Session:
         """A (count, n) uint8 array of independent draws."""
         raise self.unsuitable("draw exact samples")
 
+    def most_probable(self, count: int) -> Array:
+        """The `count` heaviest descriptions, or all if there are fewer, as uint8 rows from the heaviest."""
+        raise self.unsuitable("find the most probable descriptions; try auto")
+
+    def updated(self, formula: Formula) -> Session | None:
+        """A session on `formula` that builds on this one's work, or None if none of that would help.
+
+        The formula is ours with more functions at the end of `hard` or `soft`. This session stays valid.
+        """
+        return None
+
+    def curves(self, episodes: Episodes) -> Array | None:
+        """The (episodes, steps, 2) weights of each label being wrong and right, given the steps before it.
+
+        The formula is the episodes' prior. None means that the posterior cannot be carried from step to step.
+        """
+        return None
+
     def profile(self) -> list[int]:
         """Entry j counts the w on which j soft functions are 0.
 
-        With a penalty of 2^(n + 1) for each failure, these are the digits of the total.
+        It is asked of a `profile_formula`, whose total has these counts as its digits.
         """
-        size = self.formula.n // 8 + 1
-        total = type(self)(self.backend, self.formula.penalised((1 << 8 * size, 1)), self.seed).total()
-        return digits_of(total, size, len(self.formula.soft) + 1)
+        return digits_of(self.total(), profile_digit_bytes(self.formula.n), len(self.formula.soft) + 1)
 
 
 def digits_of(number: int, size: int, count: int) -> list[int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.formula import Episodes, posterior_formula, prior_formula
+from localicl.compile.formula import Episodes, likelihood, posterior_formula, prior_formula
 from localicl.engine.arithmetic import log_numbers
 from localicl.engine.config import BackendLike
 from localicl.engine.protocol import Backend, Engine
@@ -104,13 +105,12 @@ def batch_curves(
 def _curves(backend: Backend, seed: int, exact_ties: bool, batch: Batch) -> Array:
     problem, noise = batch.problem, read_noise(batch.problem.noise)
     prior, odds = prior_formula(problem), None
-    episodes = Episodes(
-        prior, problem.examples.agreeing(problem.labels), batch.steps, float(noise / (1 - noise))
-    )
+    episodes = Episodes(prior, problem.examples.agreeing(problem.labels), batch.steps, likelihood(problem)[0])
     if len(prior.hard) and len(support := list_models(prior, LIST_LIMIT + 1)) <= LIST_LIMIT and support:
         odds = np.array([_carried(episodes.cut(i, i + 1), support, batch, 0) for i in range(len(batch))])
     elif isinstance(backend, Engine) and (not noise or episodes.odds > 1e-100):
-        odds = backend.curves(episodes)
+        with suppress(BackendUnsuitable):
+            odds = backend.open(prior, seed).curves(episodes)
     if odds is None:
         anew = partial(_by_prefixes, backend, seed, batch, episodes)
         odds = np.array(spread("episodes", anew, range(len(batch)), SLICE_WORK))

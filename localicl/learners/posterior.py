@@ -21,11 +21,12 @@ from localicl.compile.formula import (
     version_space_formula,
 )
 from localicl.engine.arithmetic import fingerprint_modulus
+from localicl.engine.backend import Guarantee
 from localicl.engine.config import BackendLike, resolve
 from localicl.engine.opening import open_session
-from localicl.engine.protocol import Guarantee, Step, Workload
 from localicl.engine.sat import conflict
 from localicl.engine.session import Estimates, Precision, Session
+from localicl.engine.workload import Step, Workload
 from localicl.errors import BackendUnsuitable, Inconsistent, InputError
 from localicl.model.families import functions_of
 from localicl.model.functions import Functions
@@ -90,7 +91,7 @@ class Posterior:
             kind = posterior_formula
         with self._lock, self.limits.applied():
             # A session that a limit or Ctrl-C cut short may be half-built, so it is not kept.
-            key = kind, bool(workload and workload.repeatable)
+            key = kind, bool(workload and workload.draws)
             session = self._sessions.pop(key, None) or open_session(
                 self.backend, kind(self.problem), self.seed
             )
@@ -188,7 +189,7 @@ class Posterior:
         """A (count, n) array of independent draws, or (count, shown bits) for a projected CNF."""
         reserve(whole_number(count, "the number of draws") * 2.0 * self.problem.n, "this many draws")
         rng = np.random.default_rng(self.seed if seed is None else seed)
-        with self._conditioned(Workload(self._bits, repeatable=True)) as session:
+        with self._conditioned(Workload(self._bits, draws=True)) as session:
             draws = session.sample(count, rng)
         return draws if self.problem.shown is None else draws[:, self.problem.shown]
 
@@ -239,7 +240,7 @@ class Posterior:
 
     def error_profile(self) -> list[int]:
         """Entry j is the number of descriptions that get exactly j examples wrong."""
-        with self._open(profile_formula, None) as session:
+        with self._open(profile_formula, Workload(exact=True)) as session:
             return session.profile()
 
     def plan(self, Q: Any = None, fractions: bool = False) -> list[Step]:

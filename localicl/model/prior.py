@@ -15,7 +15,7 @@ from localicl.caching import cached_property
 from localicl.errors import InputError, brief
 from localicl.model.functions import UNSET, Functions, LocalFunction, Threshold
 from localicl.model.inputs import read_functions, whole_number
-from localicl.numbers import Factored, Number, to_fraction
+from localicl.numbers import Factored, Number, log2_ratio, to_fraction
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +65,17 @@ class Weights:
     def total(self) -> Factored:
         """The sum of those products over all values."""
         return Factored(tuple((sum(pair), count) for pair, count in self.counts))
+
+    @property
+    def largest(self) -> Factored:
+        """The largest of those products."""
+        return Factored(tuple((max(pair), count) for pair, count in self.counts))
+
+    def logs(self) -> Array:
+        """An (items, 2) array of each weight's base-2 logarithm, as a share of the larger in its pair."""
+        table = [[log2_ratio(weight, max(pair)) for weight in pair] for pair in self.pairs]
+        logs: Array = np.array(table).reshape(-1, 2)[self.index]
+        return logs
 
     def exact(self) -> Array:
         """An (n, 2) array of Python integers."""

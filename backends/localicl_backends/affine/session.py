@@ -3,64 +3,58 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from localicl.arrays import Array
 from localicl.caching import cached_property
-from localicl.compile.formula import Episodes, Formula
-from localicl.compile.gf2 import DENIED, IMPLIED, System, add_row, gauss_seconds, truths
+from localicl.compile.formula import Episodes
+from localicl.compile.gf2 import DENIED, IMPLIED, System, add_row, truths
 from localicl.compile.probes import Probes, merged
-from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Precision, Session, at_precision
-from localicl.errors import BackendUnsuitable
+from localicl.engine.workload import Cost, Workload
 from localicl.model.functions import XOR
 from localicl.runtime.kernels import Kernel
 from localicl.runtime.limits import checkpoint
 from localicl.runtime.threads import slices
 from localicl.runtime.words import ones
-from localicl_backends.affine.syndromes import SyndromeSession
+from localicl_backends.affine.cost import gauss_seconds
+from localicl_backends.shared.timings import SECONDS
 
 #: A query that is not an XOR is answered by listing the values of its bits.
 MAX_QUERY_WIDTH = 16
 
 
-@dataclass(frozen=True)
-class Affine(Engine):
-    """Linear algebra over GF(2), for parities under a uniform prior; with noise, if m is not far past N."""
+class AffineSession(Session):
+    def cost(self, workload: Workload) -> Cost:
+        if workload.best:
+            return Cost()
+        if episodes := workload.episodes:
+            return Cost(len(episodes) * SECONDS["gauss"] if self._carries(episodes) else math.inf)
+        seconds, queries = 0 if "system" in vars(self) else gauss_seconds(self.formula.hard), workload.queries
+        if queries:
+            widths = queries.widths[queries.kinds != XOR]
+            if widths.max(initial=0) > MAX_QUERY_WIDTH:
+                return Cost()
+            seconds += SECONDS["affine.literal"] * len(queries.bits)
+            seconds += SECONDS["affine.step"] * (widths << widths).sum()
+        return Cost(seconds, 100.0 * self.formula.n, "Gaussian elimination")
 
-    name = "affine"
-    capabilities = Capabilities(general=False)
-
-    def open(self, formula: Formula, seed: int) -> Session:
-        if not (formula.weights.is_uniform and (formula.functions.kinds == XOR).all()):
-            raise BackendUnsuitable("affine cannot take anything but XORs under a uniform prior")
-        return (SyndromeSession if len(formula.soft) else AffineSession)(self, formula, seed)
+    def _carries(self, episodes: Episodes) -> bool:
+        return not (episodes.odds or len(self.formula.hard) or (episodes.agreements.kinds != XOR).any())
 
     def curves(self, episodes: Episodes) -> Array | None:
         """Each example is implied, denied, or a new equation."""
-        prior, agreements = episodes.prior, episodes.agreements
-        if episodes.odds or not prior.is_plain or len(prior.hard) or (agreements.kinds != XOR).any():
+        if not self._carries(episodes):
             return None
         outcomes = np.empty((len(episodes), episodes.steps))
         for episode in range(len(episodes)):
             checkpoint("episodes", episode, len(episodes))
             own = episodes.cut(episode, episode + 1).agreements
-            outcomes[episode] = System(own, prior.n, in_order=True).outcomes
+            outcomes[episode] = System(own, self.formula.n, in_order=True).outcomes
         is_denied = outcomes == DENIED
         is_reached = is_denied.cumsum(axis=1) == is_denied
         return np.stack([is_reached & (outcomes != IMPLIED), is_reached & ~is_denied], axis=2).astype(float)
-
-
-class AffineSession(Session):
-    def plan(self, workload: Workload) -> list[Step]:
-        seconds, queries = 0 if "system" in vars(self) else gauss_seconds(self.formula.hard), workload.queries
-        if queries:
-            widths = queries.widths[queries.kinds != XOR]
-            too_wide = widths.max(initial=0) > MAX_QUERY_WIDTH
-            seconds += math.inf if too_wide else 2e-8 * len(queries.bits) + 1e-9 * (widths << widths).sum()
-        return [self.step(seconds, 100.0 * self.formula.n, "Gaussian elimination")]
 
     @cached_property
     def system(self) -> System:

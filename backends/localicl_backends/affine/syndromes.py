@@ -7,21 +7,21 @@ signed sum over the 2^d combinations of the checks. It is taken in integers, so 
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from localicl.arrays import Array, sizes_of
+from localicl.arrays import Array, row_sums, sizes_of
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
-from localicl.compile.gf2 import System, add_row, gauss_seconds, sums
+from localicl.compile.gf2 import System, add_row, sums
 from localicl.compile.probes import Probes, probes_of
-from localicl.engine.protocol import Backend, Step, Workload
+from localicl.engine.protocol import Backend
 from localicl.engine.session import Precision, Session, at_precision
+from localicl.engine.workload import Cost, Workload
 from localicl.model.functions import XOR, Functions
 from localicl.runtime.kernels import Kernel
 from localicl.runtime.threads import slices, spread
 from localicl.runtime.words import lowest, ones
+from localicl_backends.affine.cost import gauss_seconds
 
 MAX_CHECKS, MAX_BITS = 40, 10_000
 
@@ -73,18 +73,22 @@ class SyndromeSession(Session):
         )
         return forms, np.count_nonzero(unknown, axis=1) == 0
 
-    def plan(self, workload: Workload, rival: float = math.inf) -> list[Step]:
+    def advance(self, workload: Workload, seconds: float) -> None:
+        _ = self._forms
+
+    def cost(self, workload: Workload) -> Cost:
         queries, m = workload.queries, len(self.formula.soft)
-        seconds = 0.0 if "_system" in vars(self) else 3 * gauss_seconds(self._equations)
-        if workload.repeatable or seconds > rival / 2 or (queries and not _are_parities(probes_of(queries))):
-            return [self.step(math.inf)]
+        if workload.draws or workload.best or (queries and not _are_parities(probes_of(queries))):
+            return Cost()
+        if "_forms" not in vars(self):
+            return Cost(next_step=gauss_seconds(self._equations))
         count, checks = 1 + (self._of(probes_of(queries))[1].sum() if queries else 0), len(self._checked)
         each = (
             2e-9 * 2.0 ** min(checks, 99) * self._forms.shape[1] / workload.cores
             + 1e-4
             + 1e-9 * m * min(m, 2**checks)
         )
-        return [self.step(count * each, self._forms.nbytes, f"{checks} checks on the errors")]
+        return Cost(count * each, self._forms.nbytes, f"{checks} checks on the errors")
 
     def _signed(self, form: Array) -> int:
         """The weight of the errors that meet the checks, negative where the form is 1."""
@@ -122,10 +126,13 @@ class SyndromeSession(Session):
         for row in np.flatnonzero(is_decided).tolist():
             signed = self._signed(forms[row])
             odds[row] = self._weight + signed, self._weight - signed
-        # A probe with one bin has all its weight there.
-        has_two = sizes_of(probes.offsets) == 2
-        odds[~has_two] = 1, 0
-        bins: Array = at_precision(odds, precision)[np.column_stack([np.ones_like(has_two), has_two])]
+        # An odd probe that is not an XOR has one true literal, whose step gives its bin.
+        firsts, lasts = probes.offsets[:-1], sizes_of(probes.offsets) - 1
+        steps = np.where(probes.kinds == XOR, 1, row_sums(probes.starts, probes.steps))
+        shares = at_precision(odds, precision)
+        bins = np.zeros(probes.offsets[-1], precision.dtype)
+        bins[firsts] = shares[:, 0]
+        bins[firsts + np.minimum(steps, lasts)] += shares[:, 1]
         return bins
 
 

@@ -1,234 +1,186 @@
-"""The default: simplify, split into components, and give each to the engine that should be cheapest."""
+"""Answers for a whole formula, combined from those of its independent parts."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Protocol
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.encode import encoding_seconds, to_cnf
 from localicl.compile.formula import Episodes, Formula
-from localicl.compile.gf2 import gauss_seconds
-from localicl.compile.order import components
 from localicl.compile.probes import convolved, odds_of, probes_of
 from localicl.compile.simplify import Simplified
-from localicl.engine.protocol import Capabilities, Engine, Step, Workload
-from localicl.engine.sat import sat_solver
+from localicl.engine.backend import Backend, Guarantee
+from localicl.engine.portfolio import Route
 from localicl.engine.session import Precision, Session
-from localicl.errors import BackendError
-from localicl.model.functions import UNSET, XOR, Functions
-from localicl.numbers import product
-from localicl.runtime.worker import isolated
-from localicl_backends.affine.session import Affine
-from localicl_backends.auto.planner import HEAD_START, QUICK, TINY, Part
-from localicl_backends.sweep.session import Sweep
-
-BACKBONE_CONFLICTS = 5000
-
-
-class Worth(Protocol):
-    """Whether a stage of `cost` seconds pays. Other routes are sought for `patience` at most."""
-
-    def __call__(self, cost: float, patience: float = ...) -> bool: ...
-
-
-@dataclass(frozen=True)
-class Auto(Engine):
-    """Picks an exact method for each part of the problem."""
-
-    name = "auto"
-    capabilities = Capabilities(weights=True, projection=True)
-
-    def open(self, formula: Formula, seed: int) -> Session:
-        return AutoSession(self, formula, seed)
-
-    def curves(self, episodes: Episodes) -> Array | None:
-        """Short contexts leave a wide posterior, which the sweep carries best up to a point."""
-        odds = Affine().curves(episodes)
-        if odds is None and episodes.prior.n <= (28 if episodes.odds else 32):
-            return Sweep().curves(episodes)
-        return odds
+from localicl.engine.workload import Step, Workload
+from localicl.model.functions import UNSET, Functions
+from localicl.numbers import Factored, Rounded, product
+from localicl_backends.auto.parts import Part
+from localicl_backends.auto.presolve import Presolver
 
 
 class AutoSession(Session):
-    #: None if simplifying showed that there is no solution.
-    simplified: Simplified | None = None
-    _parts: list[Part] | None = None
+    def __init__(
+        self, backend: Backend, formula: Formula, seed: int, routes: Callable[[Formula], Iterable[Route]]
+    ) -> None:
+        super().__init__(backend, formula, seed)
+        self._routes_of = routes
+        self._presolved: Presolver | None = None
 
-    def _divide(self, workload: Workload, may_search: bool) -> list[Part]:
-        """Each stage runs only if it costs little beside the route that is known without it."""
-        state = self.simplified = Simplified.of(self.formula)
-        parts = [Part(self.formula, np.arange(self.formula.n), self.seed)]
+    def _part(self, formula: Formula, bits: Array) -> Part:
+        return Part(formula, bits, self.formula.n, self._routes_of(formula))
 
-        # What the parts took when last asked. Estimates only fall.
-        seconds = math.inf
-
-        def is_worth(cost: float, patience: float = math.inf) -> bool:
-            nonlocal seconds
-            if seconds > 2 * cost:
-                shares, most = [(part, self._share(workload, part)) for part in parts], min(cost, patience)
-                if may_search and most > 2 * QUICK:
-                    seconds = sum(part.explore(share, most) for part, share in shares)
-                else:
-                    seconds = sum(part.cheapest(share, most)[0].seconds for part, share in shares)
-            return seconds > 2 * cost
-
-        is_tiny = self.formula.n <= TINY and self.formula.shown is None
-        is_foreseeable = self.formula.n <= 2 * TINY or parts[0].is_linear
-        if is_tiny or (is_foreseeable and not is_worth(parts[0].quick / 2)):
-            return parts
-        for stage in STAGES:
-            self.simplified = stage(state, is_worth)
-            if self.simplified is None:
-                return []
-            if self.simplified is not state:
-                state = self.simplified
-                # Free bits double the sweep's work, but are next to nothing in a large elimination.
-                used = np.bincount(state.rest.functions.bits, minlength=state.rest.n) > 0
-                used |= np.count_nonzero(used) > max(1000, state.rest.n / 2)
-                parts = self._grouped(state, [np.flatnonzero(used), np.flatnonzero(~used)])
-        each = QUICK + 5e-8 * len(state.rest.functions.bits) + 1e-6 * len(workload.queries or ())
-        if is_worth(each):
-            leaders = components(state.rest.functions, state.rest.n)
-            sizes = np.bincount(leaders)
-            large = sizes[sizes > TINY]
-            if 0 < large.max(initial=0) < len(parts[0].bits) and is_worth(each * (len(large) + 1)):
-                # Tiny components stay together, for elimination to take in one go.
-                small = np.flatnonzero(sizes[leaders] <= TINY)
-                groups = [np.flatnonzero(leaders == leader) for leader in np.flatnonzero(sizes > TINY)]
-                parts = self._grouped(state, [*groups, small])
-        return parts
-
-    def _grouped(self, state: Simplified, groups: list[Array]) -> list[Part]:
-        return [Part(state.rest.on(bits), state.bits[bits], self.seed) for bits in groups if len(bits)]
-
-    def _renumbered(self, part: Part) -> Array:
-        renumbered = np.full(self.formula.n, -1)
-        renumbered[part.bits] = np.arange(len(part.bits))
-        return renumbered
-
-    def _share(self, workload: Workload, part: Part) -> Workload:
-        """The part's own pieces of the queries, for costing only."""
-        if workload.queries is None or len(part.bits) == self.formula.n:
-            return workload
-        if part.shared[0] is not workload:
-            renumbered = self._renumbered(part)
-            pieces = workload.queries.given(np.where(renumbered < 0, 0, UNSET))
-            own = pieces.take(pieces.widths > 0).renamed(renumbered)
-            part.shared = workload, replace(workload, queries=own)
-        return part.shared[1]
-
-    def _split(self, workload: Workload, may_search: bool = True) -> list[Part]:
-        if self._parts is None:
-            self._parts = self._divide(workload, may_search)
-        return self._parts
+    def _presolve(self, workload: Workload, may_solve: bool) -> Presolver:
+        if self._presolved is None:
+            self._presolved = Presolver(self.formula, workload, self._part, may_solve)
+            self._presolved.run()
+        return self._presolved
 
     def plan(self, workload: Workload) -> list[Step]:
-        steps = [part.plan(self._share(workload, part)) for part in self._split(workload, False)]
-        if self.simplified is None:
-            return [
-                Step("simplify", self.formula.n, len(self.formula.functions), 0, 0, "finds a contradiction")
-            ]
-        if fixed := self.formula.n - self.simplified.rest.n:
-            decided = len(self.formula.functions) - len(self.simplified.rest.functions)
-            steps.insert(
-                0, Step("simplify", fixed, decided, 0, 0, "fixed by propagation, XORs or the backbone")
-            )
+        presolved = self._presolve(workload, may_solve=False)
+        n, functions = self.formula.n, len(self.formula.functions)
+        if presolved.simplified is None:
+            return [Step("simplify", n, functions, 0, 0, "finds a contradiction")]
+        steps = [part.plan(workload) for part in presolved.parts]
+        rest = presolved.simplified.rest
+        if rest.n < n:
+            note = f"fixed by {' and '.join(presolved.stages)}"
+            steps.insert(0, Step("simplify", n - rest.n, functions - len(rest.functions), 0, 0, note))
         return steps
 
     def expect(self, workload: Workload) -> None:
-        for part in sorted(self._split(workload), key=lambda part: len(part.bits)):
-            part.choose(self._share(workload, part))
+        """Small parts go first. They share the tolerance, as what they leave out adds up."""
+        parts = self._presolve(workload, may_solve=True).parts
+        noisy = sum(part.portfolio.is_noisy for part in parts)
+        if noisy > 1:
+            workload = replace(workload, tolerance=workload.tolerance / noisy)
+        for part in sorted(parts, key=lambda part: len(part.bits)):
+            part.choose(workload)
+
+    def salvage(self, workload: Workload) -> bool:
+        if self._presolved is None:
+            return False
+        for part in self._presolved.parts:
+            part.session = part.best_so_far(workload)
+        sessions = [part.session for part in self._presolved.parts]
+        return all(sessions) and 0 < self.missing < 1
 
     @property
-    def _sessions(self) -> list[tuple[Part, Session]]:
-        if self._parts is None:
+    def _parts(self) -> list[tuple[Part, Session]]:
+        if self._presolved is None:
             self.expect(Workload(exact=True))
-        return [(part, part.session) for part in self._parts or () if part.session]
+        assert self._presolved
+        return [(part, part.session) for part in self._presolved.parts if part.session]
+
+    @property
+    def _sessions(self) -> list[Session]:
+        return [session for _, session in self._parts]
+
+    @property
+    def _simplified(self) -> Simplified:
+        assert self._presolved and self._presolved.simplified
+        return self._presolved.simplified
+
+    @property
+    def _factor(self) -> Factored:
+        """What presolving took out of the sum."""
+        assert self._presolved
+        simplified = self._presolved.simplified
+        return simplified.factor if simplified else Factored(((0, 1),))
+
+    @property
+    def guarantee(self) -> Guarantee:
+        return "exact" if all(session.guarantee == "exact" for session in self._sessions) else "bounds"
+
+    @property
+    def routes(self) -> list[str]:
+        names = [name for session in self._sessions for name in session.routes]
+        assert self._presolved
+        return list(dict.fromkeys([*self._presolved.stages, *names]))
+
+    @property
+    def missing(self) -> float:
+        return min(sum(session.missing for session in self._sessions), 1.0)
+
+    @property
+    def rounding(self) -> float:
+        return sum(session.rounding for session in self._sessions)
 
     def is_zero(self) -> bool:
-        return any(session.is_zero() for _, session in self._sessions) or self.simplified is None
+        return any(session.is_zero() for session in self._sessions) or self._factor.log2() == -math.inf
 
     def total(self) -> int:
-        totals = [session.total() for _, session in self._sessions]
-        return product(totals) * int(self.simplified.factor.exact()) if self.simplified else 0
+        return product(session.total() for session in self._sessions) * int(self._factor.exact())
 
     def log_total(self) -> float:
-        logs = sum(session.log_total() for _, session in self._sessions)
-        return logs + self.simplified.factor.log2() if self.simplified else -math.inf
+        return sum(session.log_total() for session in self._sessions) + self._factor.log2()
+
+    def rounded_total(self) -> Rounded:
+        totals = [session.rounded_total() for session in self._sessions]
+        return math.prod(totals, start=Rounded(self._factor.rounded()))
 
     def odds(self, queries: Functions, precision: Precision) -> Array:
-        sessions = self._sessions
-        assert self.simplified
-        if len(sessions) == 1 and len(sessions[0][0].bits) == self.formula.n:
-            return sessions[0][1].odds(queries, precision)
-        queries = queries.given(self.simplified.assignment)
-        constants, dtype = queries.constants, float if precision is Precision.FLOAT else object
-        odds = np.stack([constants == 0, constants == 1], axis=1).astype(int).astype(dtype)
-        open_rows = constants == UNSET
-        queries = queries.take(open_rows)
+        parts = self._parts
+        if len(parts) == 1 and len(parts[0][0].bits) == self.formula.n:
+            return parts[0][1].odds(queries, precision)
+        queries = queries.given(self._simplified.assignment)
+        is_open = queries.constants == UNSET
+        odds = _certain(queries.constants, precision)
+        queries = queries.take(is_open)
         probes = probes_of(queries)
-        tallies = np.zeros(probes.offsets[-1], dtype)
+        tallies = np.zeros(probes.offsets[-1], precision.dtype)
         tallies[probes.offsets[:-1]] = 1
-        for part, session in sessions:
-            rows, own = probes.on(self._renumbered(part))
+        for part, session in parts:
+            rows, own = probes.on(part.places)
             if len(rows):
-                tallies = convolved(probes, tallies, rows, session.tally(own, precision))
-        odds[open_rows] = odds_of(queries, probes, tallies)
+                more = session.checked(session.tally(own, precision), own.offsets, precision)
+                tallies = convolved(probes, tallies, rows, more)
+        odds[is_open] = odds_of(queries, probes, tallies)
         return odds
 
-    def profile(self) -> list[int]:
-        """The sweep counts errors as it goes. Other engines need passes for every digit of the profile."""
-        if self.formula.n <= 26:
-            return Sweep().open(self.formula, self.seed).profile()
-        return super().profile()
-
     def marginals(self, precision: Precision) -> Array:
-        sessions = self._sessions
-        assert self.simplified
-        odds = np.stack([self.simplified.assignment == y for y in (0, 1)], axis=1).astype(int)
-        odds = odds.astype(float if precision is Precision.FLOAT else object)
-        for part, session in sessions:
+        parts = self._parts
+        odds = _certain(self._simplified.assignment, precision)
+        for part, session in parts:
             odds[part.bits] = session.marginals(precision)
         return odds
 
+    def _completed(self, count: int) -> Array:
+        """Room for so many descriptions, with the bits that presolving fixed."""
+        return np.tile((self._simplified.assignment == 1).astype(np.uint8), (count, 1))
+
     def sample(self, count: int, rng: np.random.Generator) -> Array:
-        sessions = self._sessions
-        assert self.simplified
-        draws = np.tile((self.simplified.assignment == 1).astype(np.uint8), (count, 1))
-        for part, session in sessions:
+        parts = self._parts
+        draws = self._completed(count)
+        for part, session in parts:
             draws[:, part.bits] = session.sample(count, rng)
         return draws
 
+    def most_probable(self, count: int) -> Array:
+        """The best of the whole pair the best of each part. The i-th goes only with the first count / i."""
+        parts = self._parts
+        best, logs = self._completed(1), np.zeros(1)
+        for part, session in parts:
+            own = session.most_probable(count)
+            partners = np.minimum(count // np.arange(1, len(best) + 1), len(own))
+            left = np.arange(len(best)).repeat(partners)
+            right = np.concatenate([np.arange(size) for size in partners])
+            sums = logs[left] + part.formula.log_weights(own)[right]
+            order = (-sums).argsort(kind="stable")[:count]
+            best, logs = best[left[order]], sums[order]
+            best[:, part.bits] = own[right[order]]
+        return best
 
-def _gauss(state: Simplified, is_worth: Worth) -> Simplified | None:
-    xors = state.rest.hard.take(state.rest.hard.kinds == XOR)
-    if not len(xors) or not is_worth(QUICK + 3 * gauss_seconds(xors)):
-        return state
-    return state.solved(lambda free: is_worth(1e-8 * 2**free, HEAD_START / 4))
+    def curves(self, episodes: Episodes) -> Array | None:
+        route, _ = self._part(self.formula, np.arange(self.formula.n)).portfolio.explore(
+            workload := Workload(episodes=episodes)
+        )
+        return route.session(workload).curves(episodes) if route else None
 
 
-def _backbone(state: Simplified, is_worth: Worth) -> Simplified | None:
-    """A SAT solver finds the fixed bits that propagation misses, which can cut the width a great deal."""
-    rest = state.rest
-    if not len(rest.hard) or not is_worth(0.02 + 2 * encoding_seconds(rest.hard) + 2e-8 * rest.n**2):
-        return state
-    with suppress(BackendError):
-        solver, cnf = sat_solver(), to_cnf(Formula(rest.weights, rest.hard))
-        fixed = isolated(solver.name, solver.backbone, cnf, list(range(1, rest.n + 1)), BACKBONE_CONFLICTS)
-        if fixed != []:
-            return None if fixed is None else state.propagated(Functions.units(np.array(fixed)))
-    return state
-
-
-#: Propagation is always worth its cost.
-STAGES: list[Callable[[Simplified, Worth], Simplified | None]] = [
-    lambda state, _: state.propagated(),
-    _gauss,
-    _backbone,
-]
+def _certain(values: Array, precision: Precision) -> Array:
+    """The odds of things whose value is known. Rows that are UNSET are left to be filled."""
+    return np.stack([values == 0, values == 1], axis=1).astype(int).astype(precision.dtype)

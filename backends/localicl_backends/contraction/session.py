@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from threading import local
 
@@ -18,9 +17,17 @@ from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.order import quick_seconds
 from localicl.compile.probes import Probes
-from localicl.engine.arithmetic import REAL, KernelSession, expected_bits, log_numbers, passes, reduced
-from localicl.engine.protocol import Backend, Capabilities, Engine, Step, Workload
-from localicl.engine.session import Session
+from localicl.engine.arithmetic import (
+    REAL,
+    Arithmetic,
+    KernelSession,
+    expected_bits,
+    log_numbers,
+    passes,
+    reduced,
+)
+from localicl.engine.backend import Backend
+from localicl.engine.workload import Cost, Effort, Workload
 from localicl.errors import OutOfReach
 from localicl.runtime.threads import spread
 from localicl_backends.contraction.contractor import Contractor
@@ -30,17 +37,6 @@ from localicl_backends.contraction.slices import CASE_SIZE, HOT, WARM, Case
 MAX_SIZE = 2e7
 #: A contraction that is longer than this, in seconds, is refused.
 HOPELESS = 1e5
-
-
-@dataclass(frozen=True)
-class Contraction(Engine):
-    """Contracts tensors by matrix products; for a few questions at widths just past elimination's."""
-
-    name = "contraction"
-    capabilities = Capabilities(weights=True, samples=False, general=False)
-
-    def open(self, formula: Formula, seed: int) -> Session:
-        return ContractionSession(self, formula, seed)
 
 
 class ContractionSession(KernelSession):
@@ -58,19 +54,27 @@ class ContractionSession(KernelSession):
     def _whole(self) -> Case | None:
         return Case.whole(self.formula)
 
-    def _improved(self, rival: float = math.inf) -> Case | None:
-        """Anneals for a small share of the time that the tree, or a rival route, would take."""
-        while (whole := self._whole) and self._effort < min(whole.expected / 100, rival / 100, 0.1):
-            self._effort = 4 * self._effort or min(2e-3, whole.expected / 25)
-            self._whole = whole.annealed(HOT, self._effort)
+    def _improved(self) -> Case | None:
+        if not self._effort:
+            self.expect(Workload())
         return self._whole
 
-    def plan(self, workload: Workload, rival: float = math.inf) -> list[Step]:
-        if not self._effort and rival < 20 * quick_seconds(self.formula.functions, self.formula.n):
-            return [self.step(math.inf)]
-        whole, queries = self._improved(rival), workload.queries
+    def advance(self, workload: Workload, seconds: float) -> None:
+        if whole := self._whole:
+            self._effort = 4 * self._effort or min(2e-3, whole.expected / 25)
+            self._whole = whole.annealed(HOT, self._effort)
+
+    def cost(self, workload: Workload) -> Cost:
+        if workload.best or workload.episodes:
+            return Cost()
+        if "_whole" not in vars(self):
+            return Cost(
+                next_step=quick_seconds(self.formula.functions, self.formula.n), effort=Effort.ANNEALING
+            )
+        whole, queries = self._whole, workload.queries
         if not whole:
-            return [self.step(0)]
+            return Cost(0)
+        next_step = 4 * self._effort if self._effort < min(whole.expected / 100, 0.1) else math.inf
         # Marginals take a pass back, and any other query is one more function.
         widths = np.minimum(queries.widths, 300) if queries else np.zeros(1)
         runs = (
@@ -80,7 +84,13 @@ class ContractionSession(KernelSession):
         )
         runs *= 1 + 1.5 * workload.exact * passes(expected_bits(self.formula))
         seconds = runs * (2 * whole.expected / min(workload.cores, whole.count) + 2e-3)
-        return [self.step(seconds, 24 * CASE_SIZE * workload.cores, f"about {whole.count:.0f} cases")]
+        return Cost(
+            seconds,
+            24 * CASE_SIZE * workload.cores,
+            f"about {whole.count:.0f} cases",
+            next_step=next_step,
+            effort=Effort.ANNEALING,
+        )
 
     def _start(self, bits: Array | None = None) -> Case | None:
         """The whole, with a root that keeps these bits."""
@@ -131,14 +141,18 @@ class ContractionSession(KernelSession):
     def log_total(self) -> float:
         return self._log_total + log_numbers(self.formula)[2]
 
-    def factors(self, modulus: float) -> Array:
+    def factors(self, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
         return self._sum(self._start(), Contractor.total, modulus)
 
-    def marginal_pass(self, modulus: float) -> Array:
+    def marginal_pass(self, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
         odds = self._sum(self._start(), Contractor.marginals, modulus).reshape(-1, 2)
         return odds if modulus else np.exp(odds - odds.max(axis=1, keepdims=True))
 
-    def tally_pass(self, probes: Probes, modulus: float) -> Array:
+    def tally_pass(self, probes: Probes, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
+
         def one(row: int) -> Array:
             whole = self._start(probes.bits[slice(*probes.starts[row : row + 2])])
             bins = self._sum(whole, partial(Contractor.tally, probes=probes, row=row), modulus)

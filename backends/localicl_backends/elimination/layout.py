@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -21,7 +20,6 @@ from localicl_backends.elimination.buckets import ROW_BITS, Tree
 
 #: Wider buckets would overflow the sums of residues, and take gigabytes each.
 MAX_WIDTH = 27
-STEP_SECONDS = 7e-10
 
 
 @dataclass(frozen=True)
@@ -123,21 +121,18 @@ class Layouts:
         each = 1 + children + row_sums(tree.first_function, np.where(f.kinds == TABLE, 4, 1)) / 4
         return Layout(ranks, tree, each * (2 << tree.widths) + 200 * (tree.inputs + 1))
 
-    def improve(
-        self, effort: Callable[[Layout], float], rival: float = math.inf, repeatable: bool = False
-    ) -> Layout | None:
-        """Looks for better orders while that is cheap beside both `effort` steps and `rival` seconds."""
-        while self._last.next_seconds < rival / 8 and (self._last.is_next_repeatable or not repeatable):
-            if self.best and self._last.next_seconds >= effort(self.best) * STEP_SECONDS / 8:
-                break
-            checkpoint("ordering")
-            is_first, self._last = not self._last.next_seconds, next(self._orders, Order(None, math.inf))
-            layout = None if self._last.ranks is None else self._lay_out(self._last.ranks)
-            if layout and (not self.best or layout.work < self.best.work):
-                self.best = layout
-            if self.best and is_first:
-                self._natural = self.best.work
-            elif self.best and self.n > 200 and self._natural < 1.5 * self.best.work:
-                # The problem is banded: a heuristic has gained little, and more time will not help.
-                self._last = Order(None, math.inf)
-        return self.best
+    def next_seconds(self, repeatable: bool) -> float:
+        """What it takes to try one more order."""
+        return self._last.next_seconds if self._last.is_next_repeatable or not repeatable else math.inf
+
+    def improve(self) -> None:
+        checkpoint("ordering")
+        is_first, self._last = not self._last.next_seconds, next(self._orders, Order(None, math.inf))
+        layout = None if self._last.ranks is None else self._lay_out(self._last.ranks)
+        if layout and (not self.best or layout.work < self.best.work):
+            self.best = layout
+        if self.best and is_first:
+            self._natural = self.best.work
+        elif self.best and self.n > 200 and self._natural < 1.5 * self.best.work:
+            # The problem is banded: a heuristic has gained little, and more time will not help.
+            self._last = Order(None, math.inf)

@@ -11,28 +11,25 @@ from localicl.arrays import Array, sizes_of
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes, probes_of
-from localicl.engine.arithmetic import REAL, KernelSession, expected_bits, log_numbers, passes
-from localicl.engine.protocol import Backend, Capabilities, Engine, Step, Workload
-from localicl.engine.session import Session
+from localicl.engine.arithmetic import (
+    REAL,
+    Arithmetic,
+    KernelSession,
+    expected_bits,
+    log_numbers,
+    passes,
+)
+from localicl.engine.backend import Backend
+from localicl.engine.workload import Cost, Workload
 from localicl.errors import OutOfReach
 from localicl.model.functions import UNSET
 from localicl.runtime.limits import checkpoint, reserve
 from localicl.runtime.threads import SLICE_WORK, slices, spread
 from localicl_backends.elimination import buckets, paths
 from localicl_backends.elimination.buckets import ROW_BITS
-from localicl_backends.elimination.layout import MAX_WIDTH, STEP_SECONDS, Layout, Layouts
+from localicl_backends.elimination.layout import MAX_WIDTH, Layout, Layouts
 from localicl_backends.shared.semiring import FLOAT_RANGE, LOGS, numbers_in
-
-
-@dataclass(frozen=True)
-class Elimination(Engine):
-    """Sums out one bit at a time; linear in the problem's size while its width is small."""
-
-    name = "elimination"
-    capabilities = Capabilities(weights=True, general=False)
-
-    def open(self, formula: Formula, seed: int) -> Session:
-        return EliminationSession(self, formula, seed)
+from localicl_backends.shared.timings import SECONDS
 
 
 @dataclass
@@ -62,43 +59,49 @@ class EliminationSession(KernelSession):
 
     @property
     def layout(self) -> Layout:
-        if not (layout := self._layouts.best or self._layouts.improve(lambda layout: 4 * layout.work)):
+        if not self._layouts.best:
+            self.expect(Workload())
+        if not self._layouts.best:
             raise OutOfReach(f"elimination found no order of width {MAX_WIDTH} or less; try auto")
-        return layout
+        return self._layouts.best
 
-    def plan(self, workload: Workload, rival: float = math.inf) -> list[Step]:
-        queries, cores, before = workload.queries, workload.cores, self._layouts.best
-        probes = probes_of(queries) if queries and (queries.widths > 1).any() else None
-        sweeps = 1 + 2 * bool(queries and not workload.repeatable)
+    def _sizing_seconds(self, workload: Workload) -> float:
+        """A pass in floats tells the number of primes, and is needed anyway if this engine is chosen."""
+        layout = self._layouts.best
+        is_due = workload.exact and not self._real and layout and layout.width < 20
+        return layout.work * SECONDS["elimination.step"] / 4 if layout and is_due else math.inf
 
-        def effort(layout: Layout) -> float:
-            return layout.work * sweeps + (
-                layout.probe_work(probes) / min(cores, len(probes.kinds)) if probes else 0
-            )
-
-        layout = self._layouts.improve(
-            lambda layout: effort(layout) * (1 + 2 * workload.exact), rival, workload.repeatable
-        )
-        if not layout:
-            return [self.step(math.inf, math.inf, f"width over {MAX_WIDTH}")]
-        if layout is not before:  # Messages belong to their layout.
+    def advance(self, workload: Workload, seconds: float) -> None:
+        if self._sizing_seconds(workload) < self._layouts.next_seconds(workload.draws):
+            self._messages(REAL, False)
+            return
+        before = self._layouts.best
+        self._layouts.improve()
+        if self._layouts.best is not before:  # Messages belong to their layout.
             self._real = None
-        work, memory = effort(layout), 8.0 * layout.tree.messages[-1] * (1 + bool(queries))
+
+    def cost(self, workload: Workload) -> Cost:
+        if workload.best or workload.episodes:
+            return Cost()
+        if "_layouts" not in vars(self):
+            return Cost(next_step=0)
+        queries, cores, layout = workload.queries, workload.cores, self._layouts.best
+        next_step = min(self._layouts.next_seconds(workload.draws), self._sizing_seconds(workload))
+        if not layout:
+            return Cost(note=f"width over {MAX_WIDTH}", next_step=next_step)
+        probes = probes_of(queries) if queries and (queries.widths > 1).any() else None
+        work = layout.work * (1 + 2 * bool(queries and not workload.draws))
+        memory = 8.0 * layout.tree.messages[-1] * (1 + bool(queries))
         if probes:
+            work += layout.probe_work(probes) / min(cores, len(probes.kinds))
             memory += 8.0 * cores * 3 * (int(sizes_of(probes.offsets).max()) << layout.width)
         if workload.exact:
-            # The pass in floats that tells the number of primes is needed anyway, if it comes to this engine.
-            is_cheap = self._real or (layout.work * STEP_SECONDS < rival and layout.width < 20)
-            count = passes(self._tree_bits.max(initial=0) if is_cheap else expected_bits(self.formula))
-            work, memory = (
-                layout.work + work * count / (1 if probes else min(cores, count)),
-                memory * (1 + cores),
-            )
-        seconds = (work - layout.work * bool(self._real)) * STEP_SECONDS + memory * 1e-10 + 4e-4
-        return [self.step(seconds, memory, f"width {layout.width}")]
-
-    def expect(self, workload: Workload) -> None:
-        self.plan(workload)
+            count = passes(self._tree_bits.max(initial=0) if self._real else expected_bits(self.formula))
+            work = layout.work + work * count / (1 if probes else min(cores, count))
+            memory *= 1 + cores
+        seconds = (work - layout.work * bool(self._real)) * SECONDS["elimination.step"]
+        seconds += memory * SECONDS["elimination.byte"] + SECONDS["elimination"]
+        return Cost(seconds, memory, f"width {layout.width}", next_step=next_step)
 
     def _upward(self, modulus: float) -> Messages:
         layout, formula = self.layout, self.formula
@@ -180,12 +183,14 @@ class EliminationSession(KernelSession):
     def total(self) -> int:
         return self._constant and self._constant * super().total()
 
-    def factors(self, modulus: float) -> Array:
+    def factors(self, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
         tree = self.layout.tree
         totals: Array = self._messages(modulus, False).pool[tree.messages[:-1][tree.widths == 0]]
         return totals
 
-    def marginal_pass(self, modulus: float) -> Array:
+    def marginal_pass(self, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
         state = self._messages(modulus, True)
         assert state.marginals is not None
         if state.modulus != LOGS:
@@ -193,7 +198,8 @@ class EliminationSession(KernelSession):
         shares: Array = np.exp(state.marginals - state.marginals.max(axis=1, keepdims=True))
         return shares
 
-    def tally_pass(self, probes: Probes, modulus: float) -> Array:
+    def tally_pass(self, probes: Probes, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
         state, layout = self._messages(modulus, True), self.layout
         work, out = layout.probe_work(probes), np.empty(probes.offsets[-1])
         ranked = probes._replace(bits=layout.ranks[probes.bits])

@@ -12,7 +12,7 @@ from localicl.caching import cached_property
 from localicl.compile.cnf import Cnf
 from localicl.compile.encode import to_cnf
 from localicl.engine.counting import checked_count
-from localicl.engine.protocol import Workload
+from localicl.engine.workload import Workload
 from localicl.numbers import log2
 from localicl.runtime.kernels import Kernel, helper
 from localicl.runtime.limits import reserve

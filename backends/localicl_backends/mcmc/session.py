@@ -11,9 +11,10 @@ from localicl.arrays import Array
 from localicl.compile.formula import Formula
 from localicl.compile.propagate import Network, network_of
 from localicl.engine.arithmetic import log_numbers
-from localicl.engine.protocol import Capabilities, Engine, Step, Workload
+from localicl.engine.protocol import Capabilities, Engine
 from localicl.engine.sat import is_satisfiable
 from localicl.engine.session import Estimates, Session
+from localicl.engine.workload import Step, Workload
 from localicl.errors import BackendFailed
 from localicl.model.functions import Functions
 from localicl.runtime.kernels import Kernel

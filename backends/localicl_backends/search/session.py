@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -14,8 +13,8 @@ from localicl.compile.formula import Formula
 from localicl.compile.order import centrality, quick_seconds
 from localicl.compile.propagate import Network, network_of, settle
 from localicl.engine.arithmetic import expected_bits
-from localicl.engine.protocol import Capabilities, Engine, Step, Workload
-from localicl.engine.session import Session
+from localicl.engine.policy import POLICY
+from localicl.engine.workload import Cost, Effort, Workload
 from localicl.errors import OutOfMemory
 from localicl.model.functions import TABLE
 from localicl.runtime.limits import checkpoint, reserve
@@ -27,17 +26,6 @@ from localicl_backends.shared.gates import Circuit, preamble
 STEP_SECONDS = 4e-9
 #: Far below any score, so that hidden bits are branched on last.
 HIDDEN = -1e12
-
-
-@dataclass(frozen=True)
-class Search(Engine):
-    """Compiles to a circuit by search with component caching; for wide, loose or wide-input problems."""
-
-    name = "search"
-    capabilities = Capabilities(weights=True, projection=True)
-
-    def open(self, formula: Formula, seed: int) -> Session:
-        return SearchSession(self, formula, seed)
 
 
 @cache
@@ -69,13 +57,20 @@ class SearchSession(CircuitSession):
     is_finished = False
     _forecast = math.inf
 
-    def plan(self, workload: Workload) -> list[Step]:
-        seconds = (
-            len(self.circuit.items) * self.item_seconds(workload, self.log_total())
-            if self.is_finished
-            else math.nan
+    def cost(self, workload: Workload) -> Cost:
+        if workload.best or workload.episodes:
+            return Cost()
+        if self.is_finished:
+            seconds = len(self.circuit.items) * self.item_seconds(workload, self.log_total())
+            return Cost(seconds, note="compiles a circuit")
+        return Cost(
+            self._forecast - self.spent,
+            note="compiles a circuit",
+            is_firm=False,
+            next_step=self.setup_seconds + min(0.3 * self.spent, POLICY.turn),
+            effort=Effort.SEARCHING,
+            spent=self.spent,
         )
-        return [self.step(seconds, note="compiles a circuit")]
 
     @cached_property
     def _step_seconds(self) -> float:
@@ -142,32 +137,21 @@ class SearchSession(CircuitSession):
     def _guide_seconds(self) -> float:
         return quick_seconds(self.formula.functions, self.formula.n)
 
-    def is_promising(self, workload: Workload, rival: float) -> bool:
-        """Whether to go on, when another route is known that takes `rival` seconds.
-
-        It gets a small stake, which is less with noise. Then it must be on course to beat that route,
-        if the branches that are left are like those done.
-        """
-        if self.is_finished or rival < 10 * self.setup_seconds:
-            return False
-        if self.spent < rival * (0.03 if len(self.formula.soft) else 0.1):
-            return True
+    def advance(self, workload: Workload, seconds: float) -> None:
+        """Searches on, and forecasts the end as if the branches that are left were like those done."""
+        before = self.spent
+        if self._search_until(before + seconds):
+            return
         s, done = self._state, 0.0
         row = s.registers[decisions.CURRENT]
         while row:
             done, row = (s.components[row, decisions.PHASE] + done) / 2, s.components[row, decisions.PARENT]
         asking = s.registers[STORED] * self.item_seconds(workload, expected_bits(self.formula))
-        # A forecast leaps when a large branch follows a small one, so it may rise only slowly.
-        self._forecast = min((self.spent + asking) / (done + 1e-9), 1.3 * self._forecast)
-        return bool(self.spent < rival and self._forecast - self.spent < 0.8 * rival)
+        # A forecast leaps when a large branch follows a small one, so it may rise only in step with time.
+        ceiling = self._forecast * self.spent / before if before else math.inf
+        self._forecast = min((self.spent + asking) / (done + 1e-9), ceiling)
 
-    def pursue(self, workload: Workload, rival: float, most: float = math.inf) -> bool:
-        """Searches while that is promising, until `most` seconds are spent in all. True if done."""
-        while max(self.spent, self.setup_seconds) < most and self.is_promising(workload, rival):
-            self.advance(min(1.3 * self.spent + self.setup_seconds, most + 1e-6))
-        return self.is_finished
-
-    def advance(self, seconds: float) -> bool:
+    def _search_until(self, seconds: float) -> bool:
         """Searches until about this much time has been spent in all, by count of steps. True if done."""
         # A search that ends before a decomposition would be found needs none. Others then start anew.
         goal, unguided = seconds / self._step_seconds, int(self._guide_seconds / self._step_seconds)
@@ -186,7 +170,7 @@ class SearchSession(CircuitSession):
         return self.is_finished
 
     def compile(self) -> Circuit:
-        self.advance(math.inf)
+        self._search_until(math.inf)
         s, r = self._state, self._state.registers
         del self._state
         sizes = (r[NODES] + 1, r[decisions.EDGES] + 1, r[STORED])

@@ -9,8 +9,16 @@ import numpy as np
 from localicl.arrays import Array, sizes_of
 from localicl.caching import cached_property
 from localicl.compile.probes import Probes, probes_of
-from localicl.engine.arithmetic import REAL, KernelSession, log_numbers, numbers, passes, reduced
-from localicl.engine.protocol import Workload
+from localicl.engine.arithmetic import (
+    REAL,
+    Arithmetic,
+    KernelSession,
+    log_numbers,
+    numbers,
+    passes,
+    reduced,
+)
+from localicl.engine.workload import Workload
 from localicl.runtime.limits import checkpoint
 from localicl.runtime.threads import slices, spread
 from localicl_backends.shared import gates
@@ -67,10 +75,12 @@ class CircuitSession(KernelSession):
         gates.evaluate(self.circuit, nodes, modulus, work=self.work)
         return Values(modulus, nodes, np.ones(len(self.circuit.starts) - 1))
 
-    def factors(self, modulus: float) -> Array:
+    def factors(self, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
         return self._values(modulus).nodes[-1:]
 
-    def marginal_pass(self, modulus: float) -> Array:
+    def marginal_pass(self, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
         values, slopes, n = self._values(modulus), np.zeros(self._size), self.formula.n
         before = np.empty(n + len(self.formula.soft) + 1)
         gates.differentiate(self.circuit, values, slopes, before, work=self.work)
@@ -81,7 +91,8 @@ class CircuitSession(KernelSession):
             weights[~self.formula.shown] = 1
         return weights
 
-    def tally_pass(self, probes: Probes, modulus: float) -> Array:
+    def tally_pass(self, probes: Probes, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
         c, values, out = self.circuit, self._values(modulus), np.zeros(probes.offsets[-1])
         bins, work = int(sizes_of(probes.offsets).max(initial=1)), 2 * self.work * len(probes.kinds)
 

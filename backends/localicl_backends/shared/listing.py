@@ -8,7 +8,14 @@ from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes
-from localicl.engine.arithmetic import REAL, KernelSession, log_numbers, numbers, reduced
+from localicl.engine.arithmetic import (
+    REAL,
+    Arithmetic,
+    KernelSession,
+    log_numbers,
+    numbers,
+    reduced,
+)
 from localicl.engine.protocol import Backend
 from localicl.engine.sat import list_models
 from localicl.runtime.kernels import Kernel, vector
@@ -73,10 +80,12 @@ class Listing(KernelSession):
     def log_total(self) -> float:
         return float(np.log2(self._weights(REAL).sum()) + self._logs.max()) if len(self._logs) else -np.inf
 
-    def factors(self, modulus: float) -> Array:
+    def factors(self, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
         return np.array([self._weights(modulus).sum()])
 
-    def tally_pass(self, probes: Probes, modulus: float) -> Array:
+    def tally_pass(self, probes: Probes, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
         weights, out, queries = self._weights(modulus), np.zeros(probes.offsets[-1]), len(probes.kinds)
         work = len(weights) * (len(probes.bits) / 4 + 2 * queries)
 

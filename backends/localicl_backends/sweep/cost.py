@@ -6,7 +6,7 @@ import numpy as np
 
 from localicl.compile.formula import Formula
 from localicl.engine.arithmetic import expected_bits, information, passes
-from localicl.engine.protocol import Workload
+from localicl.engine.workload import Workload
 from localicl.model.functions import TABLE
 from localicl_backends.sweep.kernels import BLOCK_BITS, LOW_BITS
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from itertools import accumulate, repeat
 
 import numpy as np
@@ -13,20 +12,23 @@ from localicl.caching import cached_property
 from localicl.compile.formula import Episodes, Formula
 from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import (
-    REAL,
+    IN_FLOATS,
+    Arithmetic,
     KernelSession,
     largest_bits,
     log_numbers,
     numbers,
     reduced,
 )
+from localicl.engine.backend import Backend
 from localicl.engine.counting import weighed
-from localicl.engine.protocol import Capabilities, Engine, Step, Workload
 from localicl.engine.session import Precision, Session, at_precision
+from localicl.engine.workload import Cost, Workload
 from localicl.model.functions import TABLE, THRESHOLD, Functions
 from localicl.runtime.limits import checkpoint
 from localicl.runtime.threads import SLICE_WORK, slices, spread
 from localicl_backends.shared.listing import Listing
+from localicl_backends.shared.timings import SECONDS
 from localicl_backends.sweep import kernels
 from localicl_backends.sweep.cost import sweep_seconds
 
@@ -35,29 +37,12 @@ MAX_BITS = 42
 FLOAT_RANGE = 300
 
 
-@dataclass(frozen=True)
-class Sweep(Engine):
-    """Evaluates every description; for up to about 36 bits, whatever the noise and width."""
-
-    name = "sweep"
-    capabilities = Capabilities(weights=True, general=False)
-
-    def open(self, formula: Formula, seed: int) -> Session:
-        return SweepSession(self, formula, seed)
-
-    def curves(self, episodes: Episodes) -> Array | None:
-        from localicl_backends.sweep.curves import sweep_curves
-
-        fits = episodes.prior.n <= MAX_BITS and _prior_fits_floats(episodes.prior)
-        return sweep_curves(episodes) if fits else None
-
-
 def _prior_fits_floats(formula: Formula) -> bool:
     return bool(-log_numbers(formula)[0].sum() < FLOAT_RANGE)
 
 
 class SweepSession(KernelSession):
-    def __init__(self, backend: Sweep, formula: Formula, seed: int) -> None:
+    def __init__(self, backend: Backend, formula: Formula, seed: int) -> None:
         super().__init__(backend, formula, seed)
         if formula.n > MAX_BITS:
             raise self.unsuitable(f"visit 2^{formula.n} descriptions; its limit is {MAX_BITS} bits")
@@ -66,10 +51,25 @@ class SweepSession(KernelSession):
         #: The most descriptions that are worth listing.
         self._room = min(self.work / 16, 4e6)
 
-    def plan(self, workload: Workload) -> list[Step]:
-        seconds = sweep_seconds(self.formula, workload, self._room, "blocks" in vars(self))
+    def cost(self, workload: Workload) -> Cost:
         memory = 1e7 * min(workload.cores, self.count) + 8 * self.count
-        return [self.step(seconds, memory, f"2^{self.formula.n} descriptions")]
+        if workload.best:
+            return Cost()
+        if episodes := workload.episodes:
+            is_short = self.formula.n <= (28 if episodes.odds else 32) and self._fits_floats
+            steps = self.work * len(episodes) * (episodes.steps if episodes.odds else 1)
+            return (
+                Cost(min(steps * SECONDS["sweep.curve"] / workload.cores, 3000), memory)
+                if is_short
+                else Cost()
+            )
+        seconds = sweep_seconds(self.formula, workload, self._room, "blocks" in vars(self))
+        return Cost(seconds, memory, f"2^{self.formula.n} descriptions")
+
+    def curves(self, episodes: Episodes) -> Array | None:
+        from localicl_backends.sweep.curves import sweep_curves
+
+        return sweep_curves(episodes) if self._fits_floats else None
 
     @cached_property
     def blocks(self) -> kernels.Blocks:
@@ -160,7 +160,7 @@ class SweepSession(KernelSession):
         if self.is_zero() or not self._fits_floats:
             return Session.log_total(self)
         _, penalty, scale = log_numbers(self.formula)
-        return float(math.log2(self.factors(REAL)[0]) + penalty[0] * self.minima.min() + scale)
+        return float(math.log2(self.factors(IN_FLOATS)[0]) + penalty[0] * self.minima.min() + scale)
 
     def factor_bits(self) -> Array:
         bad, good = self.formula.penalty
@@ -168,10 +168,10 @@ class SweepSession(KernelSession):
             [largest_bits(self.formula) + self.minima.min() * min(math.log2(bad) - math.log2(good), 0)]
         )
 
-    def factors(self, modulus: float) -> Array:
+    def factors(self, arithmetic: Arithmetic) -> Array:
         """The one bin of a probe that reads nothing."""
         return self.tally_pass(
-            probes_of(Functions.build(THRESHOLD, np.zeros(2, int), np.zeros(0, int))), modulus
+            probes_of(Functions.build(THRESHOLD, np.zeros(2, int), np.zeros(0, int))), arithmetic
         )
 
     def tally(self, probes: Probes, precision: Precision) -> Array:
@@ -217,7 +217,8 @@ class SweepSession(KernelSession):
             modulus, by_errors, by_low, kernels.products(weights[self.blocks.bits :], modulus)
         )
 
-    def tally_pass(self, probes: Probes, modulus: float) -> Array:
+    def tally_pass(self, probes: Probes, arithmetic: Arithmetic) -> Array:
+        modulus = arithmetic.modulus
         bits, order = self.blocks.bits, np.lexsort((probes.bits, owners(probes.starts)))
         probes = probes._replace(
             bits=probes.bits[order], signs=probes.signs[order], steps=probes.steps[order]

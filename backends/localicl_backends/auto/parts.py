@@ -1,0 +1,126 @@
+"""One independent part of a formula, and the choice of its route."""
+
+from __future__ import annotations
+
+import time
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from localicl.arrays import Array
+from localicl.compile.formula import Formula
+from localicl.compile.order import centrality
+from localicl.engine.arithmetic import expected_bits
+from localicl.engine.policy import POLICY
+from localicl.engine.portfolio import PREPARING, Portfolio, Route, explain
+from localicl.engine.session import Session
+from localicl.engine.workload import Effort, Step, Workload
+from localicl.errors import LimitExceeded, LocalICLWarning, OutOfReach, setting
+from localicl.model.functions import UNSET
+
+#: With a total of more bits than this, and no bit more central than that, a search is unlikely to end.
+MANY_SOLUTIONS_BITS = 60
+LOW_CENTRALITY = 2
+#: A route that takes longer than this many times `quick` leaves a search the time to win.
+SEARCH_MAY_WIN = 3
+
+
+def alternatives() -> str:
+    return (
+        f"The alternatives are {setting('backend', 'mcmc')} for an estimate, "
+        f"{setting('backend', 'approxmc')} for approximate counts, the learners lp and l1 for a cheap "
+        f"prediction, and {setting('backend', 'search')} to try regardless."
+    )
+
+
+class Part:
+    """Some `bits` of a formula over `whole` bits, which no function joins to the others."""
+
+    def __init__(self, formula: Formula, bits: Array, whole: int, routes: Iterable[Route]) -> None:
+        self.formula = formula
+        self.bits = bits
+        self.whole = whole
+        quick = POLICY.quick + POLICY.quick_per_literal * len(formula.functions.bits)
+        self.portfolio = Portfolio(routes, quick, is_noisy=bool(len(formula.soft)))
+        #: The session of the route that was chosen last.
+        self.session: Session | None = None
+        self._shared: tuple[Workload, Workload] | None = None
+        self._is_warned = False
+
+    @property
+    def places(self) -> Array:
+        """For each bit of the whole, its number here, or -1."""
+        places = np.full(self.whole, -1)
+        places[self.bits] = np.arange(len(self.bits))
+        return places
+
+    def share_of(self, workload: Workload) -> Workload:
+        """The workload with its queries cut down to this part, which is good for costing only."""
+        if workload.queries is None or len(self.bits) == self.whole:
+            return workload
+        if self._shared is None or self._shared[0] is not workload:
+            places = self.places
+            pieces = workload.queries.given(np.where(places < 0, 0, UNSET))
+            own = pieces.take(pieces.widths > 0).renamed(places)
+            self._shared = workload, replace(workload, queries=own)
+        return self._shared[1]
+
+    def plan(self, workload: Workload) -> Step:
+        route, cost = self.portfolio.explore(self.share_of(workload), POLICY.planning_horizon, PREPARING)
+        size = self.formula.n, len(self.formula.functions)
+        if route is not None:
+            may_lose = cost.seconds > SEARCH_MAY_WIN * self.portfolio.quick
+            note = f"{cost.note}, unless a short search ends first" if may_lose else cost.note
+            return Step(route.name, *size, cost.seconds, cost.memory, note)
+        if self.portfolio.is_noisy and workload.tolerance:
+            return Step("prune", *size, note=f"bounds, if few descriptions fit well. {alternatives()}")
+        if self.portfolio.is_noisy or self._looks_hopeless():
+            return Step("search", *size, note=f"not expected to finish. {alternatives()}")
+        return Step("search", *size, note="raced with a counter")
+
+    def choose(self, workload: Workload) -> None:
+        own = self.share_of(workload)
+        start = time.monotonic()
+        self.session = None
+        route, cost = self.portfolio.explore(own, waiting=lambda: self._keep_informed(start))
+        if route is None:
+            raise self._failure()
+        size = self.formula.n, len(self.formula.functions)
+        explain("%s takes %d bits and %d functions, in about %.2g s", route.name, *size, cost.seconds)
+        if cost.seconds > POLICY.long_wait:
+            self._warn(f"this is expected to take about {cost.seconds / 60:.0f} minutes, on {route.name}.")
+        self.session = route.session(own)
+
+    def _looks_hopeless(self) -> bool:
+        if expected_bits(self.formula) <= MANY_SOLUTIONS_BITS:
+            return False
+        return bool(centrality(self.formula.functions, self.formula.n).max() < LOW_CENTRALITY)
+
+    def _keep_informed(self, start: float) -> None:
+        if time.monotonic() - start > POLICY.warn_after:
+            self._warn("no method can bound its time on this problem, so it is not expected to finish soon.")
+
+    def _warn(self, message: str) -> None:
+        if not self._is_warned:
+            self._is_warned = True
+            warnings.warn(f"{message} {alternatives()}", LocalICLWarning, stacklevel=2)
+
+    def _failure(self) -> LimitExceeded:
+        return self.portfolio.shortage() or OutOfReach(
+            f"no exact method is expected to finish: {self.formula.n} bits are tied together too widely "
+            f"by {len(self.formula.functions)} functions. {alternatives()}"
+        )
+
+    def best_so_far(self, workload: Workload) -> Session | None:
+        """The chosen session or, if the choice was cut short, one that can bound the answers."""
+        if self.session is not None:
+            return self.session
+        sessions = (
+            route.session(workload) for route in self.portfolio.routes if self._bounds(route, workload)
+        )
+        return min(sessions, key=lambda session: session.missing, default=None)
+
+    def _bounds(self, route: Route, workload: Workload) -> bool:
+        return route.estimate(self.share_of(workload)).effort is Effort.BOUNDING

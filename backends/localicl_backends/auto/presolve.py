@@ -1,0 +1,160 @@
+"""Simplifying a formula and splitting it into parts, as far as that is cheaper than solving it as it is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from localicl.arrays import Array
+from localicl.compile.formula import Formula
+from localicl.compile.order import components
+from localicl.compile.simplify import Simplified
+from localicl.engine.policy import POLICY
+from localicl.engine.portfolio import ANY_EFFORT, PREPARING, explain
+from localicl.engine.workload import Effort, Workload
+from localicl.errors import BackendError
+from localicl.model.functions import XOR, Functions
+from localicl_backends.auto.parts import Part
+from localicl_backends.auto.routes import encoding_seconds
+from localicl_backends.shared.timings import SECONDS
+
+#: Components of at most so many bits stay together, as opening routes for each would cost more than it saves.
+TINY_BITS = 14
+#: Unread bits get a part of their own, unless the read ones are the most and at least so many.
+MANY_READ_BITS = 1000
+#: The conflicts that the SAT solver may spend on the backbone.
+BACKBONE_CONFLICTS = 5000
+#: The seconds for which other routes are sought before XORs are made dense.
+DENSE_XOR_HORIZON = 0.04
+#: A search is tried before a stage only if that stage takes this many times the least that any does.
+SEARCH_FIRST = 2
+
+Stage = Callable[[Simplified], Simplified | None]
+
+
+class Presolver:
+    """`simplified` is None once the formula is known to have no solution."""
+
+    def __init__(
+        self, formula: Formula, workload: Workload, part: Callable[[Formula, Array], Part], may_solve: bool
+    ) -> None:
+        self.workload = workload
+        self.simplified: Simplified | None = Simplified.of(formula)
+        self.parts = [part(formula, np.arange(formula.n))]
+        #: The stages that changed the formula.
+        self.stages: list[str] = []
+        self._part = part
+        self._efforts = ANY_EFFORT - {Effort.COUNTING} if may_solve else PREPARING
+        #: What the parts would take, when last asked. Estimates only fall.
+        self._seconds = math.inf
+
+    def run(self) -> None:
+        whole = self.parts[0]
+        unprepared = whole.portfolio.explore(self.workload, efforts=frozenset())
+        if unprepared.route is not None:
+            is_tiny = whole.formula.n <= TINY_BITS
+            if is_tiny or not self._is_worth(whole.portfolio.quick / POLICY.presolve_gain):
+                return
+        stages: dict[str, Stage] = {
+            "propagation": Simplified.propagated,
+            "gauss": self._gauss,
+            "backbone": self._backbone,
+        }
+        for name, stage in stages.items():
+            before = self.simplified
+            assert before
+            self.simplified = stage(before)
+            if self.simplified is not before:
+                self._adopt(name, before)
+            if self.simplified is None:
+                return
+        self._split()
+
+    def _is_worth(self, seconds: float, horizon: float = math.inf) -> bool:
+        """Whether a stage that takes so long may pay. Routes get as long to show that it would not."""
+        if self._seconds > POLICY.presolve_gain * seconds:
+            horizon = min(seconds, horizon)
+            efforts = self._efforts if horizon > SEARCH_FIRST * SECONDS["stage"] else PREPARING
+            choices = [
+                part.portfolio.explore(part.share_of(self.workload), horizon, efforts) for part in self.parts
+            ]
+            self._seconds = sum(choice.cost.seconds for choice in choices)
+        return self._seconds > POLICY.presolve_gain * seconds
+
+    def _adopt(self, stage: str, before: Simplified) -> None:
+        after = self.simplified
+        if after is None:
+            explain("%s finds a contradiction", stage)
+            self.stages.append(stage)
+            self.parts = []
+            return
+        if after.rest.n < before.rest.n or stage == "gauss":
+            explain("%s leaves %d bits and %d functions", stage, after.rest.n, len(after.rest.functions))
+            self.stages.append(stage)
+        # Unread bits double the sweep's work, but are next to nothing in a large elimination.
+        is_kept = np.bincount(after.rest.functions.bits, minlength=after.rest.n) > 0
+        if np.count_nonzero(is_kept) > max(MANY_READ_BITS, after.rest.n / 2):
+            is_kept[:] = True
+        self._group([np.flatnonzero(is_kept), np.flatnonzero(~is_kept)])
+
+    def _group(self, groups: list[Array]) -> None:
+        assert self.simplified
+        rest, originals = self.simplified.rest, self.simplified.bits
+        self.parts = [self._part(rest.on(bits), originals[bits]) for bits in groups if len(bits)]
+
+    def _gauss(self, state: Simplified) -> Simplified | None:
+        xors = state.rest.hard.take(state.rest.hard.kinds == XOR)
+        if not len(xors):
+            return state
+        from localicl.compile.gf2 import gauss_steps
+
+        if not self._is_worth(
+            SECONDS["stage"] + 3 * (SECONDS["gauss"] + SECONDS["gauss.step"] * gauss_steps(xors))
+        ):
+            return state
+        return state.solved(
+            lambda free: self._is_worth(SECONDS["stage.dense_xor"] * 2**free, DENSE_XOR_HORIZON)
+        )
+
+    def _backbone(self, state: Simplified) -> Simplified | None:
+        """A SAT solver finds the fixed bits that propagation misses, which can cut the width a great deal."""
+        rest = state.rest
+        if not len(rest.hard):
+            return state
+        solving = SECONDS["backbone"] + SECONDS["backbone.pair"] * rest.n**2
+        if not self._is_worth(solving + 2 * encoding_seconds(rest.hard)):
+            return state
+        from localicl.compile.encode import to_cnf
+        from localicl.engine.sat import sat_solver
+        from localicl.runtime.worker import isolated
+
+        with suppress(BackendError):
+            solver = sat_solver()
+            cnf = to_cnf(Formula(rest.weights, rest.hard))
+            fixed = isolated(
+                solver.name, solver.backbone, cnf, list(range(1, rest.n + 1)), BACKBONE_CONFLICTS
+            )
+            if fixed is None:
+                return None
+            if fixed:
+                return state.propagated(Functions.units(np.array(fixed)))
+        return state
+
+    def _split(self) -> None:
+        assert self.simplified
+        rest = self.simplified.rest
+        each = SECONDS["stage"] + SECONDS["stage.literal"] * len(rest.functions.bits)
+        each += SECONDS["stage.query"] * len(self.workload.queries or ())
+        if not self._is_worth(each):
+            return
+        leaders = components(rest.functions, rest.n)
+        sizes = np.bincount(leaders)
+        large = np.flatnonzero(sizes > TINY_BITS)
+        is_divisible = len(large) and sizes.max() < len(self.parts[0].bits)
+        if is_divisible and self._is_worth(each * (len(large) + 1)):
+            tiny = np.flatnonzero(sizes[leaders] <= TINY_BITS)
+            self._group([*(np.flatnonzero(leaders == leader) for leader in large), tiny])
+            explain("the formula falls into %d parts", len(self.parts))

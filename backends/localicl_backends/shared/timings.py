@@ -1,0 +1,58 @@
+"""The seconds that each operation takes on one core. `benchmarks/timings.py` fits them afresh.
+
+Cost models count operations and multiply by these, so every estimate is linear in this table.
+"""
+
+SECONDS = {
+    # Presolving, and outside solvers.
+    "stage": 1e-3,  # Any stage of presolving, or opening the routes of one more part.
+    "stage.literal": 5e-8,
+    "stage.query": 1e-6,
+    "stage.dense_xor": 1e-8,  # For each assignment of the bits that XORs leave free.
+    "backbone": 2e-2,
+    "backbone.pair": 2e-8,  # For each pair of bits, as each model found is compared with the candidates.
+    "worker": 3e-2,  # Handing a CNF to a solver in another process.
+    "clause": 5e-6,
+    # Orders of the bits.
+    "order": 2e-4,
+    "order.pair": 3e-8,  # For each pair of literals in one function.
+    "order.edge": 1e-6,
+    "order.bit": 1e-5,
+    # affine
+    "gauss": 2e-4,
+    "gauss.step": 3e-9,
+    "affine.literal": 2e-8,
+    "affine.step": 1e-9,
+    "affine.sum": 1e-4,
+    # sweep
+    "sweep": 3e-4,
+    "sweep.block": 6e-6,
+    "sweep.row": 1e-8,  # Adding one function's row of errors to a block.
+    "sweep.table": 2e-7,  # Making that row.
+    "sweep.count": 4e-11,  # For each description, to count those with no error.
+    "sweep.profile": 6e-10,  # For each description, to count its errors.
+    "sweep.weigh": 2e-10,
+    "sweep.cell": 2e-9,
+    "sweep.curve": 2.5e-10,  # For each description at each step of a noisy episode.
+    # listing
+    "listing": 3e-4,
+    "listing.step": 1e-9,
+    # elimination
+    "elimination": 4e-4,
+    "elimination.step": 7e-10,
+    "elimination.byte": 1e-10,  # Touching fresh memory.
+    # contraction
+    "contraction": 2e-3,
+    "contraction.step": 2e-9,
+    "contraction.try": 3e-9,  # One move of the annealing, for each word of a set of bits.
+    # search, and questions on any circuit
+    "search": 4e-4,
+    "search.bit": 1e-6,
+    "search.literal": 1e-7,
+    "search.step": 4e-9,
+    "circuit.item": 4e-9,
+    # prune
+    "prune": 1e-3,
+    "prune.literal": 1e-7,
+    "prune.step": 2e-9,
+}

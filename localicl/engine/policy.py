@@ -1,0 +1,54 @@
+"""How time is shared out among routes. All times are in seconds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from localicl.engine.workload import Effort
+
+
+class Share(NamedTuple):
+    #: A route may take this share of the best known route's time, and more only on a better forecast.
+    limit: float
+    #: Its speed beside the others while several are advancing.
+    pace: float
+
+
+@dataclass(frozen=True)
+class Policy:
+    shares: Mapping[Effort, Share] = field(
+        default_factory=lambda: {
+            Effort.PLANNING: Share(limit=1 / 8, pace=1 / 4),
+            Effort.ANNEALING: Share(limit=1 / 25, pace=1 / 12),
+            Effort.SEARCHING: Share(limit=1 / 10, pace=1),
+            Effort.BOUNDING: Share(limit=1 / 10, pace=4),
+            Effort.COUNTING: Share(limit=1 / 10, pace=1 / 2),
+        }
+    )
+    #: Under noise nothing propagates, so an exact search seldom wins. It gets this much of its usual share.
+    noisy_search: float = 0.3
+    #: A search goes past its share while its forecast is under this part of the best known time.
+    promising: float = 0.8
+    #: A route this quick is not worth improving on. Each literal adds `quick_per_literal`.
+    quick: float = 1.5e-3
+    quick_per_literal: float = 1e-7
+    #: An exact route this quick is preferred to bounds, however quick those are.
+    prefer_exact: float = 1.0
+    #: A route this long is out of reach.
+    hopeless: float = 3600.0
+    #: With noise and no firm route, searches are weighed against this time, or the time limit if longer.
+    last_try: float = 60.0
+    #: The user is warned after so long with no firm route, and before a firm route of `long_wait`.
+    warn_after: float = 6.0
+    long_wait: float = 300.0
+    #: The longest that one route keeps the others waiting, if it can stop so soon.
+    turn: float = 0.05
+    #: `plan` looks for routes for about this long.
+    planning_horizon: float = 0.5
+    #: A stage of presolving runs only if the best known route takes this many times as long.
+    presolve_gain: float = 2.0
+
+
+POLICY = Policy()

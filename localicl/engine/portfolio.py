@@ -1,0 +1,182 @@
+"""The planner's one idea: routes take turns to advance, until none is likely to beat the best of them."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Protocol
+
+from localicl.engine.policy import POLICY, Policy
+from localicl.engine.session import Session
+from localicl.engine.workload import Cost, Effort, Workload
+from localicl.errors import BackendError, LocalICLError, OutOfMemory, OutOfReach
+from localicl.runtime.limits import budget, checkpoint, gigabytes
+
+PREPARING = frozenset({Effort.PLANNING, Effort.ANNEALING})
+ANY_EFFORT = frozenset(Effort)
+
+
+class Route(Protocol):
+    """One way to answer questions on a formula."""
+
+    name: str
+
+    def estimate(self, workload: Workload) -> Cost:
+        """What answering would take from here on. It must return at once."""
+
+    def advance(self, workload: Workload, seconds: float) -> None:
+        """Works for about so long, towards a lower or firmer estimate."""
+
+    def session(self, workload: Workload) -> Session:
+        """What answers, if this route is chosen."""
+
+    def stop(self) -> None:
+        """Ends whatever it has running, as the choice is made."""
+
+
+class Choice(NamedTuple):
+    #: None while no route has a firm estimate within the limits.
+    route: Route | None
+    cost: Cost
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.cost.effort is Effort.BOUNDING
+
+
+NO_CHOICE = Choice(None, Cost())
+
+
+def explain(message: str, *values: object) -> None:
+    """Logs a step of the choice. If nobody has imported `logging`, nobody is listening."""
+    if logging := sys.modules.get("logging"):
+        logging.getLogger("localicl").info(message, *values)
+
+
+class Portfolio:
+    """Routes are opened in order, and only until one is under `quick` seconds. Earlier ones win ties."""
+
+    def __init__(
+        self, routes: Iterable[Route], quick: float = 0.0, is_noisy: bool = False, policy: Policy = POLICY
+    ) -> None:
+        self.quick = quick
+        self.is_noisy = is_noisy
+        self.policy = policy
+        #: Why routes gave up, or were passed over for their memory.
+        self.failures: list[LocalICLError] = []
+        self.routes: list[Route] = []
+        self._unopened = iter(routes)
+        self._workload = Workload()
+        self._costs: dict[Route, Cost] = {}
+
+    def explore(
+        self,
+        workload: Workload,
+        horizon: float = math.inf,
+        efforts: frozenset[Effort] = ANY_EFFORT,
+        waiting: Callable[[], None] = lambda: None,
+    ) -> Choice:
+        """The best route, once no other deserves more time or all have had theirs up to the `horizon`.
+
+        `waiting` is called before each turn that is taken with no route to fall back on.
+        """
+        if workload is not self._workload:
+            self._workload = workload
+            self._costs.clear()
+        try:
+            while True:
+                best = self._best()
+                turn = self._next_turn(best, horizon, efforts)
+                if turn is None:
+                    return best
+                checkpoint()
+                if best.route is None:
+                    waiting()
+                self._advance(turn)
+        finally:
+            for route in self.routes:
+                route.stop()
+
+    def _opened(self) -> Iterator[Route]:
+        yield from self.routes
+        for route in self._unopened:
+            self.routes.append(route)
+            yield route
+
+    def _cost(self, route: Route) -> Cost:
+        known = self._costs.get(route)
+        if known is None or known.is_running:
+            known = self._costs[route] = route.estimate(self._workload)
+        return known
+
+    def _seconds(self, cost: Cost) -> float:
+        """The time by which a route is compared with the others."""
+        if cost.effort is Effort.BOUNDING:
+            return max(cost.seconds, self.policy.prefer_exact)
+        return cost.seconds
+
+    def _best(self) -> Choice:
+        best = NO_CHOICE
+        for route in self._opened():
+            cost = self._cost(route)
+            is_faster = self._seconds(cost) < min(self._seconds(best.cost), self.policy.hopeless)
+            if cost.is_firm and is_faster and cost.memory <= budget().memory:
+                best = Choice(route, cost)
+            if self._seconds(best.cost) < self.quick:
+                break
+        return best
+
+    def _next_turn(self, best: Choice, horizon: float, efforts: frozenset[Effort]) -> Route | None:
+        """Of the routes that deserve more time, the one that has had least for its pace."""
+        if self._seconds(best.cost) < self.quick:
+            return None
+        queue = []
+        for place, route in enumerate(self.routes):
+            cost = self._cost(route)
+            if cost.effort in efforts and self._deserves(cost, best):
+                clock = (cost.spent + cost.next_step) / self.policy.shares[cost.effort].pace
+                if clock <= horizon:
+                    queue.append((cost.is_running, clock, place))
+        return self.routes[min(queue)[2]] if queue else None
+
+    def _deserves(self, cost: Cost, best: Choice) -> bool:
+        policy = self.policy
+        rival = self._seconds(best.cost)
+        share = policy.shares[cost.effort].limit
+        if cost.effort is Effort.BOUNDING and rival <= policy.prefer_exact:
+            return False
+        if self.is_noisy and best.route is None and cost.effort not in PREPARING:
+            timeout = budget().timeout
+            rival = policy.last_try if math.isinf(timeout) else max(policy.last_try, timeout)
+        if self.is_noisy and cost.effort is Effort.SEARCHING:
+            share *= policy.noisy_search
+        if cost.spent + cost.next_step < share * rival:
+            return True
+        is_promising = not cost.is_firm and cost.seconds < policy.promising * rival
+        return is_promising and cost.spent + cost.next_step < rival
+
+    def _advance(self, route: Route) -> None:
+        """A route that fails is dropped, since another may yet answer."""
+        before = self._costs.pop(route)
+        try:
+            route.advance(self._workload, before.next_step)
+        except (BackendError, OutOfMemory, OutOfReach) as error:
+            explain("%s gave up: %s", route.name, error)
+            self.failures.append(error.with_traceback(None))
+            self.routes.remove(route)
+            route.stop()
+            return
+        after = self._cost(route)
+        if after.is_firm and after.seconds < before.seconds or after.is_firm != before.is_firm:
+            explain("%s would now take %.2g s (%s)", route.name, after.seconds, after.note)
+        elif not after.is_firm and not before.spent:
+            explain("%s has started %s", route.name, after.effort.value)
+
+    def shortage(self) -> OutOfMemory | None:
+        """If it is for lack of memory that no route was found, the error that says so."""
+        for route, cost in self._costs.items():
+            if cost.is_firm and cost.seconds < self.policy.hopeless:
+                limit = gigabytes(budget().memory)
+                return OutOfMemory(f"{route.name} needs {gigabytes(cost.memory)}, past the limit of {limit}")
+        return next((error for error in self.failures if isinstance(error, OutOfMemory)), None)
