@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from contextlib import suppress
 from functools import cache
 
@@ -29,7 +28,16 @@ _JOBS = (
 @cache
 def warm_up() -> None:
     """Loads the kernels now, so that no timed call does. The first time on a machine compiles them."""
-    kernels.asked = math.inf
+    from localicl.runtime.jit.supply import collect_all
+
+    with kernels.tier("ahead"):
+        _exercise()
+        # With machine code, some jobs take other paths.
+        while collect_all():
+            _exercise()
+
+
+def _exercise() -> None:
     for backend, family, n, k, m, noise in _JOBS:
         problem = generate(family, n, k, m, queries=2, noise=noise, seed=1)
         posterior = Posterior(problem, backend)

@@ -151,7 +151,7 @@ def test_warming_up_leaves_nothing_to_compile_and_needs_numba_only_once():
         def codes():
             kernels = [each for each in gc.get_objects() if type(each) is Kernel]
             assert all(kernel.is_native for kernel in kernels)
-            return sum(len(kernel._codes) for kernel in kernels)
+            return sum(len(kernel.codes) for kernel in kernels)
 
         li.warm_up()
         before = codes()

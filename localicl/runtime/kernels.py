@@ -1,46 +1,65 @@
-"""Loops that are written once, interpreted while jobs are small, and run as machine code after.
+"""Loops that are written once, and run either interpreted or as machine code.
 
-Loading that code takes longer than a small job does, and compiling it far longer, so kernels run as
-plain Python until the time spent would have paid for either. They allocate nothing, as callers pass
-every array, and return an integer or nothing.
+Loading stored code takes longer than a small job does, and compiling takes longer than a medium one. So a
+kernel is interpreted until the time spent would have paid for loading it. If nothing is stored, another
+process compiles it, and only a call that would outlast the compiler waits.
+
+Kernels allocate nothing, as callers pass every array, and return an integer or nothing. They, their
+helpers and their named tuples stand at the top level of a module, where the compiler can import them.
 """
 
 from __future__ import annotations
 
 import os
-import threading
-import warnings
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
 from importlib.util import find_spec
-from typing import Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, get_args
 
 import numpy as np
 
-from localicl.runtime import native
-from localicl.runtime.threads import aside
+from localicl.caching import cached_property
+from localicl.runtime.jit.native import Kinds, Linked, frame_of
+from localicl.runtime.limits import budget
+from localicl.runtime.threads import interruptible
+
+if TYPE_CHECKING:
+    from localicl.runtime.jit.supply import Supply
 
 F = TypeVar("F", bound=Callable[..., Any])
-Tier = Literal["interpreted", "compiled"]
+#: On the tier "ahead", every kernel that is called gets compiled, but short calls do not wait for that.
+Tier = Literal["interpreted", "compiled", "ahead"]
 
-#: The loop steps that are interpreted before stored code is loaded, and before missing code is compiled.
-LOAD_AFTER, COMPILE_AFTER = 5e4, 1.5e6
-#: The loop steps that kernels have been asked for while they had no code.
-asked = 0.0
+#: The seconds that the interpreter takes for one step of a scalar loop.
+SCALAR_PACE = 5e-7
+#: The seconds that a process interprets before it loads stored code, and before it has missing code made.
+LOAD_AFTER, COMPILE_AFTER = 0.025, 0.1
+#: A kernel that accounts for fewer seconds than this is not worth compiling.
+NEGLIGIBLE = 0.01
+#: A call that would be interpreted for longer than this waits for the compiler.
+WAIT_AFTER = 1.5
+#: About what such a wait lasts.
+COMPILE_SECONDS = 3.0
+#: An interpreted call that may be longer than this runs where the time limit can stop it.
+WATCH_AFTER = 0.2
 
-_COMPILING = "compiling kernels, once; `localicl backends --compile` does that ahead"
-_helpers: dict[Callable[..., Any], tuple[Callable[..., Any], bool]] = {}
-_registered: set[Callable[..., Any]] = set()
-_loading, _compiling = threading.Lock(), threading.Lock()
+#: Every kernel that has been imported.
+defined: list[Kernel] = []
+#: For each function that kernels may call, the loop that is compiled for it, and whether it is a sum.
+helpers: dict[Callable[..., Any], tuple[Callable[..., Any], bool]] = {}
+
 _tier: Tier | None = None
+#: How long this process has interpreted kernels.
+_interpreted = 0.0
 
 
 @contextmanager
 def tier(name: Tier) -> Iterator[None]:
     """Runs every kernel, in every thread, on this tier. On "compiled", a failure to compile is raised."""
     global _tier
-    if name not in ("interpreted", "compiled"):
+    if name not in get_args(Tier):
         raise ValueError(f"no tier is called {name!r}")
     outer = _tier
     _tier = name
@@ -62,85 +81,85 @@ def vector(whole: Callable[..., Any], sums: bool = False) -> Callable[[F], F]:
     """
 
     def mark(loop: F) -> F:
-        _helpers[whole] = loop, sums
+        helpers[whole] = loop, sums
         return cast(F, whole)
 
     return mark
 
 
 class Kernel:
-    """Call it with `work`, a rough count of its loop steps."""
+    """Call it with `work`, a rough count of its loop steps, and the `pace` of one step if interpreted."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.interpreted = function
-        self._codes: dict[tuple[Any, ...], Callable[[bytes], int] | None] = {}
-        self._has_failed = False
+        self.codes: dict[Kinds, Linked] = {}
+        self._seconds = 0.0
+        defined.append(self)
 
-    def __call__(self, *arguments: Any, work: float) -> Any:
-        global asked
+    def __call__(self, *arguments: Any, work: float, pace: float = SCALAR_PACE) -> Any:
         if _tier != "interpreted":
-            kinds, frame = native.frame_of(arguments)
-            if not (code := self._codes.get(kinds)):
-                asked += work
-                if (_tier or asked > LOAD_AFTER) and _has_compiler():
-                    code = self._code(kinds, arguments)
-            if code:
+            kinds, frame = frame_of(arguments)
+            if code := self.codes.get(kinds) or self._obtain(kinds, work * pace):
                 return code(frame)
-        with np.errstate(all="ignore"):
-            return self.interpreted(*arguments)
+        if work * pace > WATCH_AFTER:
+            return interruptible(partial(self._interpret, arguments))
+        return self._interpret(arguments)
 
     @property
     def is_native(self) -> bool:
-        return _tier != "interpreted" and any(self._codes.values())
+        """Whether a long call would run as machine code, with no wait that is worth avoiding."""
+        if _tier == "interpreted" or not _has_llvm():
+            return False
+        return bool(self.codes) or (_tier == "compiled" and _may_compile()) or self.supply.is_ready
 
-    def _key(self, kinds: tuple[Any, ...]) -> str:
-        from localicl.runtime.fingerprint import digest, fingerprint
+    def delay(self, work: float, pace: float = SCALAR_PACE) -> float:
+        """The seconds that this work would lose for lack of machine code. Routes add it to their estimate."""
+        seconds = work * pace
+        if seconds < LOAD_AFTER or self.is_native:
+            return 0.0
+        will_compile = _tier != "interpreted" and _may_compile() and not self.supply.failure
+        return min(seconds, COMPILE_SECONDS) if will_compile else seconds
 
-        return digest(_toolchain(), fingerprint(self.interpreted, kinds, _helpers))
+    @cached_property
+    def supply(self) -> Supply:
+        from localicl.runtime.jit.supply import Supply
 
-    def _code(self, kinds: tuple[Any, ...], arguments: tuple[Any, ...]) -> Callable[[bytes], int] | None:
-        if kinds not in self._codes:
-            with _loading:
-                self._codes[kinds] = self._codes.get(kinds) or self._stored(kinds)
-        is_due = _tier or (asked > COMPILE_AFTER and not self._has_failed)
-        if not self._codes[kinds] and is_due and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0":
-            aside(lambda: self._compile(kinds, arguments), 1, _COMPILING)
-        return self._codes[kinds]
+        return Supply(self.interpreted, helpers, self.codes)
 
-    def _stored(self, kinds: tuple[Any, ...]) -> Callable[[bytes], int] | None:
-        from localicl.runtime import store
+    def _interpret(self, arguments: tuple[Any, ...]) -> Any:
+        global _interpreted
+        start = time.perf_counter()
+        with np.errstate(all="ignore"):
+            result = self.interpreted(*arguments)
+        seconds = time.perf_counter() - start
+        self._seconds += seconds
+        _interpreted += seconds
+        return result
 
-        with suppress(Exception):
-            if code := store.read(self._key(kinds)):
-                return native.link(code)
-        return None
-
-    def _compile(self, kinds: tuple[Any, ...], arguments: tuple[Any, ...]) -> None:
-        with _compiling:
-            try:
-                from localicl.runtime import compiler, store
-
-                for called in _helpers.keys() - _registered:
-                    compiler.register(called, *_helpers[called])
-                    _registered.add(called)
-                if not self._codes[kinds]:
-                    self._codes[kinds], code = compiler.compiled(self.interpreted, arguments)
-                    store.write(self._key(kinds), code)
-            except Exception as error:
-                if _tier:
-                    raise
-                self._has_failed = True
-                name = self.interpreted.__name__
-                warnings.warn(f"the kernel {name} runs slowly, as it did not compile: {error}", stacklevel=1)
+    def _obtain(self, kinds: Kinds, seconds: float) -> Linked | None:
+        """Machine code, if that is worth having for a call that would be interpreted for so long."""
+        global _interpreted
+        if not (_tier or _interpreted + seconds >= LOAD_AFTER) or not _has_llvm():
+            return None
+        _interpreted = max(_interpreted, LOAD_AFTER)  # LLVM is loaded now, so more code costs little.
+        self.supply.load(kinds)
+        is_needed = _tier == "compiled" or seconds > WAIT_AFTER
+        is_useful = _interpreted + seconds > COMPILE_AFTER and self._seconds + seconds > NEGLIGIBLE
+        if (_tier or is_needed) and _may_compile():
+            self.supply.order(kinds, cores=budget().jobs)
+        elif is_useful and _may_compile():
+            self.supply.order(kinds, cores=max(budget().jobs - 1, 1))  # One is left to the interpreter.
+        self.supply.collect(kinds, wait=is_needed, is_expected=bool(_tier))
+        if _tier == "compiled" and self.supply.failure:
+            raise RuntimeError(self.supply.failure)
+        return self.codes.get(kinds)
 
 
 @cache
-def _has_compiler() -> bool:
-    return bool(find_spec("numba"))
+def _has_llvm() -> bool:
+    return bool(find_spec("numba") and find_spec("llvmlite"))
 
 
-@cache
-def _toolchain() -> str:
-    from localicl.runtime.fingerprint import toolchain
-
-    return toolchain()
+def _may_compile() -> bool:
+    """Numba's switch stops the compiler. Code that is stored is still used."""
+    return _has_llvm() and os.environ.get("NUMBA_DISABLE_JIT", "0") in ("0", "")

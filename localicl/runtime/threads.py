@@ -51,6 +51,35 @@ def aside(task: Callable[[], None], threads: int, stage: str) -> None:
         threads -= 1
 
 
+def interruptible(task: Callable[[], T]) -> T:
+    """Runs Python code that has no checkpoints and takes no locks, and stops it when a limit is passed."""
+    import ctypes
+
+    results: list[T] = []
+    running: list[int] = []
+    lock = threading.Lock()
+    abandoned = threading.Event()
+
+    def run() -> None:
+        running.append(threading.get_ident())
+        try:
+            if not abandoned.is_set():
+                results.append(task())
+        finally:
+            with lock:
+                running.clear()
+
+    try:
+        aside(run, 1, "")
+    finally:
+        abandoned.set()
+        with lock:
+            for thread in running:
+                stop = ctypes.py_object(InterruptedError)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), stop)
+    return results[0]
+
+
 def spread(
     stage: str, task: Callable[[Any], T], pieces: Iterable[Any], work: float, memory: float = 0
 ) -> list[T]:

@@ -14,18 +14,16 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import IO, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from localicl.errors import BackendBroken, BackendFailed, LocalICLError, OutOfMemory
+from localicl.runtime import pipes
 from localicl.runtime.limits import budget, checkpoint
 from localicl.runtime.process import POLL_SECONDS, Process
 
 T = TypeVar("T")
 
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from localicl.runtime.worker import serve; serve()"
-# Thread pools cost start-up time and would oversubscribe the cores that other workers use.
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-# A worker that grew past this is retired, as solvers seldom give memory back.
+#: A worker that grew past this is retired, as solvers seldom give memory back.
 _RETIRE_BYTES = 1 << 30
 
 _idle: list[Process] = []
@@ -63,7 +61,7 @@ class Job(Generic[T]):
             ) from None
         self._finished = False
         try:
-            _write(self.worker.child.stdin, request)
+            pipes.send(self.worker.child.stdin, request)
         except BrokenPipeError:
             raise self._death() from None
 
@@ -83,7 +81,7 @@ class Job(Generic[T]):
         while not self.ready(max(min(POLL_SECONDS, budget().seconds), 0)):
             self.worker.police(self.name)
         assert self.worker.child.stdout
-        reply = _read(self.worker.child.stdout)
+        reply = pipes.receive(self.worker.child.stdout)
         if reply is None:
             raise self._death()
         value: T
@@ -110,8 +108,8 @@ def isolated(name: str, function: Callable[..., T], *arguments: Any) -> T:
 
 
 def _start() -> Process:
-    argv = [sys.executable, "-c", _BOOT, *(os.path.abspath(entry) for entry in sys.path)]
-    worker = Process(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | _ONE_THREAD)
+    argv = pipes.server_command(__name__)
+    worker = Process(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=pipes.server_environment())
     _alive.add(worker)
     return worker
 
@@ -128,34 +126,12 @@ def _acquire() -> Process:
         worker.release()
 
 
-def _write(stream: IO[bytes], message: bytes) -> None:
-    rest = memoryview(len(message).to_bytes(8) + message)
-    while rest:
-        rest = rest[stream.write(rest) :]
-
-
-def _read(stream: IO[bytes]) -> bytearray | None:
-    """The next message, or None if the stream ends before all of it has come."""
-
-    def exactly(size: int) -> bytearray | None:
-        data = bytearray()
-        while len(data) < size and (piece := stream.read(min(size - len(data), 1 << 20))):
-            data += piece
-        return data if len(data) == size else None
-
-    header = exactly(8)
-    return header and exactly(int.from_bytes(header))
-
-
 def serve() -> None:
     """A worker's main loop."""
     sys.set_int_max_str_digits(0)
-    with open(os.dup(0), "rb", 0) as requests, open(os.dup(1), "wb", 0) as replies:
-        silence = os.open(os.devnull, os.O_RDWR)
-        os.dup2(silence, 0)
-        os.dup2(silence, 1)
-        while request := _read(requests):
-            _write(replies, pickle.dumps(_answer(request), pickle.HIGHEST_PROTOCOL))
+    with pipes.server_streams() as (requests, replies):
+        while request := pipes.receive(requests):
+            pipes.send(replies, pickle.dumps(_answer(request), pickle.HIGHEST_PROTOCOL))
 
 
 def _answer(request: bytearray) -> tuple[Any, tuple[type[LocalICLError], str] | None]:
@@ -177,7 +153,7 @@ def _answer(request: bytearray) -> tuple[Any, tuple[type[LocalICLError], str] | 
 
 @atexit.register
 def shutdown() -> None:
-    """End every worker. Later calls start new ones."""
+    """Ends every worker. Later calls start new ones."""
     _idle.clear()
     while _alive:
         _alive.pop().kill()

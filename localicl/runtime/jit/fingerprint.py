@@ -1,7 +1,7 @@
 """A digest of everything that a kernel's machine code depends on, and of nothing else.
 
-Paths, line numbers, comments and file times are left out, so an edit changes the digests of just
-the kernels that read what was edited.
+Paths, line numbers, comments, docstrings and file times are left out, so an edit changes the
+digests of just the kernels that read what was edited.
 """
 
 from __future__ import annotations
@@ -9,6 +9,9 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from hashlib import blake2b
 from importlib.util import find_spec
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -24,34 +27,52 @@ _VERSIONED = {"builtins", "math", "numpy", "operator"}
 _HARMLESS_SETTINGS = {"NUMBA_CACHE_DIR", "NUMBA_DISABLE_JIT", "NUMBA_NUM_THREADS", "NUMBA_THREADING_LAYER"}
 
 
-def digest(*facts: object) -> str:
-    from hashlib import blake2b
+def source_digest(function: Callable[..., Any], helpers: Helpers) -> str:
+    """Of a kernel, of all that it names, and of what compiles it. It loads neither numba nor LLVM."""
+    return _digest(_toolchain(), _Reader(helpers).content(function, []))
 
-    return blake2b(repr(facts).encode(), digest_size=20).hexdigest()
+
+def target_digest(kinds: tuple[Any, ...]) -> str:
+    """Of the kinds of a kernel's arguments, and of the processor."""
+    return _digest(_processor(), _Reader({}).content(kinds, []))
 
 
-def toolchain() -> str:
-    """The digest of Python, the libraries, our compiler and the processor. It imports no numba."""
-    import llvmlite
-    import llvmlite.binding as llvm
+def _digest(*facts: object) -> str:
+    return blake2b(repr(facts).encode(), digest_size=16).hexdigest()
 
-    numba: Any = find_spec("numba")
-    glue: Any = find_spec("localicl.runtime.compiler")
-    with open(os.path.join(os.path.dirname(numba.origin), "_version.py"), "rb") as file:
-        numba_version = file.read()
+
+@cache
+def _toolchain() -> str:
+    glue = [_code_of(f"{__package__}.{name}") for name in ("compiler", "native")]
     settings = {name for name in os.environ if name.startswith("NUMBA_")} - _HARMLESS_SETTINGS
-    return digest(
+    return _digest(
         (sys.version, getattr(sys, "abiflags", ""), object.__basicsize__),
-        (numba_version, llvmlite.__version__, llvm.llvm_version_info, np.__version__),
+        (_version_file("numba"), _version_file("llvmlite"), np.__version__),
         [(name, os.environ[name]) for name in sorted(settings)],
-        _instructions(glue.loader.get_code(glue.name)),
-        (llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()),
+        list(map(_instructions, glue)),
     )
 
 
-def fingerprint(function: Callable[..., Any], kinds: tuple[Any, ...], helpers: Helpers) -> str:
-    """The digest of a kernel, of all that it names, and of the kinds of its arguments."""
-    return digest(_Reader(helpers).content((function, kinds), []))
+@cache
+def _processor() -> tuple[object, ...]:
+    import llvmlite.binding as llvm
+
+    features = ""
+    with suppress(RuntimeError):  # Then numba does without them too.
+        features = llvm.get_host_cpu_features().flatten()
+    return llvm.llvm_version_info, llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+
+
+def _code_of(module: str) -> Any:
+    spec: Any = find_spec(module)
+    return spec.loader.get_code(module)
+
+
+def _version_file(package: str) -> bytes:
+    """The file that holds a package's version. Importing it, or its metadata, takes far longer."""
+    spec: Any = find_spec(package)
+    with open(os.path.join(os.path.dirname(spec.origin), "_version.py"), "rb") as file:
+        return file.read()
 
 
 class _Reader:
@@ -95,7 +116,7 @@ class _Reader:
         names = sorted(set(_names(function.__code__)))
         cells = tuple(cell.cell_contents for cell in function.__closure__ or ())
         return (
-            _instructions(function.__code__),
+            _instructions(function.__code__, function.__doc__),
             self.content((function.__defaults__, function.__kwdefaults__, cells), names),
             self._named(function.__globals__, names),
         )
@@ -109,9 +130,9 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-def _instructions(code: CodeType) -> object:
+def _instructions(code: CodeType, docstring: str | None = None) -> object:
     parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    constants = [_constant(constant) for constant in code.co_consts]
+    constants = [None if constant is docstring else _constant(constant) for constant in code.co_consts]
     return code.co_code, code.co_exceptiontable, code.co_flags, code.co_names, parameters, constants
 
 

@@ -5,14 +5,17 @@ from __future__ import annotations
 import marshal
 import os
 import stat
+import time
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 
-from localicl.runtime.native import Code
+from localicl.runtime.jit.native import Code
 
 #: Past this size, the files that have gone unused for longest are removed. All kernels take about 1 MB.
 MOST_BYTES = 64 << 20
+#: How long a claim is respected, since its holder may have been stopped, and how often it is tried.
+CLAIM_SECONDS, POLL_SECONDS = 60.0, 0.05
 
 
 def folders() -> Iterator[str]:
@@ -21,10 +24,9 @@ def folders() -> Iterator[str]:
     chosen = os.environ.get("LOCALICL_KERNELS") or os.path.join(cache, "localicl", "kernels")
     if os.path.isabs(chosen):
         yield chosen
-    import tempfile
-
-    with suppress(OSError):
-        yield os.path.join(tempfile.gettempdir(), f"localicl-kernels-{_user()}")
+    temporary = os.environ.get("TMPDIR") or os.environ.get("TEMP") or "/tmp"
+    if os.path.isabs(temporary):
+        yield os.path.join(temporary, f"localicl-kernels-{_user()}")
 
 
 def read(key: str) -> Code | None:
@@ -39,15 +41,27 @@ def read(key: str) -> Code | None:
     return None
 
 
+def holds(prefix: str) -> bool:
+    """Whether some key starts like this."""
+    for folder in folders():
+        with suppress(OSError):
+            if any(name.startswith(prefix) for name in os.listdir(folder)):
+                return True
+    return False
+
+
+def discard(key: str) -> None:
+    for folder in folders():
+        with suppress(OSError):
+            os.remove(os.path.join(folder, f"{key}.kernel"))
+
+
 def write(key: str, code: Code) -> None:
     """With nowhere to write, nothing is stored."""
     import tempfile
 
-    for folder in folders():
+    for folder in _writable_folders():
         with suppress(OSError):
-            os.makedirs(folder, 0o755, exist_ok=True)
-            if not _is_trusted(os.stat(folder)):
-                continue
             descriptor, draft = tempfile.mkstemp(".kernel", "draft-", folder)
             with open(descriptor, "wb") as file:
                 file.write(zlib.compress(marshal.dumps((key, *code))))
@@ -55,6 +69,32 @@ def write(key: str, code: Code) -> None:
             os.replace(draft, os.path.join(folder, f"{key}.kernel"))
             _trim(folder)
             return
+
+
+@contextmanager
+def claimed(key: str) -> Iterator[None]:
+    """Waits while another process compiles the same code. It saves work, and nothing else rests on it."""
+    with ExitStack() as stack:
+        with suppress(OSError, ImportError, StopIteration):
+            import fcntl
+
+            claims = stack.enter_context(open(os.path.join(next(_writable_folders()), "claims"), "ab"))
+            byte = zlib.crc32(key.encode())
+            deadline = time.monotonic() + CLAIM_SECONDS
+            while time.monotonic() < deadline:
+                with suppress(BlockingIOError, PermissionError):
+                    fcntl.lockf(claims, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
+                    break
+                time.sleep(POLL_SECONDS)
+        yield
+
+
+def _writable_folders() -> Iterator[str]:
+    for folder in folders():
+        with suppress(OSError):
+            os.makedirs(folder, 0o755, exist_ok=True)
+            if _is_trusted(os.stat(folder)) and os.access(folder, os.W_OK):
+                yield folder
 
 
 def _user() -> int:

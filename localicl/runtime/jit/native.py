@@ -15,18 +15,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+#: What code is specialised on. There is an entry for each argument: `int`, `float`, an array's
+#: (dtype, dimensions, whether contiguous), or a tuple's (class, length) and then its members' entries.
+Kinds = tuple[Any, ...]
+Linked = Callable[[bytes], int]
+
 #: Numba's calling convention: a status comes back, and the result and any exception go to the first two.
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
+_Outcome = ctypes.c_int64 * 2
 _libraries = count()
 
 
 class Code(NamedTuple):
+    """Object files, and the name of the function in them that takes a frame."""
+
     symbol: str
     images: list[bytes]
 
 
-def frame_of(arguments: tuple[Any, ...]) -> tuple[tuple[Any, ...], bytes]:
-    """What the code is specialised on, and the frame. The caller keeps the arguments alive."""
+def frame_of(arguments: tuple[Any, ...]) -> tuple[Kinds, bytes]:
+    """The caller keeps the arguments alive for as long as the frame is used."""
     kinds: list[Any] = []
     words: list[int] = []
     _flatten(arguments, kinds, words)
@@ -41,7 +49,7 @@ def _flatten(values: tuple[Any, ...], kinds: list[Any], words: list[int]) -> Non
         elif isinstance(value, tuple):
             kinds.append((type(value), len(value)))
             _flatten(value, kinds, words)
-        elif isinstance(value, float):
+        elif isinstance(value, (float, np.floating)):
             kinds.append(float)
             words += struct.unpack("q", struct.pack("d", value))
         else:
@@ -49,15 +57,21 @@ def _flatten(values: tuple[Any, ...], kinds: list[Any], words: list[int]) -> Non
             words.append(int(value))
 
 
-def callable_at(address: int, owner: object) -> Callable[[bytes], int]:
-    """Calls release the GIL. The code lives as long as `owner` does."""
-    entry = _ENTRY(address)
+def link(code: Code) -> Linked:
+    """The code as a function of a frame. Calls release the GIL."""
+    from llvmlite.binding import JITLibraryBuilder
 
-    def call(frame: bytes, _: object = owner) -> int:
-        result = (ctypes.c_int64 * 2)()
-        if entry(result, ctypes.byref(result, 8), frame) > 0:
+    parts = JITLibraryBuilder().add_current_process().export_symbol(code.symbol)
+    for image in code.images:
+        parts.add_object_img(image)
+    library = parts.link(_linker(), f"kernel {next(_libraries)}")
+    entry = _ENTRY(library[code.symbol])
+
+    def call(frame: bytes, _kept_alive: object = library) -> int:
+        outcome = _Outcome()
+        if entry(outcome, ctypes.byref(outcome, 8), frame) > 0:
             raise RuntimeError("a kernel failed")
-        return int(result[0])
+        return int(outcome[0])
 
     return call
 
@@ -69,14 +83,3 @@ def _linker() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.create_lljit_compiler(suppress_errors=True)
-
-
-def link(code: Code) -> Callable[[bytes], int]:
-    """The code as a function of a frame. Calls release the GIL."""
-    from llvmlite.binding import JITLibraryBuilder
-
-    parts = JITLibraryBuilder().add_current_process().export_symbol(code.symbol)
-    for image in code.images:
-        parts.add_object_img(image)
-    library = parts.link(_linker(), f"kernel {next(_libraries)}")
-    return callable_at(library[code.symbol], library)

@@ -1,0 +1,1 @@
+"""How a kernel becomes machine code: its key, the compiler and its process, the store, and linking."""
