@@ -1,13 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PIP := $(BIN)/pip install --quiet
 
-.PHONY: run test lint bench
+.PHONY: run kernels test lint bench
 
 run: $(VENV)/.base
 	$(BIN)/localicl predict examples/perceptron.json --fractions
+	@$(MAKE) --no-print-directory kernels
 
-test: $(VENV)/.test
+kernels: $(VENV)/.base
+	@echo "Compiling any kernels that are not stored yet, so that no later job has to."
+	$(BIN)/python -c "import localicl; localicl.warm_up()"
+
+test: $(VENV)/.test kernels
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: $(VENV)/.test
@@ -16,15 +22,16 @@ lint: $(VENV)/.test
 	$(BIN)/mypy --strict
 
 bench: $(VENV)/.test
-	$(BIN)/pip install --quiet -e ".[bench]"
-	for script in bayes improper curves claims scaling plane; do $(BIN)/python benchmarks/$$script.py || exit; done
+	$(PIP) -e ".[bench]"
+	for script in $$(grep -l '^if __name__' benchmarks/*.py); do $(BIN)/python $$script || exit; done
 
+# The first install fails only where Ganak or ApproxMC has no wheel.
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -e .
+	$(PIP) --only-binary pyapproxmc -e ".[ganak]" || { echo "Installing without Ganak."; $(PIP) -e .; }
 	$(BIN)/python -m compileall -q localicl backends
 	touch $@
 
 $(VENV)/.test: $(VENV)/.base
-	$(BIN)/pip install --quiet --no-compile -e ".[test,d4,plot,dask]" ./examples/plugin
+	$(PIP) --no-compile -e ".[test,d4,plot,dask]" ./examples/plugin
 	touch $@
