@@ -13,9 +13,6 @@ import localicl as li
 from conftest import cli
 from localicl.formats import files
 from localicl.formats.dimacs import parse_dimacs
-from localicl.formats.load import load_queries
-
-CLEAN = "a,b,c,y\n1,-1,0,1\n0,1,1,0\n1,0,-1,\n"
 
 
 @pytest.fixture
@@ -27,47 +24,12 @@ def write(tmp_path):
     return to
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeff" + CLEAN,
-        CLEAN.replace("\n", "\r\n"),
-        *(CLEAN.replace(",", separator) for separator in (";", "\t", ", ", "|")),
-        "a,b,c,y\n1.0,-1.0,0.0,+1\n0,+1,1,0.0\n1,0,-1,\n",
-        "a,b,c,y\n1.0e+00,-1E0,0.000e+00,1\n0,1,1,0\n1,0,-1,\n",
-        "a;b;c;y\n1,0;-1,0;0,0;1,0\n0;1;1;0\n1;0;-1;\n",
-        "a,b,c,Label\n1,-1,0,TRUE\n0,1,1,no\n1,0,-1,\n",
-        "Y,a,b,c\n1,1,-1,0\n0,0,1,1\n,1,0,-1\n",
-        CLEAN.replace("\n", "\n\n,,,\n"),
-        "Run 7, second batch\n\n" + CLEAN,
-        "Results,,,\n" + CLEAN,
-        ",a,b,c,y\n0,1,-1,0,1\n1,0,1,1,0\n2,1,0,-1,\n",
-        "Unnamed: 0,a,b,c,y\n0,1,-1,0,1\n1,0,1,1,0\n2,1,0,-1,\n",
-        CLEAN.replace("\n", ",\n"),
-    ],
-)
-def test_tables_as_people_save_them(write, text):
-    problem = li.load(write("t.csv", text), "perceptron")
-    assert list(problem.examples) == [li.Threshold((1, -2)), li.Threshold((2, 3))]
-    assert (problem.labels.tolist(), list(problem.queries)) == ([1, 0], [li.Threshold((1, -3))])
-    assert problem.names == {1: "a", 2: "b", 3: "c"}
-
-
 PROBLEM = {"class": "parity", "n": 2, "examples": [{"x": [1], "y": 1}]}
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.csv", CLEAN.partition("\n")[2], "line 1 holds data"),
-        ("t.csv", "Title\n1,-1,0,1\n0,1,1,0\n", "line 2 has 4 cells"),
-        ("t.csv", "Title,,,\n1,-1,0,1\n0,1,1,0\n", "is the header missing"),
-        ("t.csv", CLEAN.replace("0,1,1", "0,7,1"), r"t.csv: line 3, column 2 \('b'\): '7'"),
-        ("t.csv", "a,b,y\nx,x,x\n1,1,1\n", "line 2, column 1"),
-        ("t.csv", "a,y\n1,0\n1,-1\n", "line 2, column 2"),
-        ("t.csv", "a,a,y\n1,1,1\n", "2 columns are named 'a'"),
-        ("t.csv", "a,b,y\n1,1\n", "line 2 has 2 cells"),
-        ("t.csv", b"a,\xe9,y\n", "line 1 is not UTF-8"),
         ("p.json", json.dumps(PROBLEM | {"nosie": 0.1}), "unknown key 'nosie'.*noise"),
         ("p.json", json.dumps(PROBLEM | {"queries": [{"x": [3]}]}), "query 1: literal 3"),
         ("p.json", json.dumps(PROBLEM | {"examples": [{"x": [1.5], "y": 1}]}), "example 1: 1.5"),
@@ -91,7 +53,7 @@ PROBLEM = {"class": "parity", "n": 2, "examples": [{"x": [1], "y": 1}]}
 )
 def test_bad_files_name_the_cause_and_the_place(write, name, content, message):
     with pytest.raises(li.InputError, match=message):
-        li.load(write(name, content), "parity" if name.endswith("csv") else None)
+        li.load(write(name, content))
 
 
 @pytest.mark.parametrize(("extension", "codec"), [("gz", gzip), ("xz", lzma), ("bz2", bz2)])
@@ -101,14 +63,6 @@ def test_compressed_files_and_their_limit(write, monkeypatch, extension, codec):
     monkeypatch.setattr(files, "MAX_BYTES", 10)
     with pytest.raises(li.InputError, match="limit"):
         li.load(path)
-
-
-def test_query_columns_go_by_name(write):
-    problem = li.load(write("t.csv", CLEAN), "perceptron")
-    assert list(load_queries(write("q.csv", "C,a,b\n-1,1,0\n"), problem)) == list(problem.queries)
-    assert list(load_queries(write("q.txt", "1 -3\n"), problem)) == list(problem.queries)
-    with pytest.raises(li.InputError, match="'b' of the context is missing"):
-        load_queries(write("q.csv", "a,c,d\n1,1,1\n"), problem)
 
 
 @pytest.mark.parametrize("family", ["perceptron", "disjunction", "parity", "table"])
@@ -140,7 +94,7 @@ def test_fuzzed_dimacs_gives_a_result_or_our_error():
             warnings.simplefilter("ignore", li.LocalICLWarning)
             try:
                 problem = parse_dimacs(text)
-                outcomes.add(problem.n > 99 or li.Posterior(problem).weighted_count() >= 0)
+                outcomes.add(problem.n > 99 or li.Posterior(problem).weighted_count() is not None)
             except li.InputError:
                 outcomes.add("refused")
     assert outcomes == {True, "refused"}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,22 @@ from localicl.errors import InputError, brief, unknown
 from localicl.model.families import FAMILIES, Family, TruthTable, family_named
 from localicl.model.functions import Functions, LocalFunction, Table, Threshold, Xor
 from localicl.model.inputs import literals, read_functions, read_labels
-from localicl.model.noise import read_noise
+from localicl.model.noise import Noise, Rate, read_rate, read_rates
 from localicl.model.prior import Prior, Weights
 from localicl.model.problem import Problem
 from localicl.numbers import to_text
+from localicl.runtime.limits import checkpoint, reserve
 
 KEYS = ("class", "n", "noise", "prior", "constraints", "names", "examples", "queries")
+#: So many characters, and so many examples or queries, are read between two looks at the limits.
+_STRETCH = 1 << 20
+_BATCH = 1 << 12
+#: The peak memory for each literal of a batch.
+_LITERAL_BYTES = 60
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    checkpoint()
     found = dict(pairs)
     if len(found) < len(pairs):
         keys = [key for key, _ in pairs]
@@ -31,15 +37,25 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _number(text: str) -> int | float | str:
     """12.0 is 12. A number that a float would round stays text, which is read exactly."""
+    checkpoint()
     whole, _, fraction = text.partition(".")
     if fraction and not fraction.strip("0"):
         return int(whole)
     return float(text) if repr(float(text)) == text else text
 
 
+def _watched_integer(text: str) -> int:
+    checkpoint()
+    return int(text)
+
+
 def load_json(text: str) -> Any:
+    # The limits are looked at as each object closes. Where none does for long, each integer must serve.
+    stretches = range(0, len(text) - _STRETCH, _STRETCH)
+    has_long_list = any(text.find("}", start, start + _STRETCH) < 0 for start in stretches)
+    integer = _watched_integer if has_long_list else None
     try:
-        return json.loads(text, object_pairs_hook=_object, parse_float=_number)
+        return json.loads(text, object_pairs_hook=_object, parse_float=_number, parse_int=integer)
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno}, column {error.colno}: invalid JSON: {error.msg}") from None
     except RecursionError:
@@ -65,16 +81,43 @@ def _list(value: Any, what: str) -> list[Any]:
 
 
 def read_items(family: Family, items: Any, what: str) -> Functions:
-    """Examples or queries. A query may carry a label, which is not used."""
-    required = {"x", *["y"] * (what == "example"), *["table"] * isinstance(family, TruthTable)}
+    """Examples or queries. A query may carry a label and a noise rate, which are not used."""
+    required = {"x", "y"} if what == "example" else {"x"}
+    if isinstance(family, TruthTable):
+        required.add("table")
+    valid = required | {"y", "noise", "name"}
     for number, item in enumerate(_list(items, f"the {what} list"), 1):
-        if type(item) is not dict or item.keys() != required:
-            _checked(item, sorted(required), sorted({*required, "y"}), f"{what} {number}")
+        checkpoint()
+        if type(item) is not dict or not required <= item.keys() <= valid:
+            _checked(item, sorted(required), sorted(valid), f"{what} {number}")
         if type(item["x"]) is not list:
             _list(item["x"], f'{what} {number}: "x"')
+    try:
+        batches = [_functions(family, items[at : at + _BATCH], what) for at in range(0, len(items), _BATCH)]
+    except InputError:
+        return _functions(family, items, what)  # It fails again, and now counts the items from the first.
+    reserve(sum(batch.literals.nbytes + batch.values.nbytes for batch in batches), "the problem")
+    return Functions.join(batches)
+
+
+def _functions(family: Family, items: list[dict[str, Any]], what: str) -> Functions:
+    checkpoint("reading")
+    rows = [item["x"] for item in items]
+    reserve(_LITERAL_BYTES * sum(map(len, rows)), "the problem")
     if isinstance(family, TruthTable):
         return read_functions((Table(item["x"], item["table"]) for item in items), family.n, what)
-    return family.functions(literals([item["x"] for item in items], what).checked(family.n, what))
+    return family.functions(literals(rows, what).checked(family.n, what))
+
+
+def _names(items: list[dict[str, Any]], what: str) -> list[str]:
+    """None, or one for each item."""
+    if not any("name" in item for item in items):
+        return []
+    names = [item.get("name", f"{what} {number}") for number, item in enumerate(items, 1)]
+    for number, name in enumerate(names, 1):
+        if not isinstance(name, str):
+            raise InputError(f'{what} {number}: "name" must be a string, not {brief(name)}')
+    return names
 
 
 def _constraint(item: Any, what: str) -> LocalFunction:
@@ -100,14 +143,37 @@ def parse_json(text: str) -> Problem:
     names = _list(data.get("names", []), '"names"')
     if names and (len(names) != family.n or not all(isinstance(name, str) for name in names)):
         raise InputError(f'"names" must be {family.n} strings, one a bit')
-    problem = Problem(family, examples, read_labels(given, (len(given),))[0], Weights.uniform(family.n))
-    queries = read_items(family, data.get("queries", []), "query")
-    rules = _list(data.get("constraints", []), '"constraints"')
-    prior = Prior(
-        data.get("prior"), constraints=[_constraint(r, f"constraint {i}") for i, r in enumerate(rules, 1)]
+    queries = data.get("queries", [])
+    problem = Problem(
+        family,
+        examples,
+        read_labels(given, (len(given),))[0],
+        Weights.uniform(family.n),
+        noise=read_rate(0 if data.get("noise") is None else data["noise"]),
+        queries=read_items(family, queries, "query"),
+        names=dict(enumerate(names, 1)),
+        classes=(negative, 1),
+        own_noise=read_rates([item.get("noise") for item in data["examples"]], len(given)),
+        example_names=_names(data["examples"], "example"),
+        query_names=_names(queries, "query"),
     )
-    problem = replace(problem, queries=queries, names=dict(enumerate(names, 1)), classes=(negative, 1))
-    return problem.assuming(data.get("noise"), prior)
+    rules = _list(data.get("constraints", []), '"constraints"')
+    constraints = [_constraint(rule, f"constraint {number}") for number, rule in enumerate(rules, 1)]
+    return problem.assuming(prior=Prior(data.get("prior"), constraints=constraints))
+
+
+def parse_json_queries(text: str, family: Family) -> tuple[Functions, list[str]]:
+    """The queries of a list or of a whole problem, and their names."""
+    data = load_json(text)
+    is_problem = isinstance(data, dict) and "queries" in data and data.keys() <= set(KEYS)
+    items = data["queries"] if is_problem else data
+    return read_items(family, items, "query"), _names(items, "query")
+
+
+def _rate(rate: Rate) -> str | dict[str, str]:
+    if isinstance(rate, Noise):
+        return {key: to_text(value) for key, value in vars(rate).items()}
+    return to_text(rate)
 
 
 def _item(function: LocalFunction) -> dict[str, Any]:
@@ -136,7 +202,7 @@ def to_json(problem: Problem) -> str:
             )
         return rows
 
-    head: dict[str, Any] = {"class": name, "n": problem.n, "noise": to_text(read_noise(problem.noise))}
+    head: dict[str, Any] = {"class": name, "n": problem.n, "noise": _rate(problem.noise)}
     if not problem.weights.is_uniform:
         shares = list(map(to_text, problem.weights.probabilities()))
         head["prior"] = shares if len(set(shares)) > 1 else shares[0]
@@ -146,6 +212,11 @@ def to_json(problem: Problem) -> str:
     lists = {"constraints": list(map(_item, problem.constraints))} if len(problem.constraints) else {}
     lists["examples"] = [row | {"y": y} for row, y in zip(items(problem.examples), labels)]
     lists["queries"] = items(problem.queries)
+    for row, rate in problem.own_noise.items():
+        lists["examples"][row]["noise"] = _rate(rate)
+    for key, names in (("examples", problem.example_names), ("queries", problem.query_names)):
+        if len(names) == len(lists[key]):
+            lists[key] = [{"name": name} | item for name, item in zip(names, lists[key])]
     blocks = (
         f' "{key}": [' + ",".join(f"\n  {json.dumps(row)}" for row in rows) + "]"
         for key, rows in lists.items()

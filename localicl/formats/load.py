@@ -3,46 +3,112 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+from typing import Any
 
 from localicl.errors import InputError, brief
-from localicl.formats.files import Path, located, read_text, shown_name, suffix, write_text
+from localicl.formats.files import (
+    WORKBOOKS,
+    Path,
+    gathered,
+    located,
+    note,
+    shown_name,
+    suffix,
+    text_pieces,
+    write_text,
+)
+from localicl.formats.options import Choice, Reading
 from localicl.model.families import FAMILIES, Family, TruthTable, family_named, functions_of
 from localicl.model.functions import Functions, Table
 from localicl.model.inputs import literals, read_functions
 from localicl.model.problem import Problem
+from localicl.runtime.limits import Limits, checkpoint, reserve
 
-FORMATS = {".json": "json", ".csv": "csv", ".tsv": "csv", ".cnf": "dimacs", ".dimacs": "dimacs"}
+#: The format for each extension. Every table counts as "csv".
+FORMATS = {
+    ".json": "json",
+    **dict.fromkeys([".csv", ".tsv", *WORKBOOKS], "csv"),
+    **dict.fromkeys([".cnf", ".dimacs", ".wcnf", ".pcnf", ".wpcnf", ".pwcnf", ".xcnf"], "dimacs"),
+}
+#: A CNF's header, or so many comments that it may be yet to come.
+_DIMACS = re.compile(r"^[ \t]*p[ \t]+[pw]*cnf\b|\A(?:c .*\n){1000}", re.IGNORECASE | re.MULTILINE)
+_LITERAL = re.compile(r"[+-]?[0-9]{1,9}")
+#: What a character of a list of queries may cost while it is read.
+_QUERY_BYTES = 60
 
 
-def _read(path: Path, encoding: str = "utf-8-sig") -> tuple[str, str]:
-    """The format, by the file's name or else by its text, and the text."""
+def _opened(path: Path, reading: Reading) -> tuple[str, str, Iterable[str]]:
+    """The format, by the file's name or else by its text; the start of the text; and all of it."""
     kind = FORMATS.get(suffix(path))
+    if suffix(path) in WORKBOOKS:
+        return "csv", "", ()
     # Old DIMACS files have comments in all sorts of encodings, and only comments may have such bytes.
-    text = read_text(path, "replace" if kind == "dimacs" else "strict", encoding)
-    if not text.strip():
+    pieces = text_pieces(path, reading.encoding, "replace" if kind == "dimacs" else "strict")
+    head = gathered(_until_filled(pieces))
+    if not head[-1].strip():
         raise InputError("the file is empty")
-    if kind is None and text.lstrip()[0] in "{[":
-        return "json", text
-    return kind or ("dimacs" if re.search(r"(?im)^[ \t]*p\s+w?cnf\b", text) else "csv"), text
+    if kind is None:
+        kind = "json" if head[-1].lstrip()[0] in "{[" else "dimacs" if _DIMACS.search(head[-1]) else "csv"
+    return kind, head[-1], chain(head, pieces)
 
 
-def load(path: Path, family: str | None = None, *, encoding: str = "utf-8-sig") -> Problem:
-    """A problem from a JSON, CSV or DIMACS file, or `-` for standard input. CSV needs a class's name."""
-    with located(shown_name(path)):
-        kind, text = _read(path, encoding)
-        if kind == "csv":
-            from localicl.formats.csvfile import parse_csv
+def _until_filled(pieces: Iterable[str]) -> Iterable[str]:
+    for piece in pieces:
+        yield piece
+        if piece.strip():
+            return
 
-            return parse_csv(text, family)
-        if kind == "json":
-            from localicl.formats.jsonfile import parse_json as parse
-        else:
-            from localicl.formats.dimacs import parse_dimacs as parse
-        problem = parse(text)
-        if family is not None and type(family_named(family, 0)) is not type(problem.family):
-            own = next(name for name, cls in FAMILIES.items() if cls is type(problem.family))
-            raise InputError(f"its class is {own}, not {family}")
-        return problem
+
+def load(
+    path: Path,
+    family: str | None = None,
+    *,
+    queries: Path | None = None,
+    queries_sheet: Choice | None = None,
+    timeout: float | None = None,
+    memory: int | str | None = None,
+    **options: Any,
+) -> Problem:
+    """A problem from JSON, DIMACS, a table or a workbook. `-` is standard input.
+
+    A table needs a class's name. The `options`, such as `label="result"`, are those of docs/files.md.
+    The queries of the file `queries` replace the problem's own.
+    """
+    reading = Reading.of(options)
+    with Limits(timeout, memory).applied():
+        with located(shown_name(path)):
+            problem = _read_problem(path, family, reading, has_queries=queries is not None)
+        if queries is None and queries_sheet is None:
+            return problem
+        with located(shown_name(queries or path)):
+            found, names = _read_queries(queries or path, problem, replace(reading, sheet=queries_sheet))
+        return replace(problem, queries=found, query_names=names)
+
+
+def _read_problem(path: Path, family: str | None, reading: Reading, has_queries: bool) -> Problem:
+    kind, _, pieces = _opened(path, reading)
+    if kind == "csv":
+        from localicl.formats.tables.problems import read_problem
+
+        return read_problem(path, pieces, family, reading)
+    unused = [name for name in reading.given() if name not in ("encoding", "default_weight")]
+    if unused and not has_queries:
+        note(f"it is no table, so these options are not used: {', '.join(unused)}")
+    if kind == "json":
+        from localicl.formats.jsonfile import parse_json
+
+        problem = parse_json("".join(gathered(pieces)))
+    else:
+        from localicl.formats.dimacs import parse_dimacs
+
+        problem = parse_dimacs(pieces, reading.default_weight)
+    if family is not None and type(family_named(family, 0)) is not type(problem.family):
+        own = next(name for name, cls in FAMILIES.items() if cls is type(problem.family))
+        raise InputError(f"its class is {own}, not {family}")
+    return problem
 
 
 def save(problem: Problem, path: Path) -> None:
@@ -52,38 +118,57 @@ def save(problem: Problem, path: Path) -> None:
     write_text(path, to_json(problem))
 
 
-def load_queries(path: Path, problem: Problem) -> Functions:
-    """From a JSON list of queries or problem, a table, the clauses of a CNF, or lines of literals."""
-    from localicl.formats.csvfile import parse_csv_queries
-    from localicl.formats.dimacs import parse_dimacs
-    from localicl.formats.jsonfile import KEYS, load_json, read_items
+def _read_queries(path: Path, problem: Problem, reading: Reading) -> tuple[Functions, list[str]]:
+    """From a JSON list of queries or problem, the clauses of a CNF, lines of literals, or a table."""
+    kind, start, pieces = _opened(path, reading)
+    if kind == "dimacs":
+        from localicl.formats.dimacs import parse_dimacs
 
-    with located(shown_name(path)):
-        kind, text = _read(path)
-        if kind == "dimacs":
-            return functions_of(problem.family, parse_dimacs(text).examples, "query")
-        if kind == "json":
-            data = load_json(text)
-            assert isinstance(problem.family, Family)
-            is_problem = isinstance(data, dict) and "queries" in data and data.keys() <= set(KEYS)
-            return read_items(problem.family, data["queries"] if is_problem else data, "query")
-        if suffix(path) not in FORMATS and re.fullmatch(r"[-+0-9 \n]*", text):
-            return parse_queries([line for line in text.split("\n") if line.strip()], problem)
-        return functions_of(problem.family, parse_csv_queries(text, problem), "query")
+        return functions_of(problem.family, parse_dimacs(pieces).examples, "query"), []
+    if kind == "json":
+        from localicl.formats.jsonfile import parse_json_queries
+
+        assert isinstance(problem.family, Family)
+        return parse_json_queries("".join(gathered(pieces)), problem.family)
+    if suffix(path) not in FORMATS and _lists_literals(start, reading):
+        texts = gathered(pieces)
+        reserve(_QUERY_BYTES * sum(map(len, texts)), "the list of queries")
+        return parse_queries(chain.from_iterable(map(_query_lines, texts)), problem), []
+    from localicl.formats.tables.problems import read_queries
+
+    return read_queries(path, pieces, problem, reading)
 
 
-def parse_queries(texts: list[str], problem: Problem) -> Functions:
+def _query_lines(text: str) -> list[str]:
+    checkpoint("reading")
+    return [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")]
+
+
+def _lists_literals(text: str, reading: Reading) -> bool:
+    """Whether it holds only integers, and does not have the 0 or the repeated 1 of a table's row."""
+    lines = [line.partition(":")[0] for line in _query_lines(text)]
+    if not all(re.fullmatch(r"[-+0-9,;\s]*", line) for line in lines) or reading.members is not None:
+        return False
+    rows = [[word.lstrip("+-") for word in _LITERAL.findall(line)] for line in lines]
+    if not reading.header and all(word in ("0", "1") for row in rows for word in row):
+        return False
+    return not any("0" in row or row.count("1") > 1 for row in rows if set(row) <= {"0", "1"})
+
+
+def parse_queries(texts: Iterable[str], problem: Problem) -> Functions:
     """From text such as `3 -7 12`. For the table class the table follows a colon: `3 -7: 0110`."""
-    rows, tables = [], []
+    rows = []
+    tables = []
     for text in texts:
-        words, _, table = text.partition(":")
-        if not all(re.fullmatch(r"[+-]?[0-9]{1,9}", word) for word in words.replace(",", " ").split()):
+        listed, _, table = text.partition(":")
+        words = listed.replace(",", " ").replace(";", " ").split()
+        if not all(map(_LITERAL.fullmatch, words)):
             raise InputError(f"the query {brief(text)} is not a list of literals such as '3 -7 12'")
         if bool(table.strip()) != isinstance(problem.family, TruthTable):
             raise InputError(
                 f"the query {brief(text)}: the table class, and only it, takes a table, as in '3 -7: 0110'"
             )
-        rows.append(list(map(int, words.replace(",", " ").split())))
+        rows.append(list(map(int, words)))
         tables.append(table.strip())
     if any(tables):
         return read_functions(map(Table, rows, tables), problem.n, "query")

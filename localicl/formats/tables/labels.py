@@ -1,0 +1,151 @@
+"""The labels of a table's rows, and how those of a second file find their rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+
+from localicl.arrays import Array
+from localicl.errors import InputError, brief, setting
+from localicl.formats.files import listed, note
+from localicl.formats.options import Reading
+from localicl.formats.tables import words
+from localicl.formats.tables.grid import Grid
+from localicl.formats.tables.roles import Roles
+from localicl.formats.tables.words import BLANK, DASH, MINUS_ONE, MISSING, NO, TEXT, YES, ZERO, meaning
+from localicl.model.functions import UNSET
+from localicl.model.noise import Rate, read_noise
+from localicl.numbers import to_fraction
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    #: 0, 1 or UNSET for each row of the table.
+    values: Array
+    #: How the table writes 0: as 0 or as -1.
+    negative: int
+    rates: dict[int, Rate]
+
+
+def read_labels(grid: Grid, roles: Roles, reading: Reading) -> Labels:
+    column = roles.label
+    assert column is not None
+    cells = grid.column(column)
+    unknown = BLANK | MISSING
+    if grid.contents[column] & ZERO and "+" not in cells:
+        unknown |= DASH  # Beside 0 and 1, a dash says that there is no result.
+    known = [cell for cell in dict.fromkeys(cells) if not meaning(cell) & unknown]
+
+    def refusal(cell: str, reason: str) -> InputError:
+        return grid.refusal(cells.index(cell), column, reason)
+
+    if reading.cutoff is not None:
+        values = _by_cutoff(known, float(to_fraction(reading.cutoff, "cutoff")), refusal)
+    elif reading.positive is not None:
+        values = _by_word(known, str(reading.positive), refusal)
+    else:
+        values = _by_meaning(known, refusal)
+    default = 0 if reading.blank_negative else UNSET
+    negative = -1 if grid.contents[column] & MINUS_ONE and reading.positive is None else 0
+    labels = np.array([values.get(cell, default) for cell in cells], np.int8)
+    return Labels(labels, negative, {} if roles.noise is None else _rates(grid, roles.noise))
+
+
+Refusal = Callable[[str, str], InputError]
+
+
+def _by_meaning(cells: list[str], refusal: Refusal) -> dict[str, int]:
+    meanings = {cell: meaning(cell) for cell in cells}
+    has_minus = MINUS_ONE in meanings.values()
+    for cell, found in meanings.items():
+        if found == ZERO and has_minus:
+            raise refusal(cell, "is not a label beside -1: use all 0/1 or all ±1")
+        if found != TEXT:
+            continue
+        if len(set(map(words.value, cells))) <= 2:
+            advice = f"say which word is 1, as in {setting('positive', cell)}"
+        elif (words.number(cell) or 0) > 2:
+            advice = f"for cycle thresholds give the highest that is positive, as in {setting('cutoff', 40)}"
+        else:
+            advice = "a row with no result has an empty label"
+        raise refusal(cell, f"is not a label such as 0/1, ±1 or positive/negative; {advice}")
+    return {cell: int(found == YES) for cell, found in meanings.items()}
+
+
+def _by_word(cells: list[str], positive: str, refusal: Refusal) -> dict[str, int]:
+    distinct = list({words.value(cell): cell for cell in cells}.values())
+    others = [cell for cell in distinct if words.value(cell) != words.value(positive)]
+    if len(others) > 1:
+        reason = f"and {brief(others[0])} cannot both be the label 0, when {brief(positive)} is 1"
+        raise refusal(others[1], reason)
+    if others and others == distinct:
+        note(f"no label is {brief(positive)}, so all are 0")
+    return {cell: int(words.value(cell) == words.value(positive)) for cell in cells}
+
+
+def _by_cutoff(cells: list[str], cutoff: float, refusal: Refusal) -> dict[str, int]:
+    """A pool is positive if its signal rose by that cycle. Instruments write 0 or a word if it never did."""
+    values = {}
+    for cell in cells:
+        cycles = words.number(cell)
+        if cycles is None and not meaning(cell) & (NO | DASH) and words.plain(cell) not in words.NO_CYCLES:
+            raise refusal(cell, "is not a cycle threshold such as 31.5, 0 or Undetermined")
+        values[cell] = int(cycles is not None and 0 < cycles <= cutoff)
+    return values
+
+
+def _rates(grid: Grid, column: int) -> dict[int, Rate]:
+    known: dict[str, Rate] = {}
+    rates = {}
+    for row, cell in enumerate(grid.column(column)):
+        if cell not in known:
+            if meaning(cell) & (BLANK | MISSING):
+                continue
+            text = cell.replace(",", ".")
+            is_percent = text.endswith("%") and words.number(text[:-1]) is not None
+            rate = Decimal(text[:-1]).scaleb(-2) if is_percent else text
+            known[cell] = read_noise(rate, f"{grid.place(row, column)}: the noise")
+        rates[row] = known[cell]
+    return rates
+
+
+def matched(grid: Grid, roles: Roles, pools: list[str], count: int, bits: list[str]) -> list[int]:
+    """For each row of a table of results, its row of the design, or UNSET.
+
+    The design has `count` rows, whose names are `pools` if it gives any, and its columns are `bits`.
+    """
+    names = [] if roles.row_names is None else list(map(words.value, grid.column(roles.row_names)))
+    turn = f"; if the design has a column for each pool, give {setting('transpose')}"
+    is_numbered = bool(names) and all(map(str.isdigit, names))
+    if not names or not (pools or is_numbered):
+        if len(grid) != count or (names and set(names) <= set(map(words.value, bits))):
+            advice = turn if len(grid) == len(bits) else ""
+            raise InputError(f"its {len(grid)} results do not match the design's {count} rows{advice}")
+        note("the results are matched to the design's rows by their order")
+        return list(range(count))
+    assert roles.row_names is not None
+    start = 0 if "0" in names else 1
+    keys = [words.value(name.rstrip(":")) for name in pools] or list(map(str, range(start, start + count)))
+    if not pools or (set(keys).isdisjoint(names) and (is_numbered or all(map(str.isdigit, keys)))):
+        keys, names = ([_closing_number(name) for name in side] for side in (keys, names))
+        note("the results are matched to the design's rows by their numbers")
+    rows = {key: row for row, key in enumerate(keys)}
+    if len(rows) < len(keys):
+        repeated = next(pools[row] for row, key in enumerate(keys) if rows[key] != row)
+        raise InputError(f"the design has several rows that answer to {brief(repeated)}")
+    found = [rows.get(name, UNSET) for name in names]
+    strays = [row for row, at in enumerate(found) if at == UNSET]
+    if strays and (not pools or len(set(found)) <= count):  # Some pool has no result, so it may be a slip.
+        advice = turn if len(grid) == len(bits) or names[strays[0]] in map(words.value, bits) else ""
+        raise grid.refusal(strays[0], roles.row_names, f"is not a row of the design{advice}")
+    if strays:
+        shown = [f"{grid.row_title(row)} ({brief(grid.cell(row, roles.row_names))})" for row in strays]
+        note(f"skipped {listed(shown)}, as not in the design")
+    return found
+
+
+def _closing_number(name: str) -> str:
+    return words.value(name[len(name.rstrip("0123456789")) :]) or name

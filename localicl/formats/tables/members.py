@@ -1,0 +1,120 @@
+"""A design that is given as the members of each pool."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from localicl.arrays import flatten, owners
+from localicl.errors import InputError, brief, setting
+from localicl.formats.files import note
+from localicl.formats.tables import words
+from localicl.formats.tables.design import Design
+from localicl.formats.tables.grid import Grid, slices
+from localicl.formats.tables.roles import Roles
+from localicl.model.inputs import bit_count
+from localicl.runtime.limits import checkpoint, reserve
+
+#: Such as 1-8 or S1-S8.
+_RANGE = re.compile(r"(\D*?)([0-9]{1,9})\s*[-\N{EN DASH}]\s*\1([0-9]{1,9})")
+_MEMBER_BYTES = 150
+
+
+@dataclass(frozen=True)
+class Pools:
+    #: The name of each pool, if they have names, and the pool that each row of the table speaks of.
+    names: list[str]
+    of_row: list[int]
+    members: list[list[str]]
+
+    def everyone(self) -> list[str]:
+        found: dict[str, str] = {}
+        for name in sorted({name for pool in self.members for name in pool}, key=words.natural):
+            if found.setdefault(words.value(name), name) != name:
+                other = brief(found[words.value(name)])
+                raise InputError(f"the members {other} and {brief(name)} may be one; spell them alike")
+        return list(found.values())
+
+    def transposed(self) -> Pools:
+        """From a list of the pools that each sample went into."""
+        pools: dict[str, list[str]] = {name: [] for name in self.everyone()}
+        for sample, names in zip(self.names, self.members):
+            for name in names:
+                pools[name].append(sample)
+        return Pools(list(pools), [], list(pools.values()))
+
+    def design(self, names: list[str], is_signed: bool) -> Design:
+        bits = {words.value(name): bit for bit, name in enumerate(names)}
+        for name in self.everyone():
+            if words.value(name) not in bits:
+                raise InputError(f"the context has no member {brief(name)}")
+            bits[name] = bits[words.value(name)]
+        design = Design.zeros(len(self.members), bit_count(len(names)))
+        for rows in slices(len(design), design.width):
+            starts, columns = flatten([[bits[name] for name in pool] for pool in self.members[rows]])
+            matrix = np.zeros((len(starts) - 1, design.width), bool)
+            matrix[owners(starts), columns] = True
+            design.plus[rows] = np.packbits(matrix, axis=1)
+            design.minus[rows] = np.packbits(~matrix & is_signed, axis=1)
+        return design
+
+
+def read_pools(grid: Grid, roles: Roles) -> Pools:
+    """A row lists members in one cell or in several, or adds one member to the pool that it names."""
+    for column in roles.inputs:
+        if not grid.names[column]:
+            raise InputError(
+                f"{grid.title(column)} has no name, so a list of members may have spilt over; "
+                f"put each list in quotes, or give {setting('skip', column + 1)}"
+            )
+    names = [] if roles.row_names is None else [name.rstrip(":") for name in grid.column(roles.row_names)]
+    cells = [[cell for cell in row if cell] for row in zip(*map(grid.column, roles.members))]
+    has_marks = any(re.search("[,;|]", cell) for row in cells for cell in row)
+    is_spread = any(len(row) > 1 for row in cells)
+    is_long = len(set(names)) < len(names) and not has_marks and not is_spread and not _has_lists(cells)
+    # A space may be within a name, unless nothing else can be parting them.
+    parting = r"\s*[,;|\n]\s*" if has_marks or is_spread or is_long else r"\s+"
+    lists = [
+        [name for cell in row for name in re.split(parting, cell.strip("[]{}()")) if name] for row in cells
+    ]
+    lists = _expanded([[name.strip("'\"") for name in row] for row in lists])
+    for row, found in enumerate(lists):
+        for name in found:
+            if name.startswith("-") or name == "?":
+                raise InputError(f"{grid.row_title(row)}: {brief(name)} is not a member's name")
+    if not is_long:
+        return Pools(names, list(range(len(lists))), lists)
+    pools: dict[str, list[str]] = {}
+    for row, found in enumerate(lists):
+        if row and not names[row]:  # A merged cell, or a name that is written only once.
+            names[row] = names[row - 1]
+        pools.setdefault(names[row], []).extend(found)
+    places = {name: place for place, name in enumerate(pools)}
+    return Pools(list(pools), [places[name] for name in names], list(pools.values()))
+
+
+def _has_lists(cells: list[list[str]]) -> bool:
+    """Whether spaces part numbered members, as in `S1 S2` but not in `Sample 1` or `Ann Lee`."""
+    return any(len(re.findall(r"[0-9](?:\s|$)", cell)) > 1 for row in cells for cell in row)
+
+
+def _expanded(lists: list[list[str]]) -> list[list[str]]:
+    """With ranges written out, if all that look like one run upwards."""
+    ranges = {name: match for row in lists for name in row if (match := _RANGE.fullmatch(name))}
+    if not ranges or any(int(match[2]) >= int(match[3]) for match in ranges.values()):
+        return lists
+    sizes = {name: int(match[3]) - int(match[2]) + 1 for name, match in ranges.items()}
+    bit_count(max(sizes.values()))
+    reserve(_MEMBER_BYTES * sum(sizes.get(name, 1) for row in lists for name in row), "the table")
+    note(f"members such as {brief(next(iter(ranges)))} are read as ranges")
+
+    def written(name: str) -> list[str]:
+        checkpoint()
+        if name not in ranges:
+            return [name]
+        prefix, first, last = ranges[name].groups()
+        return [prefix + str(number).zfill(len(first)) for number in range(int(first), int(last) + 1)]
+
+    return [[member for name in row for member in written(name)] for row in lists]

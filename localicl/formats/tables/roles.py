@@ -1,0 +1,256 @@
+"""What each column is for: an input, the label, the rows' names, or nothing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+import numpy as np
+
+from localicl.errors import InputError, brief, setting
+from localicl.formats.files import listed, note
+from localicl.formats.options import Choice, Reading
+from localicl.formats.tables import words
+from localicl.formats.tables.grid import Grid
+from localicl.formats.tables.rows import no_header
+from localicl.formats.tables.words import BLANK, ENTRY, NO, TEXT, YES, ZERO, number, plain, words_of
+
+
+@dataclass
+class Roles:
+    #: The columns that have no other role.
+    inputs: list[int]
+    label: int | None = None
+    row_names: int | None = None
+    noise: int | None = None
+    members: list[int] = field(default_factory=list)
+
+    def take(self, column: int | None) -> int | None:
+        if column is not None:
+            self.inputs.remove(column)
+        return column
+
+
+def find(grid: Grid, choice: Choice) -> int | None:
+    """The column of this name or, failing that, this number. An integer is never a name."""
+    if isinstance(choice, str):
+        for spell in (str.strip, plain):
+            names = list(map(spell, grid.names))
+            if choice and spell(choice) in names:
+                return names.index(spell(choice))
+    numbers = [str(place) for place in range(1, len(grid.names) + 1)]
+    return numbers.index(str(choice)) if str(choice) in numbers else None
+
+
+def skipped_by(reading: Reading) -> list[Choice]:
+    if reading.skip is None:
+        return []
+    return [reading.skip] if isinstance(reading.skip, str | int) else list(reading.skip)
+
+
+def assign(grid: Grid, reading: Reading, has_label: bool) -> Roles:
+    """Every role but the label's can stay empty. `has_label` is false for a design or queries alone."""
+    used = [i for i, name in enumerate(grid.names) if name or grid.contents[i] & ~BLANK]
+    roles = Roles(used if grid.has_header or not used else list(range(used[0], used[-1] + 1)))
+
+    def chosen(choice: Choice | None) -> int | None:
+        if choice is None:
+            return None
+        column = find(grid, choice)
+        if column is None:
+            known = listed(list(map(grid.title, used)))
+            raise InputError(f"there is no column {brief(choice)}; it has {known}")
+        if column not in roles.inputs:
+            raise InputError(f"{grid.title(column)} is empty, or is given two roles")
+        return roles.take(column)
+
+    for choice in skipped_by(reading):
+        chosen(choice)
+    roles.label = chosen(reading.label)
+    roles.row_names = chosen(reading.row_names)
+    roles.noise = chosen(reading.noise_column)
+    if (first := chosen(reading.members)) is not None:
+        roles.members = _member_columns(grid, roles, first)
+    if (
+        roles.label is not None
+        and str(reading.label).isdigit()
+        and str(roles.label + 1) != str(reading.label)
+    ):
+        note(f"the label is {grid.title(roles.label)}, which has that name")
+    if has_label and roles.label is None:
+        roles.label = roles.take(_named_label(grid, roles.inputs))
+    if roles.row_names is None:
+        roles.row_names = roles.take(_row_names(grid, roles.inputs))
+    if has_label and roles.label is None:
+        roles.label = roles.take(_last_label(grid, roles.inputs))
+    return roles
+
+
+def _member_columns(grid: Grid, roles: Roles, first: int) -> list[int]:
+    """The members run on through the columns that have no name, or the same one."""
+    names = ("", words.stem(grid.names[first]))
+    after = (column for column in range(first + 1, len(grid.names)) if column in roles.inputs)
+    more = list(takewhile(lambda column: words.stem(grid.names[column]) in names, after))
+    roles.inputs = [column for column in roles.inputs if column not in more]
+    return [first, *more]
+
+
+def _doubt(grid: Grid, columns: list[int]) -> InputError:
+    *others, last = (grid.title(column) for column in sorted(columns))
+    return InputError(
+        f"{', '.join(others)} or {last} could be the label; "
+        f"pick it, as in {setting('label', grid.choice(max(columns)))}"
+    )
+
+
+def _named_label(grid: Grid, columns: list[int]) -> int | None:
+    named = [column for column in columns if plain(grid.names[column]) in words.LABELS]
+    kept = [column for column in columns if not _is_aside_by_name(grid, column)]
+    if [plain(grid.names[column]) for column in named] == ["y"] and named[0] != kept[-1]:
+        # A y may be a bit like any other, when it follows x or when the last column sounds like a result.
+        follows_x = plain(grid.names[max(named[0] - 1, 0)]) == "x"
+        if follows_x or _hints_at_label(grid.names[kept[-1]]):
+            named.append(kept[-1])
+    if len(named) > 1:
+        raise _doubt(grid, named)
+    if named and named[0] != kept[-1] and grid.contents[kept[-1]] & ENTRY:
+        note(f"the label is {grid.title(named[0])}")
+    return named[0] if named else None
+
+
+def _hints_at_label(name: str) -> bool:
+    return bool(words_of(name) & words.LABELS - {"y"})
+
+
+def _last_label(grid: Grid, columns: list[int]) -> int:
+    """With no usual name to go by, the label is the last column, unless another looks more like one."""
+    kept = [column for column in columns if not _is_aside_by_name(grid, column)]
+    if not kept:
+        raise InputError(
+            f"no column is left for the label; pick one with {setting('label', len(grid.names))}, "
+            f"or give a file of labels with {setting('results', 'results.csv')}"
+        )
+    rivals = [
+        column
+        for column in kept[:-1]
+        if _hints_at_label(grid.names[column])
+        or (not grid.contents[column] & ENTRY and len(set(map(plain, grid.column(column))) - {""}) == 2)
+    ]
+    stems = [words.stem(grid.names[column]) for column in kept]
+    if len(stems) > 3 and stems.count(stems[-1]) == len(stems) - 1:  # As in `ill,s1,s2,s3`.
+        rivals += [column for column, stem in zip(kept, stems) if stem != stems[-1]]
+    if rivals and not _hints_at_label(grid.names[kept[-1]]):
+        raise _doubt(grid, [rivals[0], kept[-1]])
+    if len(kept) > 1:
+        advice = setting("label", grid.choice(kept[0]))
+        note(f"the label is taken to be the last, {grid.title(kept[-1])}; pick another as in {advice}")
+    return kept[-1]
+
+
+def _row_names(grid: Grid, columns: list[int]) -> int | None:
+    """Of several, such as pandas' index and the pools' names, the first that has a name."""
+    candidates = [column for column in columns if column == columns[0] or grid.contents[column] & TEXT]
+    found = (column for column in candidates if _names_rows(grid, column, column == columns[0]))
+    first = next(found, None)
+    if first is None or _is_usual_for_names(grid.names[first]):
+        is_index = first is not None and words_of(grid.names[first]) <= {"unnamed"}
+        second = next(found, None) if is_index and grid.has_header else None
+        return second if second is not None and _is_usual_for_names(grid.names[second]) else first
+    note(f"{grid.title(first)} is taken to name the rows")
+    return first
+
+
+def _is_usual_for_names(name: str) -> bool:
+    return words_of(name) <= words.ROW_NAMES or "id" in words_of(name)
+
+
+def _names_rows(grid: Grid, column: int, is_first: bool) -> bool:
+    name = grid.names[column]
+    if _is_aside_by_name(grid, column) or words_of(name) & (words.CYCLES | words.MEMBERS):
+        return False
+    texts = grid.texts.get(column, {})
+    if not texts and len(grid) > 2:
+        return False
+    cells = grid.column(column)
+    is_distinct = len(set(cells)) == len(cells)
+    is_counting = any(all(number(cell) == row for row, cell in enumerate(cells, start)) for start in (0, 1))
+    if grid.has_header and is_first and words_of(name) <= {"unnamed"} and number(name) is None:
+        return is_distinct or 2 * len(texts) >= len(cells)
+    if name and _is_usual_for_names(name) and number(name) is None and words.stem(name) == plain(name):
+        return (is_counting and len(cells) > 1) or (bool(texts) and 2 * len(texts) >= len(cells))
+    if is_counting:
+        return len(cells) > 2
+    is_wordy = all(number(text) is None for text in texts.values())
+    is_text = 2 * len(texts) > len(cells) if is_first else len(texts) == len(cells) and is_wordy
+    return is_distinct and is_text and (is_first or not grid.has_header)
+
+
+def _is_aside_by_name(grid: Grid, column: int) -> bool:
+    """Whether it holds remarks, dates or totals. A bit may have such a name, but then it holds entries."""
+    name = words_of(grid.names[column])
+    texts = grid.texts.get(column)
+    if texts:
+        return bool(name & words.ASIDES) or all(map(words.DATE.fullmatch, texts.values()))
+    if not name or not name <= words.ASIDES or not len(grid):
+        return False
+    if name & words.TOTALS and _sums_the_row(grid, column):
+        return True
+    if name & words.REMARKS:
+        return any(number(cell) is None for cell in set(grid.column(column)))
+    return not grid.contents[column] & ENTRY
+
+
+def _sums_the_row(grid: Grid, column: int) -> bool:
+    """Whether a column of 0 and 1 counts the ones to its left, other than the label."""
+    is_one = grid.meanings == YES
+    ones = [other for other in range(column) if plain(grid.names[other]) not in words.LABELS]
+    ones = [other for other in ones if not grid.contents[other] & TEXT]
+    sums = np.zeros(len(grid), np.int64)
+    for other in ones:
+        sums += is_one[grid.codes[:, other]]
+    return len(ones) > 1 and np.array_equal(sums, is_one[grid.codes[:, column]])
+
+
+def drop_asides(grid: Grid, columns: list[int], one_hot: bool) -> list[int]:
+    """The columns that can be inputs. One that has entries stays, so that a slip in it is refused."""
+    has_zeros = any(grid.contents[column] & (ZERO | NO) for column in columns)
+
+    def is_aside(column: int) -> bool:
+        contents = grid.contents[column]
+        name = words_of(grid.names[column])
+        if _is_aside_by_name(grid, column) or (contents & TEXT and name & words.CYCLES):
+            return True
+        if not contents & TEXT:
+            return contents == BLANK and has_zeros and not grid.names[column][-1:].isdigit()
+        if name & words.MEMBERS and not any(map(number, grid.texts[column].values())):
+            return False
+        if _names_rows(grid, column, column == columns[0]):
+            return True
+        # A lone character is more likely a mark that we do not know than a remark.
+        return not one_hot and not contents & ENTRY and max(map(len, grid.texts[column].values())) > 1
+
+    asides = [column for column in columns if is_aside(column)]
+    kept = sorted(set(columns) - set(asides))
+    if not kept and any(grid.contents[column] & TEXT for column in asides):
+        return [column for column in asides if not _is_aside_by_name(grid, column)]
+    note_skipped(grid, asides)
+    return kept
+
+
+def note_skipped(grid: Grid, columns: list[int]) -> None:
+    if columns:
+        note(f"skipped {listed(list(map(grid.title, columns)))}, as no input")
+
+
+def check_names(grid: Grid, columns: list[int]) -> None:
+    if not grid.has_header:
+        return
+    for column in columns:
+        if not grid.names[column]:
+            raise InputError(
+                f"{grid.title(column)} has no name; is the header missing? {no_header()} says so"
+            )
+    for name, times in Counter(grid.names[column] for column in columns).items():
+        if times > 1:
+            raise InputError(f"{times} columns are named {brief(name)}")

@@ -1,0 +1,190 @@
+"""From text to a header and the rows under it."""
+
+from __future__ import annotations
+
+import csv
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice, pairwise
+from typing import NamedTuple
+
+from localicl.errors import InputError, setting
+from localicl.formats.files import counted, note
+from localicl.formats.options import Reading
+from localicl.formats.tables.words import ENTRY, LABELS, TEXT, meaning, number, plain
+from localicl.runtime.limits import checkpoint, reserve
+
+#: The separator and the header are judged by this many lines, and by this much of each.
+HEAD_LINES = 60
+HEAD_CHARACTERS = 2000
+#: What a character of a line may cost while the line is a list of cells.
+_CELL_BYTES = 32
+#: Cells with spaces between them; and cells that may hold a space, with two or more between them.
+_WORDS = r'"[^"]*"|\S+'
+_PHRASES = r"\S+(?: \S+)*"
+#: A line with nothing in it, or one that only draws a rule.
+_EMPTY = re.compile(r'[\s,;|"]*+|(?=.*(?:---|===))[-=+:|\s]*+')
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    #: The line itself, where spaces align the columns.
+    text: str = ""
+
+
+def split_rows(pieces: Iterable[str], is_listing: bool, separator: str | None = None) -> Iterator[Row]:
+    """The rows that hold anything. A listing's rows name members, so they need not be equally long."""
+    lines = ((line, text) for line, text in enumerate(_lines(pieces), 1) if not _EMPTY.fullmatch(text))
+    head = list(islice(lines, HEAD_LINES))
+    if not head:
+        raise InputError("the file is empty")
+    sample = [(line, text[:HEAD_CHARACTERS]) for line, text in head]
+    return _split(chain(head, lines), separator or _separator(sample, is_listing))
+
+
+def _lines(pieces: Iterable[str]) -> Iterator[str]:
+    for piece in filter(None, pieces):
+        checkpoint("reading")
+        reserve(_CELL_BYTES * len(piece), "a line of the table")
+        yield from piece.removesuffix("\n").split("\n")
+
+
+def _split(lines: Iterator[tuple[int, str]], separator: str) -> Iterator[Row]:
+    for line, text in lines:
+        if separator in (_WORDS, _PHRASES):
+            yield Row(line, [cell.strip('"') for cell in re.findall(separator, text)], text.expandtabs())
+        elif '"' in text:
+            yield Row(line, _unquoted(line, text, lines, separator))
+        else:
+            yield Row(line, text.split(separator))
+
+
+def _unquoted(line: int, text: str, lines: Iterator[tuple[int, str]], separator: str) -> list[str]:
+    """A quoted cell may run on into the next lines."""
+
+    def supply() -> Iterator[str]:
+        yield text + "\n"
+        yield from (more + "\n" for _, more in lines)
+        raise csv.Error
+
+    try:
+        return next(csv.reader(supply(), delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        raise InputError(f"line {line}: a quotation mark is not closed") from None
+
+
+def _separator(sample: list[tuple[int, str]], is_listing: bool) -> str:
+    def cells(separator: str) -> list[list[str]]:
+        rows = []
+        with suppress(InputError):  # The sample may end within a quoted cell.
+            for row in _split(iter(sample), separator):
+                rows.append(row.cells)
+        return rows
+
+    def divided(separator: str) -> int:
+        return sum(len(row) > 1 for row in cells(separator))
+
+    def entries(separator: str) -> int:
+        tally = Counter(chain.from_iterable(cells(separator)))
+        return sum(times for cell, times in tally.items() if meaning(cell) != TEXT)
+
+    def regular(separator: str) -> int:
+        return max(Counter(len(row) for row in cells(separator) if len(row) > 1).values(), default=0)
+
+    marks = [mark for mark in "\t;|," if any(mark in text for _, text in sample)]
+    if is_listing:
+        is_colon = all(re.match(r"[^,;|\t]+:\s", text) for _, text in sample)
+        mark = ":" if is_colon else max(marks, key=divided, default=",")
+    else:
+        mark = max(marks, key=lambda mark: (entries(mark), regular(mark)), default=",")
+    if 2 * divided(mark) > len(sample):
+        return mark
+    spaces = max(_WORDS, _PHRASES, key=regular)
+    return spaces if not marks or entries(spaces) > entries(mark) else mark
+
+
+def is_data(cells: list[str]) -> bool:
+    """Whether a row holds values, and not names such as `x,y` or `0,1,2,label`."""
+    tally = Counter(map(plain, cells[:HEAD_CHARACTERS]))
+    del tally[""]
+    entries = {cell: times for cell, times in tally.items() if meaning(cell) & ENTRY}
+    if any(times > 1 for times in entries.values()):
+        return True
+    if LABELS & tally.keys():
+        return False
+    numbers = [found for found in map(number, tally) if found is not None]
+    if len(numbers) > 2 and all(a < b for a, b in pairwise(numbers)) and numbers[0] >= 0:
+        return False
+    has_unit = any(number(cell) is not None for cell in entries)
+    return has_unit or len(tally) in (len(entries), len(numbers))
+
+
+def find_header(rows: Iterator[Row], reading: Reading) -> tuple[Row, Iterator[Row]]:
+    """The header and the rows under it. What stands above it is a title."""
+    head = list(islice(rows, HEAD_LINES))
+    wanted = {plain(name) for name in (reading.label, reading.members) if isinstance(name, str)}
+    wanted = {name for name in wanted if meaning(name) == TEXT and not name.isdigit()}
+    naming = [i for i, row in enumerate(head) if wanted and wanted <= set(map(plain, row.cells))]
+    top = naming[0] if naming else _likeliest_header(head)
+    if top:
+        note(f"skipped {counted(top, 'row', 'rows')} above the header, which is on line {head[top].line}")
+    header = head[top]
+    if header.text and header.cells[0] == "#" and _all(head[top + 1 :], lambda n: n < len(header.cells)):
+        header = Row(header.line, header.cells[1:], header.text.replace("#", " ", 1))
+    body = head[top + 1 :]
+    # pandas and R leave the column of row names out of the header.
+    is_short = reading.members is None and _all(body, lambda n: n == len(header.cells) + 1)
+    if is_short and any(row.cells[-1].strip() for row in body):
+        firsts = {row.cells[0] for row in body}
+        if len(firsts) == len(body) and (header.text or TEXT in map(meaning, firsts)):
+            header = Row(header.line, ["", *header.cells])
+    return header, chain(body, rows)
+
+
+def _all(rows: list[Row], is_wanted: Callable[[int], bool]) -> bool:
+    return bool(rows) and all(is_wanted(len(row.cells)) for row in rows)
+
+
+def _likeliest_header(head: list[Row]) -> int:
+    """Of the rows above the data, the one with the most names."""
+    merits = []
+    for index, row in enumerate(head):
+        cells = [cell for cell in map(plain, row.cells[:HEAD_CHARACTERS]) if cell]
+        if not is_data(row.cells):
+            has_label = not LABELS.isdisjoint(cells)
+            is_prose = sum(" " in cell for cell in cells) == len(cells)
+            # Under a title of many words, the header is told by being as long as the next row.
+            fits = any(len(below.cells) == len(row.cells) for below in head[index + 1 : index + 3])
+            merits.append((fits or has_label, len(set(cells)) + has_label - is_prose, -index))
+        elif 2 * sum(meaning(cell) != TEXT for cell in cells) > len(cells) or len(cells) > 2:
+            break  # Only a pair such as `Plate,1` can still be part of a title.
+    if not merits:
+        raise InputError(
+            f"line {head[0].line} holds data, so there is no header to name the columns; "
+            f"add one, or give {no_header()}"
+        )
+    return -max(merits)[-1]
+
+
+def no_header() -> str:
+    return setting("header", False).replace("--header False", "--no-header")
+
+
+def aligned(row: Row, guides: Iterable[Row]) -> list[str]:
+    """The cells of a row with gaps, each in the column that it stands under in one of the full rows."""
+    spans = [match.span() for match in re.finditer(_WORDS, row.text)]
+    for guide in guides:
+        columns = [match.span() for match in re.finditer(_WORDS, guide.text)]
+        if len(columns) != len(guide.cells) or len(spans) != len(row.cells):
+            continue
+        starts = [start for start, _ in columns]
+        ends = [end for _, end in columns]
+        under = [range(bisect_right(ends, start), bisect_left(starts, end)) for start, end in spans]
+        placed = {found[0]: cell for found, cell in zip(under, row.cells) if len(found) == 1}
+        if len(placed) == len(row.cells):
+            return [placed.get(column, "") for column in range(len(columns))]
+    return row.cells
