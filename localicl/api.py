@@ -4,9 +4,11 @@ from localicl.campaigns.compare import compare
 from localicl.campaigns.plots import plot_comparison
 from localicl.campaigns.verdicts import Comparison
 from localicl.compile.cnf import Cnf
+from localicl.compile.formula import Formula
 from localicl.engine.protocol import ApproximateCounter, Backend, Capabilities, Counter, Engine, LpSolver
 from localicl.engine.registry import backends
-from localicl.engine.workload import Step
+from localicl.engine.session import Precision, Session
+from localicl.engine.workload import Cost, Effort, Step, Workload
 from localicl.errors import (
     BackendBroken,
     BackendError,
@@ -25,16 +27,18 @@ from localicl.errors import (
     UnknownBackend,
 )
 from localicl.experiments.cubes import count_by_cubes
-from localicl.experiments.curves import predictive_curves
+from localicl.experiments.curves import Curves, detailed_curves, predictive_curves
 from localicl.experiments.plots import plot_risk
 from localicl.experiments.risk import RiskPoint, risk_curves
 from localicl.formats.dimacs import from_pysat
 from localicl.formats.export import to_dimacs, to_mps, to_pysat
 from localicl.formats.load import load, save
+from localicl.learners.answers import Probabilities
 from localicl.learners.bayes import Bayes, FewestErrors, Gibbs
 from localicl.learners.bounds import bayes_risk_bound, fourier_dimension, gibbs_risk_bound, m_uc, m_vc
 from localicl.learners.improper import FourierL1, FourierSolve, HalfspaceLP
-from localicl.learners.posterior import Posterior, Probabilities
+from localicl.learners.plans import Plan
+from localicl.learners.posterior import Posterior
 from localicl.linear.fourier import Features, fourier_features
 from localicl.linear.program import LinearProgram
 from localicl.model.families import (
@@ -46,12 +50,14 @@ from localicl.model.families import (
     SubsetParity,
     TruthTable,
 )
-from localicl.model.functions import Table, Threshold, Xor
+from localicl.model.functions import Functions, Table, Threshold, Xor
 from localicl.model.generate import Recipe, generate
 from localicl.model.inputs import literals
 from localicl.model.noise import Noise
 from localicl.model.prior import Prior
 from localicl.model.problem import Problem
+from localicl.numbers import Rounded
+from localicl.runtime.limits import checkpoint, reserve
 from localicl.tasks.baseline import BayesBaseline
 from localicl.warmup import warm_up
 
@@ -69,12 +75,17 @@ __all__ = [
     "Capabilities",
     "Cnf",
     "Comparison",
+    "Cost",
     "Counter",
+    "Curves",
+    "Effort",
     "Engine",
     "Features",
     "FewestErrors",
+    "Formula",
     "FourierL1",
     "FourierSolve",
+    "Functions",
     "Gibbs",
     "HalfspaceLP",
     "Inconsistent",
@@ -92,12 +103,16 @@ __all__ = [
     "OutOfReach",
     "OutOfTime",
     "Parity",
+    "Plan",
     "Posterior",
+    "Precision",
     "Prior",
     "Probabilities",
     "Problem",
     "Recipe",
     "RiskPoint",
+    "Rounded",
+    "Session",
     "Step",
     "SubsetMajority",
     "SubsetParity",
@@ -105,11 +120,14 @@ __all__ = [
     "Threshold",
     "TruthTable",
     "UnknownBackend",
+    "Workload",
     "Xor",
     "backends",
     "bayes_risk_bound",
+    "checkpoint",
     "compare",
     "count_by_cubes",
+    "detailed_curves",
     "fourier_dimension",
     "fourier_features",
     "from_pysat",
@@ -122,6 +140,7 @@ __all__ = [
     "plot_comparison",
     "plot_risk",
     "predictive_curves",
+    "reserve",
     "risk_curves",
     "save",
     "to_dimacs",

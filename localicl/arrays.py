@@ -77,3 +77,10 @@ def stable_order(keys: Array) -> Array:
     """`argsort(kind="stable")` of numbers below 2^31, several times as fast."""
     order: Array = np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))) & (1 << 32) - 1
     return order
+
+
+def binary_entropy(zero: Array | float, one: Array | float) -> Array:
+    """In bits, from the probabilities of both outcomes, so that neither loses its accuracy."""
+    chances = np.array([zero, one], float)
+    entropy: Array = -(chances * np.log2(np.where(chances > 0, chances, 1))).sum(axis=0)
+    return entropy

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
+from typing import Any
 
 #: Whether advice in messages is to name command-line flags instead of Python's arguments.
 on_command_line = ContextVar("on_command_line", default=False)
@@ -39,6 +40,8 @@ class LimitExceeded(LocalICLError):
     """The work does not fit in the time or memory at hand."""
 
     exit_code = 4
+    #: The answer within the certain bounds that were reached in time, if there are any.
+    partial: Any = None
 
 
 class OutOfTime(LimitExceeded, TimeoutError):

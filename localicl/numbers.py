@@ -96,6 +96,9 @@ class Factored:
     def __mul__(self, other: Factored) -> Factored:
         return Factored(self.powers + other.powers)
 
+    def inverse(self) -> Factored:
+        return Factored(tuple((1 / Fraction(base), exponent) for base, exponent in self.powers))
+
     def exact(self) -> Fraction:
         ratios = [(*base.as_integer_ratio(), exponent) for base, exponent in self.powers]
         bits = sum(((top * bottom).bit_length() - 1) * exponent for top, bottom, exponent in ratios)

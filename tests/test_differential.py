@@ -38,11 +38,8 @@ def test_random_problems(name):
 
 
 @pytest.fixture
-def interpreted(monkeypatch):
-    monkeypatch.setattr(
-        kernels.Kernel, "__call__", lambda self, *arguments, work: self.interpreted(*arguments)
-    )
-    with np.errstate(all="ignore"):
+def interpreted():
+    with kernels.tier("interpreted"):
         yield
 
 

@@ -7,11 +7,12 @@ import os
 import signal
 import sys
 import warnings
+from contextlib import nullcontext
 from contextvars import copy_context
 from dataclasses import replace
 from typing import NoReturn
 
-from localicl.cli.output import ProgressBar, note
+from localicl.cli.output import ProgressBar, explaining, note
 from localicl.cli.parser import command_named, parse
 from localicl.errors import LocalICLError, LocalICLWarning, on_command_line
 from localicl.runtime.limits import Limits, budget, within
@@ -33,6 +34,7 @@ def _main(argv: list[str]) -> int:
             ProgressBar() as bar,
             within(replace(budget(), progress=bar)),
             limits.applied(),
+            explaining() if getattr(arguments, "verbose", False) else nullcontext(),
         ):
             warnings.simplefilter("always", LocalICLWarning)
             warnings.showwarning = lambda message, *_, **__: note(str(message))

@@ -7,19 +7,41 @@ import sys
 import threading
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from functools import partial
 from typing import Any
 
 from localicl.formats.files import printable, write_text
+from localicl.numbers import DECIMALS
 
 #: Work that ends sooner than this shows no progress.
 QUIET_SECONDS = 1.0
+BOUND_DIGITS = 13
 
 
 def note(message: str) -> None:
     with suppress(OSError):
         print("localicl: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def explaining() -> Iterator[None]:
+    """Shows the planner's log, with the time since it began."""
+    import logging
+
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(logging.Formatter("localicl: %(relativeCreated)6.0f ms  %(message)s"))
+    logger = logging.getLogger("localicl")
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 def emit(arguments: Namespace, data: Callable[[], Any], text: Callable[[], str]) -> None:
@@ -37,6 +59,27 @@ def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     lines = [list(header), *([cell(value) for value in row] for row in rows)]
     widths = [min(max(map(len, column)), 60) for column in zip(*lines)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def footer(heading: dict[str, Any]) -> str:
+    """The line under a table that says what it guarantees. Routes are left to --json and --verbose."""
+    facts = {key: value for key, value in heading.items() if key not in ("routes", "diagnostics")}
+    facts |= heading.get("diagnostics", {})
+    texts = (
+        f"{key}: {value:.4g}" if isinstance(value, float) else f"{key}: {value}"
+        for key, value in facts.items()
+    )
+    return "\n" + ", ".join(texts)
+
+
+def _directed(rounding: str, value: float | Decimal) -> str:
+    context = Context(BOUND_DIGITS, rounding, DECIMALS.Emin, DECIMALS.Emax)
+    return f"{context.normalize(Decimal(value)):g}"
+
+
+#: Bounds are rounded outwards, so that they hold as printed.
+rounded_down = partial(_directed, ROUND_FLOOR)
+rounded_up = partial(_directed, ROUND_CEILING)
 
 
 def records(rows: Sequence[dict[str, Any]], digits: int = 10) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.errors import BackendUnsuitable, InputError
-from localicl.model.functions import NO_FUNCTIONS, Functions
+from localicl.model.functions import NO_FUNCTIONS, UNSET, Functions
 from localicl.model.noise import label_chances
 from localicl.model.prior import Weights, integer_pair
 from localicl.model.problem import Problem
@@ -76,6 +76,33 @@ class Formula:
 
     def requiring(self, more: Functions) -> Formula:
         return replace(self, hard=Functions.join([self.hard, more]))
+
+    def joined(self, more: Formula) -> Formula:
+        """With the functions of another formula over the same bits after its own."""
+        soft = Functions.join([self.soft, more.soft])
+        return replace(self.requiring(more.hard), soft=soft, penalties=self.penalties.joined(more.penalties))
+
+    def after(self, earlier: Formula) -> Formula:
+        """With only the functions that were joined to an earlier formula."""
+        hard = np.arange(len(earlier.hard), len(self.hard))
+        soft = np.arange(len(earlier.soft), len(self.soft))
+        penalties = self.penalties.take(soft)
+        return replace(self, hard=self.hard.take(hard), soft=self.soft.take(soft), penalties=penalties)
+
+    def given(self, assignment: Array) -> tuple[Formula, Factored] | None:
+        """The functions that are still open once some bits are set, and the penalties of those decided.
+
+        None if a hard function fails. The bits keep their numbers, and their weights are not counted.
+        """
+        hard = self.hard.given(assignment)
+        soft = self.soft.given(assignment)
+        must, outcomes = hard.constants, soft.constants
+        if (must == 0).any():
+            return None
+        is_open = outcomes == UNSET
+        penalties = self.penalties.take(is_open)
+        rest = replace(self, hard=hard.take(must == UNSET), soft=soft.take(is_open), penalties=penalties)
+        return rest, self.penalties.at(outcomes)
 
     def on(self, bits: Array) -> Formula:
         """Over these bits alone, renumbered. No function may read both one of them and another."""

@@ -47,16 +47,11 @@ class Simplified:
             if settle(net) < 0:
                 return None
             values = net.assignment
-        hard = rest.hard.given(values)
-        soft = rest.soft.given(values)
-        outcomes = soft.constants
-        factor = self.factor * rest.weights.at(values) * rest.penalties.at(outcomes)
-        rest = replace(
-            rest,
-            hard=hard.take(hard.constants == UNSET),
-            soft=soft.take(outcomes == UNSET),
-            penalties=rest.penalties.take(outcomes == UNSET),
-        )
+        reduced = rest.given(values)
+        if reduced is None:
+            return None
+        rest, decided = reduced
+        factor = self.factor * rest.weights.at(values) * decided
         assignment = self.assignment.copy()
         assignment[self.bits] = values
         return Simplified(rest.on(np.flatnonzero(values == UNSET)), assignment, factor)

@@ -33,3 +33,21 @@ class Backend:
     capabilities: ClassVar[Capabilities] = Capabilities()
     #: The modules that must be installed, each with the distribution that provides it.
     requires: ClassVar[dict[str, str]] = {}
+
+    @property
+    def uses_seed(self) -> bool:
+        """Whether another seed may give another answer."""
+        return self.capabilities.guarantee in ("pac", "estimate")
+
+    def version(self) -> str:
+        """The version of its solver, or ours if it has none."""
+        return installed_version(type(self))
+
+
+def installed_version(kind: type[Backend]) -> str:
+    from importlib import metadata
+
+    try:
+        return metadata.version(next(iter(kind.requires.values()), "localicl"))
+    except metadata.PackageNotFoundError:
+        return "unknown"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from localicl.compile.formula import Formula
-from localicl.engine.protocol import ApproximateCounter, Backend, Counter, Engine
+from localicl.engine.protocol import Backend, Counter, Engine
 from localicl.engine.session import Session
 from localicl.errors import BackendUnsuitable
 
@@ -14,8 +14,7 @@ def open_session(backend: Backend, formula: Formula, seed: int) -> Session:
     from localicl.engine.approximate import ApproximateSession
     from localicl.engine.counting import CountingSession
 
-    if isinstance(backend, ApproximateCounter):
-        return ApproximateSession(backend, formula, seed)
     if isinstance(backend, Counter):
-        return CountingSession(backend, formula, seed)
+        is_approximate = backend.capabilities.guarantee == "pac"
+        return (ApproximateSession if is_approximate else CountingSession)(backend, formula, seed)
     raise BackendUnsuitable(f"{backend.name} solves linear programs; it does not count or predict as Bayes")

@@ -11,7 +11,7 @@ from localicl.engine.policy import POLICY, Policy
 from localicl.engine.session import Session
 from localicl.engine.workload import Cost, Effort, Workload
 from localicl.errors import BackendError, LocalICLError, OutOfMemory, OutOfReach
-from localicl.runtime.limits import budget, checkpoint, gigabytes
+from localicl.runtime.limits import available, budget, checkpoint, gigabytes
 
 PREPARING = frozenset({Effort.PLANNING, Effort.ANNEALING})
 ANY_EFFORT = frozenset(Effort)
@@ -121,7 +121,7 @@ class Portfolio:
         for route in self._opened():
             cost = self._cost(route)
             is_faster = self._seconds(cost) < min(self._seconds(best.cost), self.policy.hopeless)
-            if cost.is_firm and is_faster and cost.memory <= budget().memory:
+            if cost.is_firm and is_faster and cost.memory <= available():
                 best = Choice(route, cost)
             if self._seconds(best.cost) < self.quick:
                 break

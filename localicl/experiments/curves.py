@@ -1,10 +1,9 @@
-"""The exact predictive after every prefix of every episode."""
+"""The predictive after every prefix of every episode."""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -13,24 +12,72 @@ from typing import Any
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.formula import Episodes, likelihood, posterior_formula, prior_formula
-from localicl.engine.arithmetic import log_numbers
+from localicl.compile.formula import Episodes, Formula, likelihood, posterior_formula, prior_formula
+from localicl.engine.backend import Guarantee
 from localicl.engine.config import BackendLike
-from localicl.engine.protocol import Backend, Engine
-from localicl.engine.sat import list_models
-from localicl.errors import BackendUnsuitable, Inconsistent, InputError
-from localicl.learners.posterior import NEAR_HALF, Posterior
+from localicl.engine.protocol import Engine
+from localicl.engine.workload import Workload
+from localicl.errors import BackendFailed, BackendUnsuitable, Inconsistent, InputError
+from localicl.formats.frames import data_frame
+from localicl.learners.answers import NEAR_HALF, Probabilities
+from localicl.learners.posterior import Posterior
 from localicl.model.families import LocalClass, checked_family
 from localicl.model.inputs import numeric, read_labels
-from localicl.model.noise import read_noise
+from localicl.model.noise import is_per_example
 from localicl.model.problem import Problem
 from localicl.runtime.executors import run_tasks
 from localicl.runtime.threads import SLICE_WORK, spread
 
-#: A posterior on at most this many descriptions is listed, and carried through the remaining steps.
-LIST_LIMIT = 2000
+#: Once a version space is this small, an engine is asked to carry it through the remaining steps.
+FEW_DESCRIPTIONS = 2000
 #: Episodes go to an executor in this many tasks at most.
 TASKS = 64
+#: From the strongest to the weakest.
+GUARANTEES: tuple[Guarantee, ...] = ("exact", "bounds", "pac", "estimate")
+#: The arrays of `Curves`.
+COLUMNS = ("p", "complement", "low", "high", "standard_error")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curves:
+    """(episodes, steps) arrays that mean what they do in `Probabilities`, under the weakest guarantee met."""
+
+    p: Array
+    complement: Array
+    low: Array
+    high: Array
+    #: Zero wherever the answer is not an estimate.
+    standard_error: Array
+    guarantee: Guarantee = "exact"
+    routes: Sequence[str] = ()
+
+    @staticmethod
+    def joined(pieces: Sequence[Curves], axis: int) -> Curves:
+        return Curves(
+            **{name: np.concatenate([getattr(piece, name) for piece in pieces], axis) for name in COLUMNS},
+            guarantee=max((piece.guarantee for piece in pieces), key=GUARANTEES.index),
+            routes=list(dict.fromkeys(route for piece in pieces for route in piece.routes)),
+        )
+
+    @staticmethod
+    def exact(p: Array, complement: Array, routes: Sequence[str] = ()) -> Curves:
+        return Curves(p, complement, p, p, np.zeros(p.shape), "exact", routes)
+
+    @staticmethod
+    def of(answer: Probabilities) -> Curves:
+        """One step of one episode."""
+        errors = np.zeros(1) if answer.standard_error is None else answer.standard_error
+        p, complement, low, high = (getattr(answer, name)[None] for name in COLUMNS[:4])
+        return Curves(p, complement, low, high, errors[None], answer.guarantee, answer.routes)
+
+    def to_frame(self) -> Any:
+        episode, step = np.indices(self.p.shape).reshape(2, -1)
+        return data_frame(
+            {"episode": episode, "step": step, **{name: getattr(self, name).ravel() for name in COLUMNS}}
+        )
+
+    def __repr__(self) -> str:
+        return f"Curves(shape={self.p.shape}, guarantee={self.guarantee!r}, routes={list(self.routes)})"
 
 
 @dataclass(frozen=True)
@@ -45,10 +92,7 @@ class Batch:
         return len(self.problem.labels) // max(self.steps, 1)
 
     def rows(self, first: int, last: int) -> Problem:
-        problem = self.problem
-        return replace(
-            problem, examples=problem.examples.take(np.arange(first, last)), labels=problem.labels[first:last]
-        )
+        return self.problem.take(np.arange(first, last))
 
     def cut(self, first: int, last: int) -> Batch:
         return Batch(self.rows(first * self.steps, last * self.steps), self.steps, self.first + first)
@@ -67,97 +111,138 @@ def predictive_curves(
     prior: Any = None,
     backend: BackendLike = None,
     executor: Executor | None = None,
-    *,
-    exact_ties: bool = False,
     **settings: Any,
 ) -> Array:
     """From (B, T, n) inputs and (B, T) labels, the (B, T) array of p_S(xs[:, t]) given examples 0..t-1.
 
-    With `exact_ties`, a value within rounding of 1/2 is put on its true side, so that `p >= 0.5` is the
-    Bayes label. The other settings are `timeout`, `memory`, `jobs` and `seed`.
+    The `settings` are those of `detailed_curves`, which also says what the values guarantee.
+    """
+    return detailed_curves(family, xs, ys, noise, prior, backend, executor, **settings).p
+
+
+def detailed_curves(
+    family: LocalClass,
+    xs: Any,
+    ys: Any,
+    noise: Any = 0.0,
+    prior: Any = None,
+    backend: BackendLike = None,
+    executor: Executor | None = None,
+    *,
+    exact_ties: bool = True,
+    **settings: Any,
+) -> Curves:
+    """The same with its guarantee, intervals and routes. `noise` may be a (B, T) array of rates.
+
+    Without `exact_ties`, a value within rounding of 1/2 is taken for a tie instead of being settled in
+    integers. The other settings are `tolerance`, `timeout`, `memory`, `jobs` and `seed`.
     """
     inputs = numeric(xs, "xs")
     if inputs.ndim != 3:
         raise InputError(f"xs must have shape (episodes, steps, n), not {inputs.shape}")
-    for at in np.argwhere((inputs != 0) & (np.abs(inputs) != 1))[:1].tolist():
-        raise InputError(f"xs{at} is {inputs[tuple(at)]}; entries must be -1, 0 or 1")
+    if len(wrong := np.argwhere((inputs != 0) & (inputs != 1) & (inputs != -1))):
+        raise InputError(f"xs{wrong[0].tolist()} is {inputs[tuple(wrong[0])]}; entries must be -1, 0 or 1")
     labels = read_labels(ys, inputs.shape[:2], "ys")[0]
+    if not labels.size:
+        return Curves.exact(np.zeros(labels.shape), np.zeros(labels.shape))
     rows = inputs.reshape(labels.size, inputs.shape[2])
-    batch = Batch(Problem.of(checked_family(family), rows, labels.ravel(), noise, prior), labels.shape[1])
-    return batch_curves(batch, backend, executor, exact_ties, **settings).reshape(labels.shape)
+    rates = np.ravel(noise) if is_per_example(noise) else noise
+    problem = Problem.of(checked_family(family), rows, labels.ravel(), rates, prior)
+    return curves_of(Batch(problem, labels.shape[1]), backend, executor, exact_ties, **settings)
 
 
-def batch_curves(
-    batch: Batch, backend: BackendLike, executor: Executor | None, exact_ties: bool, **settings: Any
-) -> Array:
+def curves_of(
+    batch: Batch,
+    backend: BackendLike,
+    executor: Executor | None,
+    exact_ties: bool,
+    strict: bool = True,
+    **settings: Any,
+) -> Curves:
+    """Unless `strict`, an episode that no description fits gives NaN from there on, instead of an error."""
     start = Posterior(batch.rows(0, 0), backend, **settings)
-    if start.guarantee != "exact":
-        raise BackendUnsuitable(f"curves are exact, and {start.backend.name} is not")
     tasks = min(len(batch), 1 if executor is None else TASKS)
-    pieces = [
-        batch.cut(*span) for span in pairwise(len(batch) * i // max(tasks, 1) for i in range(tasks + 1))
-    ]
+    cuts = [len(batch) * i // tasks for i in range(tasks + 1)]
+    pieces = [batch] if tasks == 1 else [batch.cut(*span) for span in pairwise(cuts)]
     with start.limits.applied():
-        task = partial(_curves, start.backend, start.seed, exact_ties)
-        return np.concatenate([np.zeros((0, batch.steps)), *run_tasks("", task, pieces, executor)])
+        task = partial(_curves, start, exact_ties, strict)
+        return Curves.joined(run_tasks("", task, pieces, executor), axis=0)
 
 
-def _curves(backend: Backend, seed: int, exact_ties: bool, batch: Batch) -> Array:
-    problem, noise = batch.problem, read_noise(batch.problem.noise)
-    prior, odds = prior_formula(problem), None
-    episodes = Episodes(prior, problem.examples.agreeing(problem.labels), batch.steps, likelihood(problem)[0])
-    if len(prior.hard) and len(support := list_models(prior, LIST_LIMIT + 1)) <= LIST_LIMIT and support:
-        odds = np.array([_carried(episodes.cut(i, i + 1), support, batch, 0) for i in range(len(batch))])
-    elif isinstance(backend, Engine) and (not noise or episodes.odds > 1e-100):
-        with suppress(BackendUnsuitable):
-            odds = backend.open(prior, seed).curves(episodes)
-    if odds is None:
-        anew = partial(_by_prefixes, backend, seed, batch, episodes)
-        odds = np.array(spread("episodes", anew, range(len(batch)), SLICE_WORK))
-    for episode, step in np.argwhere(~odds.any(axis=2))[:1].tolist():
+def batch_curves(batch: Batch, backend: BackendLike, executor: Executor | None, exact_ties: bool) -> Array:
+    return curves_of(batch, backend, executor, exact_ties).p
+
+
+def _curves(start: Posterior, exact_ties: bool, strict: bool, batch: Batch) -> Curves:
+    curves = _carried(start, prior_formula(batch.problem), batch)
+    if curves is None:
+        episodes = [batch.cut(episode, episode + 1) for episode in range(len(batch))]
+        curves = Curves.joined(spread("episodes", partial(_by_prefixes, start), episodes, SLICE_WORK), axis=0)
+    # With no noise and a uniform prior, every sum is a whole number, and is exact already.
+    if curves.guarantee == "exact" and (batch.problem.is_noisy or not batch.problem.weights.is_uniform):
+        _settle_ties(start, batch, curves, exact_ties)
+    if strict and len(impossible := np.argwhere(np.isnan(curves.p))):
+        episode, step = impossible[0].tolist()
         try:
-            Posterior(batch.prefix(episode, step)).predict()
+            start.of(batch.prefix(episode, step)).predict()
         except Inconsistent as error:
-            raise Inconsistent(
-                f"episode {batch.first + episode} (counting from 0): {error}", error.examples
-            ) from None
-    p: Array = np.where(problem.labels.reshape(-1, batch.steps), odds[..., 1], odds[..., 0]) / odds.sum(
-        axis=2
-    )
-    # With no noise and a uniform prior, every sum is a small whole number, and is exact already.
-    if exact_ties and (noise or not problem.weights.is_uniform):
-
-        def settle(at: list[int]) -> None:
-            p[at[0], at[1]] = Posterior(batch.prefix(*at), backend, seed).predict().p[0]
-
-        spread("ties", settle, np.argwhere(abs(p - 0.5) < NEAR_HALF).tolist(), SLICE_WORK)
-    return p
+            place = f"episode {batch.first + episode} (counting from 0)"
+            raise Inconsistent(f"{place}: {error}", error.examples) from None
+        raise BackendFailed(f"{start.backend.name} lost all weight in episode {batch.first + episode}")
+    return curves
 
 
-def _carried(episode: Episodes, support: list[list[int]], batch: Batch, first: int) -> Array:
-    """The odds from step `first` on, given all the descriptions that are possible at that step."""
-    rows, noise = np.array(support, np.uint8), read_noise(batch.problem.noise)
-    wrong = episode.agreements.evaluate(rows)[:, first:] == 0
-    errors = wrong.cumsum(axis=1) - wrong
-    logs = np.take_along_axis(log_numbers(episode.prior)[0], rows.T, 1).sum(axis=0)[:, None]
-    if noise:
-        logs = logs + errors * (math.log2(noise.numerator) - math.log2(noise.denominator - noise.numerator))
-    else:
-        logs = np.where(errors, -np.inf, logs)
-    weights = np.exp2(logs - logs.max(axis=0, initial=-1e300))
-    return np.stack([(weights * wrong).sum(axis=0), (weights * ~wrong).sum(axis=0)], axis=1)
+def _carried(start: Posterior, prior: Formula, batch: Batch) -> Curves | None:
+    """From an engine that carries the posterior from step to step, if there is one."""
+    if not isinstance(start.backend, Engine) or start.backend.capabilities.guarantee != "exact":
+        return None
+    problem = batch.problem
+    episodes = Episodes(prior, problem.examples.agreeing(problem.labels), batch.steps, likelihood(problem)[0])
+    try:
+        session = start.backend.open(prior, start.seed)
+    except BackendUnsuitable:
+        return None
+    session.expect(Workload(episodes=episodes))
+    odds = session.curves(episodes)
+    if odds is None:
+        return None
+    with np.errstate(invalid="ignore"):
+        wrong, right = np.moveaxis(odds / odds.sum(axis=2, keepdims=True), 2, 0)
+    is_one = problem.labels.reshape(-1, batch.steps) == 1
+    return Curves.exact(np.where(is_one, right, wrong), np.where(is_one, wrong, right), session.routes)
 
 
-def _by_prefixes(backend: Backend, seed: int, batch: Batch, episodes: Episodes, episode: int) -> Array:
-    """Each prefix on its own, until the posterior is narrow enough to list."""
-    odds = np.zeros((batch.steps, 2))
-    for step in range(batch.steps):
-        problem = batch.prefix(episode, step)
-        posterior = Posterior(problem, backend, seed)
-        if not problem.noise and posterior.count() <= LIST_LIMIT:
-            if support := list_models(posterior_formula(problem), LIST_LIMIT):
-                odds[step:] = _carried(episodes.cut(episode, episode + 1), support, batch, step)
-            break
-        answer, label = posterior.predict(), batch.problem.labels[episode * batch.steps + step]
-        odds[step] = (answer.complement[0], answer.p[0])[:: 1 if label else -1]
-    return odds
+def _settle_ties(start: Posterior, batch: Batch, curves: Curves, exactly: bool) -> None:
+    def settle(place: tuple[int, int]) -> None:
+        p = (
+            Posterior(batch.prefix(*place), start.backend, start.seed, tolerance=0).predict().p[0]
+            if exactly
+            else 0.5
+        )
+        curves.p[place] = curves.low[place] = curves.high[place] = p
+        curves.complement[place] = 1 - p
+
+    places = list(map(tuple, np.argwhere(abs(curves.p - 0.5) < NEAR_HALF).tolist()))
+    spread("ties", settle, places, SLICE_WORK * bool(places))
+
+
+def _by_prefixes(start: Posterior, episode: Batch) -> Curves:
+    """One step at a time, each building on the last, until the posterior is narrow enough to be carried."""
+    problem = episode.problem
+    posterior = start.of(episode.rows(0, 0))
+    may_narrow = not problem.is_noisy and start.guarantee == "exact"
+    pieces: list[Curves] = []
+    for step in range(episode.steps):
+        rest = episode.steps - step
+        if may_narrow and 0 < posterior.count() <= FEW_DESCRIPTIONS:
+            may_narrow = False
+            later = Batch(episode.rows(step, episode.steps), rest)
+            if carried := _carried(start, posterior_formula(posterior.problem), later):
+                return Curves.joined([*pieces, carried], axis=1)
+        try:
+            pieces.append(Curves.of(posterior.predict(problem.examples.take([step]))))
+        except Inconsistent:
+            nothing = np.full((1, rest), np.nan)
+            return Curves.joined([*pieces, Curves.exact(nothing, nothing)], axis=1)
+        posterior = posterior.updated(episode.rows(step, step + 1))
+    return Curves.joined(pieces, axis=1)

@@ -16,11 +16,14 @@ LEARNERS: dict[str, type[Learner]] = {
 }
 
 
-def learner_named(name: str, family: LocalClass, **settings: Any) -> Learner:
-    """With those of the settings that this learner has."""
+def settings_of(name: str) -> list[str]:
     if name not in LEARNERS:
         raise InputError(unknown("learner", name, LEARNERS))
-    own = inspect.signature(LEARNERS[name]).parameters
-    return LEARNERS[name](
-        **{key: value for key, value in (settings | {"family": family}).items() if key in own}
-    )
+    return list(inspect.signature(LEARNERS[name]).parameters)
+
+
+def learner_named(name: str, family: LocalClass, **settings: Any) -> Learner:
+    """With those of the settings that this learner has."""
+    own = settings_of(name)
+    given = settings | {"family": family}
+    return LEARNERS[name](**{key: value for key, value in given.items() if key in own})

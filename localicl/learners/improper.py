@@ -33,14 +33,15 @@ class LpLearner(Learner):
         config: Path | None = None,
     ) -> None:
         self._configure(family=family, backend=backend, timeout=timeout, memory=memory, config=config)
-        self.solver, self._limits = resolve_lp(backend, config), Limits(timeout, memory)
-        self.backend_name = self.solver.name
+        self._solver = resolve_lp(backend, config)
+        self._backend_name = self._solver.name
+        self._limits = Limits(timeout, memory)
 
     def _solve(self, program: LinearProgram) -> tuple[Array, Array] | None:
         if not len(program.entries):  # Solvers call this model empty, even if a row asks for 0 >= 1.
             fits = (program.row_low <= 0).all() and (program.row_high >= 0).all()
             return (-np.sign(program.cost), np.zeros(len(program.row_low))) if fits else None
-        return isolated(self.solver.name, self.solver.solve, program)
+        return isolated(self._solver.name, self._solver.solve, program)
 
 
 class HalfspaceLP(LpLearner):
@@ -64,7 +65,7 @@ class HalfspaceLP(LpLearner):
                 if solution and self.threshold_ > -1e-3 and (scores[~positive] < -0.5).all():
                     return
         if solution:
-            raise BackendFailed(f"{self.solver.name} returned a point that gets labels of the context wrong")
+            raise BackendFailed(f"{self._solver.name} returned a point that gets labels of the context wrong")
 
     def _scores(self, functions: Functions) -> Array:
         terms = self.coef_[functions.bits] * np.sign(functions.literals)
@@ -83,7 +84,7 @@ class FourierSolve(Learner):
     """
 
     name = "solve"
-    backend_name = "flint"
+    _backend_name = "flint"
 
     def __init__(
         self, family: LocalClass, timeout: float | None = None, memory: int | str | None = None
@@ -125,13 +126,13 @@ class FourierL1(LpLearner):
             f = self.features_ = features_of(problem.examples)
             solution = self._solve(l1_program(f, problem.labels))
         if solution is None:
-            raise BackendFailed(f"{self.solver.name} called a feasible program infeasible")
+            raise BackendFailed(f"{self._solver.name} called a feasible program infeasible")
         self.coef_ = -solution[1]
         scores = f.times(self.coef_) / f.denominator
         self.objective_ = float(np.abs(scores - problem.labels).sum())
         # Within half an error of the dual bound, the theorem's guarantee survives rounding.
         if not abs(self.objective_ - solution[0] @ problem.labels) < 0.5:
-            raise BackendFailed(f"{self.solver.name} stopped short of the optimum")
+            raise BackendFailed(f"{self._solver.name} stopped short of the optimum")
         self.threshold_ = best_threshold(scores, problem.labels)
 
     def _labels(self, queries: Functions) -> Array:

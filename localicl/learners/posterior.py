@@ -2,126 +2,155 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
-from threading import RLock
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
-from localicl.arrays import Array
-from localicl.compile.formula import (
-    Formula,
-    likelihood,
-    posterior_formula,
-    prior_formula,
-    profile_formula,
-    version_space_formula,
-)
-from localicl.engine.arithmetic import fingerprint_modulus
-from localicl.engine.backend import Guarantee
+from localicl.arrays import Array, binary_entropy
+from localicl.compile.formula import posterior_formula
+from localicl.engine.backend import Backend, Guarantee
 from localicl.engine.config import BackendLike, resolve
-from localicl.engine.opening import open_session
-from localicl.engine.sat import conflict
-from localicl.engine.session import Estimates, Precision, Session
-from localicl.engine.workload import Step, Workload
-from localicl.errors import BackendUnsuitable, Inconsistent, InputError
+from localicl.engine.session import Precision, Session
+from localicl.engine.workload import Workload
+from localicl.errors import BackendUnsuitable, InputError, OutOfReach, brief
+from localicl.learners.answers import Ask, Probabilities, probabilities
+from localicl.learners.conflicts import inconsistency
+from localicl.learners.plans import Plan
+from localicl.learners.solver import Solver
+from localicl.learners.totals import Totals
 from localicl.model.families import functions_of
 from localicl.model.functions import Functions
 from localicl.model.inputs import whole_number
+from localicl.model.noise import flip_rates
 from localicl.model.problem import Problem
-from localicl.numbers import log2, product
 from localicl.runtime.limits import Limits, reserve
 
-#: Floats this near to 1/2 are not trusted to give the label.
-NEAR_HALF = 1e-9
+__all__ = ["DEFAULT_TOLERANCE", "Posterior", "Probabilities", "next_label", "read_tolerance"]
+
+T = TypeVar("T")
+
+DEFAULT_TOLERANCE = 1e-9
+#: Rounding alone makes bounds about this wide, so a tolerance under it insists on an exact route.
+LEAST_TOLERANCE = 1e-13
+#: The part of the tolerance that a sum may leave out. The rest is room for rounding.
+LEEWAY = 0.5
+#: Leaving out a share d of the posterior moves its entropy by at most d times n and this many bits.
+ENTROPY_MARGIN_BITS = 64
 
 
-@dataclass(frozen=True, eq=False)
-class Probabilities:
-    """Probabilities that queries, or bits, are 1, with what is guaranteed of them."""
-
-    guarantee: Guarantee
-    backend: str
-    p: Array
-    #: 1 - p, with its own relative accuracy.
-    complement: Array
-    #: The Bayes labels: 1 iff p >= 1/2.
-    labels: Array
-    #: Both are p if exact. They hold with probability `confidence` if pac, and loosely if an estimate.
-    low: Array
-    high: Array
-    confidence: float | None = None
-    fractions: list[Fraction] | None = None
-    standard_error: Array | None = None
-    diagnostics: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def settled(self) -> Array:
-        """Whether each interval leaves only one Bayes label."""
-        settled: Array = (self.low >= 0.5) | (self.high < 0.5)
-        return settled
+def read_tolerance(tolerance: object) -> float:
+    if isinstance(tolerance, bool) or not isinstance(tolerance, int | float) or not 0 <= tolerance < 1:
+        raise InputError(f"tolerance must be a number in [0, 1), such as 1e-6, not {brief(tolerance)}")
+    return float(tolerance)
 
 
-class Posterior:
+class Posterior(Totals):
     """Answers questions about a problem. Each is worked out when asked, and shares work with the others.
 
-    Totals (count, evidence, profile) carry the backend's `guarantee`: exact, or within its epsilon.
+    `tolerance` is the widest interval that an answer with the guarantee `bounds` may have, and 0 insists
+    on exact answers. The `limits` are `timeout`, `memory` and `jobs`.
     """
 
-    def __init__(self, problem: Problem, backend: BackendLike = None, seed: int = 0, **limits: Any) -> None:
-        self.problem, self.backend, self.limits = problem, resolve(backend), Limits(**limits)
-        self.seed = whole_number(seed, "seed")
-        self._sessions: dict[object, Session] = {}
-        self._totals: dict[object, int] = {}
-        self._lock = RLock()
+    def __init__(
+        self,
+        problem: Problem,
+        backend: BackendLike = None,
+        seed: int = 0,
+        *,
+        tolerance: float = DEFAULT_TOLERANCE,
+        **limits: Any,
+    ) -> None:
+        self.problem = problem
+        self.tolerance = read_tolerance(tolerance)
+        self._solver = Solver(problem, resolve(backend), whole_number(seed, "seed"), Limits(**limits))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Posterior, (self.problem, self.backend, self.seed), {"limits": self.limits}
+        return partial(Posterior, **self._settings), (self.problem,)
+
+    def __repr__(self) -> str:
+        return f"Posterior({self.problem!r}, backend={self.backend.name!r})"
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return {"backend": self.backend, "seed": self.seed, "tolerance": self.tolerance, **vars(self.limits)}
+
+    @property
+    def backend(self) -> Backend:
+        return self._solver.backend
+
+    @property
+    def seed(self) -> int:
+        return self._solver.seed
+
+    @property
+    def limits(self) -> Limits:
+        return self._solver.limits
+
+    @limits.setter
+    def limits(self, limits: Limits) -> None:
+        self._solver.limits = limits
 
     @property
     def guarantee(self) -> Guarantee:
-        return self.backend.capabilities.guarantee
+        """What the last answer promises. Before the first, it is the best that the backend gives."""
+        return self._solver.guarantee
 
-    @contextmanager
-    def _open(self, kind: Callable[[Problem], Formula], workload: Workload | None) -> Iterator[Session]:
-        if kind is version_space_formula and not self.problem.noise and self.problem.weights.is_uniform:
-            kind = posterior_formula
-        with self._lock, self.limits.applied():
-            # A session that a limit or Ctrl-C cut short may be half-built, so it is not kept.
-            key = kind, bool(workload and workload.draws)
-            session = self._sessions.pop(key, None) or open_session(
-                self.backend, kind(self.problem), self.seed
-            )
-            if workload:
-                session.expect(workload)
-            yield session
-            self._sessions[key] = session
+    @property
+    def routes(self) -> list[str]:
+        """The methods that worked out the last answer."""
+        return self._solver.routes
 
-    @contextmanager
-    def _conditioned(self, workload: Workload) -> Iterator[Session]:
-        with self._open(posterior_formula, workload) as session:
+    @property
+    def distance(self) -> float:
+        """The last answer is of a distribution within this total variation distance of the posterior."""
+        return self._solver.missing
+
+    def of(self, problem: Problem) -> Posterior:
+        """The posterior of another problem, with the same settings."""
+        return Posterior(problem, **self._settings)
+
+    def updated(self, more: Problem) -> Posterior:
+        """The posterior after the examples of `more` as well. It builds on this one's work where it can."""
+        later = self.of(self.problem.extended(more))
+        later._solver = self._solver.updated(later.problem)
+        return later
+
+    def _leeway(self) -> float:
+        if self.tolerance >= LEAST_TOLERANCE:
+            return LEEWAY * self.tolerance
+        if self.backend.capabilities.guarantee == "bounds":
+            raise BackendUnsuitable(f"{self.backend.name} needs a tolerance of at least {LEAST_TOLERANCE:g}")
+        return 0.0
+
+    def _ask(self, workload: Workload, question: Callable[[Session], T], partly: bool = False) -> T:
+        """A question that has an answer only if some description fits."""
+        self._refuse_negative_weights()
+
+        def conditioned(session: Session) -> T:
             if session.is_zero():
-                raise inconsistency(
-                    self.problem, [] if self.problem.noise else conflict(self.problem, self.backend)
-                )
-            yield session
+                raise inconsistency(self.problem, self.backend)
+            return question(session)
+
+        return self._solver.ask(posterior_formula, workload, conditioned, partly)
 
     def queries(self, Q: Any) -> Functions:
         """The local functions of some queries, checked against this problem."""
-        queries = self.problem.queries if Q is None else functions_of(self.problem.family, Q, "Q")
-        if self.problem.shown is not None:
-            for bit in queries.bits[~self.problem.shown[queries.bits]][:1]:
-                raise InputError(f"a query reads bit {bit + 1}, which the projection hides")
+        problem = self.problem
+        queries = problem.queries if Q is None else functions_of(problem.family, Q, "Q")
+        if problem.shown is not None and len(hidden := queries.bits[~problem.shown[queries.bits]]):
+            raise InputError(f"a query reads bit {hidden[0] + 1}, which the projection hides")
         return queries
 
     def predict(self, Q: Any = None, fractions: bool = False) -> Probabilities:
         """p_S(x) for each query, or for the problem's own."""
         queries = self.queries(Q)
+        names = self.problem.query_names if Q is None else ()
         return self._probabilities(
-            queries, fractions, lambda session, precision: session.odds(queries, precision)
+            queries, lambda session, precision: session.odds(queries, precision), fractions, True, names
         )
 
     def fractions(self, Q: Any = None) -> list[Fraction]:
@@ -133,140 +162,127 @@ class Posterior:
         answer = self.predict(Q)
         return np.stack([answer.low, answer.high], axis=1)
 
-    @property
-    def _bits(self) -> Functions:
-        return Functions.units(self.problem.visible_bits)
-
     def marginals(self, fractions: bool = False) -> Probabilities:
         """P(w_i = 1 | S) for each bit, or each shown bit of a projected CNF."""
-        if self.problem.shown is not None:
-            return self.predict(self._bits, fractions)
+        problem = self.problem
+        bits = problem.visible_bits
+        names = list(map(problem.name, bits.tolist())) if problem.names else ()
         return self._probabilities(
-            self._bits, fractions, lambda session, precision: session.marginals(precision), decide=False
+            Functions.units(bits),
+            lambda session, precision: _marginals(session, bits, precision),
+            fractions,
+            False,
+            names,
         )
 
     def _probabilities(
-        self,
-        queries: Functions,
-        fractions: bool,
-        ask: Callable[[Session, Precision], Array],
-        decide: bool = True,
+        self, queries: Functions, ask: Ask, fractions: bool, decide: bool, names: Sequence[str]
     ) -> Probabilities:
-        if fractions and self.guarantee != "exact":
+        if fractions and self.backend.capabilities.guarantee != "exact":
             raise BackendUnsuitable(f"{self.backend.name} is not exact, so it gives no fractions")
-        with self._conditioned(Workload(queries, fractions)) as session:
-            if self.guarantee != "exact":
-                return self._inexact(session.estimates(queries))
-            exact = None
-            if fractions:
-                odds = ask(session, Precision.EXACT)
-                exact, signs = (
-                    [Fraction(one, zero + one) for zero, one in odds.tolist()],
-                    odds[:, 1] - odds[:, 0],
-                )
-            else:
-                odds = ask(session, Precision.FLOAT)
-            shares = (odds / odds.sum(axis=1, keepdims=True)).astype(float)
-            near = np.flatnonzero(abs(shares[:, 1] - 0.5) < NEAR_HALF)
-            if len(near) and (decide or fractions):
-                signs = signs[near] if fractions else _exact_signs(session, queries.take(near))
-                # Rounding must not put p on the other side of 1/2 from its label.
-                p, below = shares[near, 1], np.nextafter(0.5, 0)
-                p = np.where(signs == 0, 0.5, np.where(signs > 0, np.maximum(p, 0.5), np.minimum(p, below)))
-                shares[near] = np.stack([1 - p, p], axis=1)
-        complement, p = shares.T
-        return Probabilities(
-            "exact", self.backend.name, p, complement, (p >= 0.5).astype(int), p, p, 1.0, exact
-        )
 
-    def _inexact(self, e: Estimates) -> Probabilities:
-        extras = (e.low, e.high, e.confidence, None, e.standard_error, e.diagnostics)
-        return Probabilities(
-            self.guarantee, self.backend.name, e.p, 1 - e.p, (e.p >= 0.5).astype(int), *extras
-        )
+        def question(session: Session) -> Probabilities:
+            answer = probabilities(session, queries, ask, fractions, decide)
+            return replace(answer, names=names) if names else answer
+
+        workload = Workload(queries, fractions, tolerance=0 if fractions else self._leeway())
+        answer = self._ask(workload, question, partly=True)
+        if (
+            answer.guarantee == "bounds"
+            and (width := (answer.high - answer.low).max(initial=0)) > self.tolerance
+        ):
+            error = OutOfReach(f"rounding leaves the bounds {width:.2g} apart, which is past the tolerance")
+            error.partial = answer
+            raise error
+        return answer
 
     def sample(self, count: int = 1, seed: int | np.random.Generator | None = None) -> Array:
         """A (count, n) array of independent draws, or (count, shown bits) for a projected CNF."""
-        reserve(whole_number(count, "the number of draws") * 2.0 * self.problem.n, "this many draws")
+        count = whole_number(count, "the number of draws")
         rng = np.random.default_rng(self.seed if seed is None else seed)
-        with self._conditioned(Workload(self._bits, draws=True)) as session:
-            draws = session.sample(count, rng)
-        return draws if self.problem.shown is None else draws[:, self.problem.shown]
 
-    def _total(self, kind: Callable[[Problem], Formula]) -> int:
-        if kind not in self._totals:
-            with self._open(kind, Workload(exact=True)) as session:
-                self._totals[kind] = session.total()
-        return self._totals[kind]
+        def draw(session: Session) -> Array:
+            reserve(float(count) * self.problem.n, "this many draws")
+            return self._visible(session.sample(count, rng))
 
-    def count(self) -> int:
-        """The size of the version space: the descriptions within the constraints that make no error."""
-        return self._total(version_space_formula)
+        bits = Functions.units(self.problem.visible_bits)
+        return self._ask(Workload(bits, draws=True, tolerance=self._leeway()), draw)
 
-    def weighted_count(self) -> Fraction:
-        """What a DIMACS file asks for: the sum of its models' weights, or their number if it has none."""
-        problem = self.problem
-        if problem.unit is None:
-            return Fraction(self.count())
-        if (0, 0) in problem.weights.pairs:
-            return Fraction(0)
-        if problem.noise:
-            clean = problem.assuming(noise=0)
-            return Posterior(clean, self.backend, self.seed, **vars(self.limits)).weighted_count()
-        return problem.unit.exact() * self._total(posterior_formula)
+    def _visible(self, descriptions: Array) -> Array:
+        bits = self.problem.visible_bits
+        return descriptions if len(bits) == descriptions.shape[1] else descriptions[:, bits - 1]
 
-    def _prior_total(self) -> int:
-        prior = prior_formula(self.problem)
-        if not len(prior.hard) and prior.shown is None:
-            return product(sum(pair) ** count for pair, count in prior.weights.counts)
-        # Dividing by a second approximation would compound its error.
-        counter = self if self.guarantee == "exact" else Posterior(self.problem, "auto")
-        if not (total := counter._total(prior_formula)):
-            raise inconsistency(self.problem, [])
-        return total
+    def most_probable(self, k: int = 1) -> tuple[Array, Array]:
+        """The k likeliest descriptions as rows, the likeliest first, and their probabilities.
 
-    def evidence(self) -> Fraction:
-        """The probability of the labels, given the inputs."""
-        with self.limits.applied():
-            unit = likelihood(self.problem)[1].exact()
-            return unit * Fraction(self._total(posterior_formula), self._prior_total())
+        There are fewer if fewer are possible. Among equally likely ones the choice is arbitrary.
+        """
+        k = whole_number(k, "k", least=1)
+        if self.problem.n < k.bit_length():
+            k = min(k, 1 << self.problem.n)
 
-    def log_evidence(self) -> float:
-        """Its logarithm in bits, in floats, which stay cheap when the fraction would be huge."""
-        with self.limits.applied():
-            scale = log2(self._prior_total()) - likelihood(self.problem)[1].log2()
-            with self._open(posterior_formula, Workload()) as session:
-                return session.log_total() - scale
+        def best(session: Session) -> tuple[Array, Array]:
+            rows = session.most_probable(k)
+            logs = session.formula.log_weights(rows) - _log_share(session)
+            order = (-logs).argsort(kind="stable")
+            return self._visible(rows[order]), np.exp2(logs[order]).clip(0, 1)
 
-    def error_profile(self) -> list[int]:
-        """Entry j is the number of descriptions that get exactly j examples wrong."""
-        with self._open(profile_formula, Workload(exact=True)) as session:
-            return session.profile()
+        return self._ask(Workload(best=k, tolerance=self._leeway()), best)
 
-    def plan(self, Q: Any = None, fractions: bool = False) -> list[Step]:
+    def entropy(self) -> float:
+        """The posterior's entropy in bits: the log of its sum, less the expected log of a term."""
+        if self.backend.capabilities.guarantee not in ("exact", "bounds"):
+            raise BackendUnsuitable(f"{self.backend.name} is not exact enough to give the entropy; try auto")
+        formula = posterior_formula(self.problem)
+        weighted = np.flatnonzero(formula.weights.logs().any(axis=1)) + 1
+
+        def entropy(session: Session) -> float:
+            expected = 0.0
+            if len(weighted):
+                shares = _marginals(session, weighted, Precision.FLOAT)
+                expected += (shares * formula.weights.logs()[weighted - 1]).sum()
+            if len(formula.soft):
+                expected += (session.odds(formula.soft, Precision.FLOAT) * formula.penalties.logs()).sum()
+            return max(float(_log_share(session) - expected), 0.0)
+
+        queries = Functions.join([Functions.units(weighted), formula.soft])
+        tolerance = self._leeway() / (formula.n + ENTROPY_MARGIN_BITS)
+        return self._ask(Workload(queries if len(queries) else None, tolerance=tolerance), entropy)
+
+    def information(self, Q: Any = None) -> Array:
+        """What each query's label would tell about the description, in bits, noise included."""
+        answer = self.predict(Q)
+        flip_zero, flip_one = map(float, flip_rates(self.problem.noise))
+        zero, one = next_label(self.problem, answer).T
+        noise = answer.complement * binary_entropy(flip_zero, 1 - flip_zero)
+        noise += answer.p * binary_entropy(flip_one, 1 - flip_one)
+        information: Array = (binary_entropy(zero, one) - noise).clip(0)
+        return information
+
+    def plan(self, Q: Any = None, fractions: bool = False) -> Plan:
         """How these queries would be answered, and at what cost, without answering them."""
         queries = self.queries(Q)
-        with self._open(posterior_formula, None) as session:
-            return session.plan(Workload(queries if len(queries) else None, fractions))
+        tolerance = 0 if fractions else self._leeway()
+        workload = Workload(queries if len(queries) else None, fractions, tolerance=tolerance)
+        return Plan(self._solver.plan(posterior_formula, workload), self.problem)
 
 
-def _exact_signs(session: Session, queries: Functions) -> Array:
-    """The sign of p - 1/2. Most near ties are ties, which a fingerprint shows without the huge integers."""
-    modulus, odds = fingerprint_modulus(), session.odds(queries, Precision.FINGERPRINT)
-    signs: Array = (odds[:, 1] - odds[:, 0]) % modulus
-    if signs.any():
-        odds = session.odds(queries.take(signs != 0), Precision.EXACT)
-        signs[signs != 0] = odds[:, 1] - odds[:, 0]
-    return signs
+def next_label(problem: Problem, answer: Probabilities) -> Array:
+    """The (queries, 2) probabilities of the label that will be seen, which noise may have flipped."""
+    flip_zero, flip_one = flip_rates(problem.noise)
+    flips = np.array([[1 - flip_zero, flip_zero], [flip_one, 1 - flip_one]], float)
+    chances: Array = answer.complement[:, None] * flips[0] + answer.p[:, None] * flips[1]
+    return chances
 
 
-def inconsistency(problem: Problem, rows: list[int]) -> Inconsistent:
-    if not rows:
-        return Inconsistent("the prior's constraints allow no description")
-    numbers = ", ".join(str(row + 1) for row in rows)
-    prior = " under the prior" * bool(len(prior_formula(problem).hard))
-    return Inconsistent(
-        f"no description fits the context: example{'s' * (len(rows) > 1)} {numbers} (counting from 1) cannot "
-        f"{'all ' * (len(rows) > 1)}hold{prior}. If labels may be wrong, set noise, as in --noise 0.05",
-        rows,
-    )
+def _marginals(session: Session, bits: Array, precision: Precision) -> Array:
+    """Of some 1-based bits. Under a projection only the shown ones have any."""
+    if session.formula.shown is not None:
+        return session.odds(Functions.units(bits), precision)
+    odds = session.marginals(precision)
+    return odds if len(bits) == len(odds) else odds[bits - 1]
+
+
+def _log_share(session: Session) -> float:
+    """The total in the units of `Formula.log_weights`."""
+    return session.log_total() - session.formula.scale.log2()

@@ -15,6 +15,8 @@ from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions, LocalFunc
 
 MAX_BITS = 10_000_000
 MAX_TABLE_WIDTH = 20
+#: Sample weights may make at most so many examples.
+MAX_REPEATS = 10_000_000
 
 
 def whole_number(value: object, what: str, least: int = 0, most: int | None = None) -> int:
@@ -116,6 +118,27 @@ def read_labels(data: Any, shape: tuple[int, ...], what: str = "y") -> tuple[Arr
     for at in np.argwhere((labels != 1) & (labels != negative))[:1].tolist():
         raise InputError(f"{what}{at} is {labels[tuple(at)]}; labels must be all 0/1, Booleans or all ±1")
     return (labels == 1).astype(np.uint8), np.array([negative, 1], labels.dtype if labels.size else int)
+
+
+def read_sample_weights(data: Any, count: int) -> Array:
+    weights = numeric(data, "sample_weight")
+    if weights.shape != (count,):
+        raise InputError(f"sample_weight must have shape {(count,)}, one an example, not {weights.shape}")
+    if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        raise InputError(f"sample_weight[{wrong[0]}] is {weights[wrong[0]]}; weights must not be negative")
+    return weights
+
+
+def read_repeats(data: Any, count: int) -> Array:
+    """Sample weights that say how often each example was seen."""
+    weights = read_sample_weights(data, count)
+    if len(wrong := np.flatnonzero(weights % 1)):
+        raise InputError(
+            f"sample_weight[{wrong[0]}] is {weights[wrong[0]]}; weights repeat examples, so they must be "
+            "whole numbers. To trust an example less, give it a higher noise rate"
+        )
+    whole_number(int(weights.sum(dtype=float)), "the sum of sample_weight", most=max(MAX_REPEATS, count))
+    return weights.astype(np.int64)
 
 
 def read_table(table: object, width: int, what: str) -> str:

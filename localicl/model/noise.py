@@ -99,3 +99,7 @@ def label_chances(rate: Rate, label: int) -> tuple[Fraction, Fraction]:
     """The chance of seeing this label under a description that gets it wrong, and one that gets it right."""
     flips = flip_rates(rate)
     return flips[1 - label], 1 - flips[label]
+
+
+def asks_for_fit(noise: object) -> bool:
+    return isinstance(noise, str) and noise.strip().lower() == "fit"

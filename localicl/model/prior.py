@@ -52,7 +52,9 @@ class Weights:
         return Weights(self.pairs, self.index[items])
 
     def joined(self, more: Weights) -> Weights:
-        return Weights(self.pairs + more.pairs, np.append(self.index, more.index + len(self.pairs)))
+        """Equal pairs stay one, since engines count the functions that share a pair together."""
+        merged = Weights.of(self.pairs + more.pairs)
+        return merged.take(np.append(self.index, more.index + len(self.pairs)))
 
     def at(self, values: Array) -> Factored:
         """The product of the items' weights at these values. An item whose value is UNSET is left out."""

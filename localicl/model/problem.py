@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from localicl.arrays import Array
+from localicl.errors import brief
 from localicl.model.families import LocalClass, functions_of
 from localicl.model.functions import NO_FUNCTIONS, Functions
 from localicl.model.inputs import read_labels
@@ -18,7 +19,7 @@ from localicl.model.prior import Weights, read_prior
 from localicl.numbers import Factored
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Problem:
     """Build one with `Problem.of`, `localicl.load`, `localicl.generate` or `localicl.from_pysat`."""
 
@@ -63,6 +64,13 @@ class Problem:
         )
         return problem.assuming(noise, prior)
 
+    def __repr__(self) -> str:
+        sizes = {"examples": self.examples, "constraints": self.constraints, "queries": self.queries}
+        facts = [f"{name}={len(functions)}" for name, functions in sizes.items() if len(functions)]
+        if self.noise:
+            facts.append(f"noise={self.noise}")
+        return f"Problem({', '.join([brief(self.family), *facts])})"
+
     @property
     def n(self) -> int:
         return self.family.n
@@ -91,6 +99,21 @@ class Problem:
             labels=self.labels[rows],
             own_noise={new: self.own_noise[old] for new, old in enumerate(chosen) if old in self.own_noise},
             example_names=[self.example_names[row] for row in chosen if self.example_names],
+        )
+
+    def extended(self, more: Problem) -> Problem:
+        """With the examples of another after its own. They keep their own rates, and nothing else."""
+        count = len(self.labels)
+        names: list[str] = []
+        if self.example_names or more.example_names:
+            numbers = list(map(str, range(1, count + len(more.labels) + 1)))
+            names = [*(self.example_names or numbers[:count]), *(more.example_names or numbers[count:])]
+        return replace(
+            self,
+            examples=Functions.join([self.examples, more.examples]),
+            labels=np.append(self.labels, more.labels),
+            own_noise={**self.own_noise, **{count + row: rate for row, rate in more.own_noise.items()}},
+            example_names=names,
         )
 
     def assuming(self, noise: Any = None, prior: Any = None) -> Problem:

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from localicl.engine.protocol import Capabilities, Counter, Engine
+from localicl.engine.registry import create
 from localicl.errors import BackendError
 from localicl_backends.affine import Affine
 from localicl_backends.contraction import Contraction
 from localicl_backends.elimination import Elimination
+from localicl_backends.prune import Prune
 from localicl_backends.search import Search
 from localicl_backends.sweep import Sweep
 
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     from localicl.engine.session import Session
 
 #: Those that are quickest to estimate come first.
-ENGINES = (Affine(), Sweep(), Elimination(), Contraction(), Search())
+ENGINES = (Affine(), Sweep(), Elimination(), Contraction(), Search(), Prune())
 #: Unless counters are named, the first of these that is installed joins them.
 COUNTERS = ("ganak", "d4")
 
@@ -62,8 +64,6 @@ class Auto(Engine):
 
 
 def _installed_counter() -> Counter | None:
-    from localicl.engine.registry import create
-
     for name in COUNTERS:
         with suppress(BackendError):
             counter = create(name)

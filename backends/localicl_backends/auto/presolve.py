@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -35,8 +36,17 @@ SEARCH_FIRST = 2
 Stage = Callable[[Simplified], Simplified | None]
 
 
+@dataclass(frozen=True)
+class Presolved:
+    #: None if the formula is known to have no solution.
+    simplified: Simplified | None
+    parts: list[Part]
+    #: The stages that changed the formula.
+    stages: list[str]
+
+
 class Presolver:
-    """`simplified` is None once the formula is known to have no solution."""
+    """Without `may_solve`, routes may only prepare while the stages are weighed against them."""
 
     def __init__(
         self, formula: Formula, workload: Workload, part: Callable[[Formula, Array], Part], may_solve: bool
@@ -44,14 +54,17 @@ class Presolver:
         self.workload = workload
         self.simplified: Simplified | None = Simplified.of(formula)
         self.parts = [part(formula, np.arange(formula.n))]
-        #: The stages that changed the formula.
         self.stages: list[str] = []
         self._part = part
         self._efforts = ANY_EFFORT - {Effort.COUNTING} if may_solve else PREPARING
         #: What the parts would take, when last asked. Estimates only fall.
         self._seconds = math.inf
 
-    def run(self) -> None:
+    def run(self) -> Presolved:
+        self._run_stages()
+        return Presolved(self.simplified, self.parts, self.stages)
+
+    def _run_stages(self) -> None:
         whole = self.parts[0]
         unprepared = whole.portfolio.explore(self.workload, efforts=frozenset())
         if unprepared.route is not None:

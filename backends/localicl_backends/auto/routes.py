@@ -9,11 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 
 from localicl.compile.formula import Formula
+from localicl.engine.opening import open_session
 from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import Route
 from localicl.engine.protocol import Counter, Engine
+from localicl.engine.registry import create
 from localicl.engine.session import Session
 from localicl.engine.workload import Cost, Effort, Workload
 from localicl.errors import BackendUnsuitable
@@ -94,18 +97,16 @@ class CounterRoute:
     def advance(self, workload: Workload, seconds: float) -> None:
         if self._run is None:
             session = self._session = self._open()
-            self._run = _Background(session.total if workload.exact else session.rounded_total)
+            self._run = _Background(partial(_count, session, workload.exact))
         elif self._run.wait(seconds):
             self._count_seconds = self._run.spent
 
     def _open(self) -> Session:
-        from localicl.engine.counting import CountingSession
-
         counter = self._counter()
         if counter is None:
             raise BackendUnsuitable("no outside counter is installed")
         self.name = counter.name
-        return CountingSession(counter, self._formula, self._seed)
+        return open_session(counter, self._formula, self._seed)
 
     def _is_listed(self, workload: Workload) -> bool:
         assert self._session
@@ -113,18 +114,21 @@ class CounterRoute:
         return has_many_queries and self._session.log_total() <= math.log2(FEW_MODELS)
 
     def session(self, workload: Workload) -> Session:
-        from localicl.engine.opening import open_session
-        from localicl.engine.registry import create
-
         assert self._session
         if self._is_listed(workload):
             return open_session(create("pysat"), self._formula, self._seed)
+        self._session.expect(workload)
         return self._session
 
     def stop(self) -> None:
         if self._run:
             self._run.cancel()
             self._run = None
+
+
+def _count(session: Session, exact: bool) -> object:
+    session.expect(Workload(exact=exact))
+    return session.total() if exact else session.rounded_total()
 
 
 class _Background:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -19,7 +20,8 @@ from localicl.engine.workload import Step, Workload
 from localicl.model.functions import UNSET, Functions
 from localicl.numbers import Factored, Rounded, product
 from localicl_backends.auto.parts import Part
-from localicl_backends.auto.presolve import Presolver
+from localicl_backends.auto.presolve import Presolved, Presolver
+from localicl_backends.auto.routes import EngineRoute
 
 
 class AutoSession(Session):
@@ -28,15 +30,14 @@ class AutoSession(Session):
     ) -> None:
         super().__init__(backend, formula, seed)
         self._routes_of = routes
-        self._presolved: Presolver | None = None
+        self._presolved: Presolved | None = None
 
     def _part(self, formula: Formula, bits: Array) -> Part:
         return Part(formula, bits, self.formula.n, self._routes_of(formula))
 
-    def _presolve(self, workload: Workload, may_solve: bool) -> Presolver:
+    def _presolve(self, workload: Workload, may_solve: bool) -> Presolved:
         if self._presolved is None:
-            self._presolved = Presolver(self.formula, workload, self._part, may_solve)
-            self._presolved.run()
+            self._presolved = Presolver(self.formula, workload, self._part, may_solve).run()
         return self._presolved
 
     def plan(self, workload: Workload) -> list[Step]:
@@ -53,12 +54,22 @@ class AutoSession(Session):
 
     def expect(self, workload: Workload) -> None:
         """Small parts go first. They share the tolerance, as what they leave out adds up."""
+        if workload.episodes:
+            return self._choose_carrier(workload)
         parts = self._presolve(workload, may_solve=True).parts
         noisy = sum(part.portfolio.is_noisy for part in parts)
         if noisy > 1:
             workload = replace(workload, tolerance=workload.tolerance / noisy)
         for part in sorted(parts, key=lambda part: len(part.bits)):
             part.choose(workload)
+        return None
+
+    def _choose_carrier(self, workload: Workload) -> None:
+        """Episodes may read any bit, so their prior is neither presolved nor split."""
+        whole = self._part(self.formula, np.arange(self.formula.n))
+        route = whole.portfolio.explore(workload).route
+        whole.session = route.session(workload) if route else None
+        self._presolved = Presolved(Simplified.of(self.formula), [whole], [])
 
     def salvage(self, workload: Workload) -> bool:
         if self._presolved is None:
@@ -175,10 +186,42 @@ class AutoSession(Session):
         return best
 
     def curves(self, episodes: Episodes) -> Array | None:
-        route, _ = self._part(self.formula, np.arange(self.formula.n)).portfolio.explore(
-            workload := Workload(episodes=episodes)
-        )
-        return route.session(workload).curves(episodes) if route else None
+        sessions = self._sessions
+        return sessions[0].curves(episodes) if sessions else None
+
+    def updated(self, formula: Formula) -> Session | None:
+        """Each new function joins the part whose bits it reads. None if one reads bits of two parts."""
+        if self._presolved is None or self._presolved.simplified is None:
+            return None
+        more = formula.after(self.formula).given(self._simplified.assignment)
+        if more is None:
+            return None
+        added, factor = more
+        functions = added.functions
+        homes = np.zeros(formula.n, int)
+        for number, part in enumerate(self._presolved.parts):
+            homes[part.bits] = number
+        first_homes = homes[functions.bits[functions.starts[:-1]]]
+        if (homes[functions.bits] != first_homes[functions.owners]).any():
+            return None
+        parts = [
+            self._updated_part(part, added.on(part.bits)) if number in first_homes else part
+            for number, part in enumerate(self._presolved.parts)
+        ]
+        if not all(parts):
+            return None
+        simplified = replace(self._simplified, factor=self._simplified.factor * factor)
+        later = AutoSession(self.backend, formula, self.seed, self._routes_of)
+        later._presolved = replace(self._presolved, simplified=simplified, parts=list(filter(None, parts)))
+        return later
+
+    def _updated_part(self, part: Part, added: Formula) -> Part | None:
+        """If its session has nothing to pass on, presolving anew may gain from the new functions."""
+        formula = part.formula.joined(added)
+        session = part.session and part.session.updated(formula)
+        if session is None:
+            return None
+        return Part(formula, part.bits, part.whole, chain([EngineRoute(session)], self._routes_of(formula)))
 
 
 def _certain(values: Array, precision: Precision) -> Array:

@@ -24,6 +24,7 @@ SECONDS = {
     "affine.literal": 2e-8,
     "affine.step": 1e-9,
     "affine.sum": 1e-4,
+    "affine.state": 6e-9,  # For each syndrome and example, when seeking the likeliest errors.
     # sweep
     "sweep": 3e-4,
     "sweep.block": 6e-6,
@@ -34,9 +35,14 @@ SECONDS = {
     "sweep.weigh": 2e-10,
     "sweep.cell": 2e-9,
     "sweep.curve": 2.5e-10,  # For each description at each step of a noisy episode.
+    "sweep.function": 3e-9,  # Finding a function's rows for a block, or placing an XOR in its spectrum.
+    "census.cell": 6e-8,  # Weighing one count of a census, in Python's integers.
+    "census.prime": 1.5e-4,  # Setting up a pass for one prime.
     # listing
     "listing": 3e-4,
     "listing.step": 1e-9,
+    "listing.rank": 3e-8,  # For each member of each subset that is listed.
+    "listing.model": 5e-5,  # One model from the SAT solver.
     # elimination
     "elimination": 4e-4,
     "elimination.step": 7e-10,
