@@ -8,7 +8,6 @@ All amounts are in bits.
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,12 +23,14 @@ RULES, LITERALS, PAID, PAID_FINE, BRANCHINGS = range(5)
 GRAIN, REACH = 32, 32
 #: No rule's charges aim higher than this, as steps towards a far target are too coarse.
 HIGHEST_CHARGE = 24.0
-#: Added to each literal's variance in a step's curvature, which keeps the step short where that is near 0.
+#: Added to each literal's variance along a step, which keeps the step short where that is near 0.
 DAMPING = 0.02
 #: A step that promises less than this is not taken.
 LEAST_GAIN = 0.02
-#: How often the literals of a step's target are narrowed down.
-NARROWINGS = 2
+#: Added to what must not be zero.
+TINY = 1e-9
+#: A step is as long as if the curvature were this times the variance. Under ln 2, it overshoots a little.
+CURVATURE = 0.55
 
 
 class Stack(NamedTuple):
@@ -86,6 +87,12 @@ def refresh(field: Field, state: int) -> None:
 
 
 @helper
+def _aim(rules: Rules, rule: int) -> float:
+    """As much of a rule's price as its charges try to match."""
+    return float(min(rules.prices[rule, 0] * COARSE, HIGHEST_CHARGE))
+
+
+@helper
 def restrict(rules: Rules, stack: Stack, field: Field, source: int, level: int) -> bool:
     """Cuts the rules at `source` down to the cube at `level`, and sets the field. False if it is empty."""
     cube = stack.cubes[level]
@@ -125,6 +132,9 @@ def restrict(rules: Rules, stack: Stack, field: Field, source: int, level: int) 
         if slack < 0 or slack >= width:
             end = first
             continue
+        if width == 1:  # Its price can be charged in full.
+            charges[first] = _aim(rules, rule)
+            rebate = 0.0
         total = largest = 0.0
         for j in range(max(first, 0), end):
             field.costs[failures[j]] += charges[j]
@@ -174,7 +184,7 @@ def improve(rules: Rules, stack: Stack, field: Field, level: int) -> None:
     for row in range(stack.sums[level, RULES]):
         first = max(end, 0)
         end = first + rows[row, WIDTH]
-        if rows[row, KIND] == XOR:
+        if rows[row, KIND] == XOR or rows[row, WIDTH] == 1:
             continue
         slack = rows[row, SLACK]
         failing = 0.0
@@ -182,21 +192,19 @@ def improve(rules: Rules, stack: Stack, field: Field, level: int) -> None:
         for j in range(first, end):
             failing += chances[failures[j]]
             earned += chances[failures[j]] * charges[j]
-        price = min(rules.prices[rows[row, RULE], 0] * COARSE, HIGHEST_CHARGE)
+        price = _aim(rules, rows[row, RULE])
         least = height = share = 0.0
         if failing > slack:
             count = end - first
             share = (failing - slack) / (count - slack)
             # A literal that fails less often than the rule seems to only dilutes the charges.
-            for _ in range(NARROWINGS):
-                failing = 0.0
-                likely = 0
-                for j in range(first, end):
-                    is_likely = int(chances[failures[j]] >= share)
-                    failing += is_likely * chances[failures[j]]
-                    likely += is_likely
-                if likely <= slack or likely == count:
-                    break
+            failing = 0.0
+            likely = 0
+            for j in range(first, end):
+                is_likely = int(chances[failures[j]] >= share)
+                failing += is_likely * chances[failures[j]]
+                likely += is_likely
+            if likely > slack:
                 least = share
                 count = likely
                 share = (failing - slack) / (count - slack)
@@ -204,12 +212,12 @@ def improve(rules: Rules, stack: Stack, field: Field, level: int) -> None:
         gain = price * share - earned
         if gain < LEAST_GAIN:
             continue
-        curvature = 1e-9
+        variance = TINY
         for j in range(first, end):
             chance = chances[failures[j]]
             change = height * (chance >= least) - charges[j]
-            curvature += change * change * (chance * (1 - chance) + DAMPING)
-        step = min(gain / (math.log(2) * curvature), 1.0)
+            variance += change * change * (chance * (1 - chance) + DAMPING)
+        step = min(gain / (CURVATURE * variance), 1.0)
         rebates[row] += step * (slack * height - rebates[row])
         for j in range(first, end):
             state = failures[j]
@@ -234,11 +242,11 @@ def look_ahead(rules: Rules, stack: Stack, field: Field, level: int) -> None:
         first = max(end, 0)
         end = first + rows[row, WIDTH]
         is_tight = rows[row, KIND] == THRESHOLD and rows[row, SLACK] == 0
-        price = min(rules.prices[rows[row, RULE], 0] * COARSE, HIGHEST_CHARGE)
-        score = 1e-9 + price / (1 + rows[row, SLACK]) ** 2
+        is_relaxed = rows[row, WIDTH] > 1
+        price = _aim(rules, rows[row, RULE])
         for j in range(first, end):
             field.tight[failures[j]] += is_tight * charges[j]
-            field.scores[failures[j]] += score + charges[j]
+            field.scores[failures[j]] += is_relaxed * (price + charges[j]) + TINY
     for state in range(len(field.costs)):
         bare = field.costs[state] - field.tight[state] - field.costs[state ^ 1]
         field.tight[state] = field.logistic[0, entry(bare)]

@@ -32,8 +32,8 @@ BEGUN, KEPT, TOP, STEPS, NODES = range(5)
 BEST, DROPPED = range(2)
 #: The steps that a rule and a bit count for, where a literal counts for one.
 RULE_STEPS, BIT_STEPS = 4, 2
-#: Charges are improved again while the last sweep closed this share of the gap to the cut-off.
-WORTHWHILE = 0.15
+#: Charges are improved again while a sweep gains as many bits as are left to the cut-off, or this many.
+WORTHWHILE = 30.0
 MOST_SWEEPS = 12
 
 
@@ -89,7 +89,7 @@ def _tightened(rules: Rules, stack: Stack, field: Field, haul: Haul, level: int,
     for sweep in range(MOST_SWEEPS + 1):
         before = bound
         bound = bound_of(stack, field, level)
-        if bound <= cutoff or before - bound < WORTHWHILE * min(bound - cutoff, 30.0) or sweep == MOST_SWEEPS:
+        if bound <= cutoff or before - bound < min(bound - cutoff, WORTHWHILE) or sweep == MOST_SWEEPS:
             break
         improve(rules, stack, field, level)
         haul.counts[STEPS] += 2 * _steps(stack, level)
@@ -98,9 +98,8 @@ def _tightened(rules: Rules, stack: Stack, field: Field, haul: Haul, level: int,
 
 @helper
 def _choose(stack: Stack, field: Field, haul: Haul, level: int, bound: float, cutoff: float) -> int:
-    """Sets each bit that has a value too light to keep. Returns -1 if so, or else the state to try first."""
+    """Sets each bit that has a value too light to keep. Returns the state to try first, or -1 if none is left."""
     chosen, top_score = -1, -1.0
-    fixed = 0
     for bit in range(stack.cubes.shape[1]):
         if field.scores[2 * bit] + field.scores[2 * bit + 1] == 0:
             continue
@@ -110,13 +109,34 @@ def _choose(stack: Stack, field: Field, haul: Haul, level: int, bound: float, cu
             _drop(haul, min(zero, one))
             stack.cubes[level, bit] = value
             stack.bounds[level] = min(stack.bounds[level], max(zero, one))
-            fixed += 1
             continue
         score = field.scores[2 * bit] + field.scores[2 * bit + 1]
-        score *= 0.1 + (field.chances[2 * bit] * field.chances[2 * bit + 1])
         if score > top_score:
             chosen, top_score = 2 * bit + value, score
-    return -1 if fixed or stack.bounds[level] <= cutoff else chosen
+    return -1 if stack.bounds[level] <= cutoff else chosen
+
+
+@helper
+def _branch(stack: Stack, field: Field, level: int, bound: float, state: int) -> None:
+    """Splits the cube at `level`, and puts the half that is in this state above the other."""
+    for bit in range(stack.cubes.shape[1]):
+        stack.cubes[level + 1, bit] = stack.cubes[level, bit]
+    stack.cubes[level + 1, state >> 1] = state & 1
+    stack.cubes[level, state >> 1] = 1 - (state & 1)
+    stack.bounds[level + 1] = min(stack.bounds[level], bound_given(field, bound, state))
+    stack.bounds[level] = min(stack.bounds[level], bound_given(field, bound, state ^ 1))
+    stack.sums[level, BRANCHINGS] += 1
+    stack.sums[level + 1, BRANCHINGS] = stack.sums[level, BRANCHINGS]
+
+
+@helper
+def _guess(rules: Rules, stack: Stack, field: Field, haul: Haul, level: int) -> None:
+    """Weighs the description that the field favours in this cube, as a heavy one raises the cut-off."""
+    for bit in range(stack.cubes.shape[1]):
+        value = stack.cubes[level, bit]
+        stack.cubes[level + 1, bit] = field.chances[2 * bit + 1] > 0.5 if value == UNSET else value
+    if restrict(rules, stack, field, level - 1, level + 1):
+        haul.logs[BEST] = max(haul.logs[BEST], bound_of(stack, field, level + 1))
 
 
 @Kernel
@@ -130,8 +150,9 @@ def descend(
     that it has not finished in levels 1 to TOP.
     """
     top = source = 0
+    next_guess = 1
     n = stack.cubes.shape[1]
-    while haul.counts[STEPS] < quota and haul.counts[KEPT] < len(haul.cubes) and top + 1 < len(stack.cubes):
+    while haul.counts[STEPS] < quota and haul.counts[KEPT] < len(haul.cubes) and top + 2 < len(stack.cubes):
         if top == 0:
             root = haul.counts[BEGUN]
             if root == len(roots.cubes):
@@ -165,13 +186,10 @@ def descend(
         state = _choose(stack, field, haul, top, bound, cutoff)
         if state < 0:
             continue
-        for bit in range(n):
-            stack.cubes[top + 1, bit] = stack.cubes[top, bit]
-        stack.cubes[top + 1, state >> 1] = state & 1
-        stack.cubes[top, state >> 1] = 1 - (state & 1)
-        stack.bounds[top + 1] = min(stack.bounds[top], bound_given(field, bound, state))
-        stack.bounds[top] = min(stack.bounds[top], bound_given(field, bound, state ^ 1))
-        stack.sums[top, BRANCHINGS] += 1
-        stack.sums[top + 1, BRANCHINGS] = stack.sums[top, BRANCHINGS]
+        _branch(stack, field, top, bound, state)
         top += 1
+        if haul.counts[NODES] >= next_guess:
+            next_guess *= 2
+            haul.counts[STEPS] += _steps(stack, source)
+            _guess(rules, stack, field, haul, top)
     haul.counts[TOP] = top

@@ -77,7 +77,7 @@ class Pass:
         self._roundings = FIRST_STEPS
         self._n = roots.cubes.shape[1]
         level_bytes = 12 * len(rules.failures) + 24 * len(rules.rows) + self._n + 1
-        self._levels = min(max(STACK_BYTES // level_bytes, FEWEST_LEVELS), MOST_LEVELS, self._n + 3)
+        self._levels = min(max(STACK_BYTES // level_bytes, FEWEST_LEVELS), MOST_LEVELS, self._n + 4)
         self._piece_bytes = self._levels * level_bytes + HAUL_BYTES
 
     @property
