@@ -13,20 +13,23 @@ from localicl.cli.options import (
     SCHEDULER,
     SIZE,
     SOLVING,
+    TOLERANCE,
     family_name,
+    noise_of,
     prior_of,
     recipe_of,
     single,
 )
 from localicl.cli.output import emit, records
 from localicl.cli.parser import Option, command
+from localicl.cli.tasks import TASK_OPTIONS, emit_curves, task_curves
 from localicl.engine.config import resolve
 from localicl.errors import InputError, brief
-from localicl.experiments.curves import predictive_curves
-from localicl.experiments.plots import plot_risk
+from localicl.experiments.bands import CONFIDENCE
+from localicl.experiments.curves import detailed_curves
+from localicl.experiments.plots import plot_accuracy
 from localicl.experiments.risk import risk_curves
-from localicl.formats.files import suffix
-from localicl.formats.npz import load_episodes, save_array
+from localicl.formats.npz import load_episodes
 from localicl.formats.pictures import check_plot
 from localicl.model.families import family_named
 from localicl.runtime.executors import dask_executor
@@ -50,49 +53,65 @@ def risk(arguments: Namespace) -> None:
         sizes = arguments.sizes and list(map(int, arguments.sizes.split(",")))
     except ValueError:
         raise InputError(f"--sizes must be numbers such as 10,20,40, not {brief(arguments.sizes)}") from None
-    recipe, backend = recipe_of(arguments), resolve(single(arguments, "backend"), arguments.config)
+    recipe = recipe_of(arguments)
+    backend = resolve(single(arguments, "backend"), arguments.config)
     with dask_executor(arguments.scheduler) as executor:
         points = risk_curves(recipe, learners, sizes, arguments.episodes, backend, executor)
     heading = {
         "guarantee": "estimate",
-        "confidence": 0.95,
+        "confidence": CONFIDENCE,
         "family": str(recipe),
         "episodes": arguments.episodes,
     }
     rows = list(map(asdict, points))
-    footer = f"\nestimates over {arguments.episodes} episodes, with 95% bands"
+    footer = f"\nestimates over {arguments.episodes} episodes, with {CONFIDENCE:.0%} bands"
     emit(arguments, lambda: heading | {"points": rows}, lambda: records(rows, 3) + footer)
     if arguments.plot:
-        plot_risk(points, arguments.plot)
+        points.plot(arguments.plot)
 
 
 @command(
-    "episodes.npz --class perceptron --out p.npy",
-    Option("archive", "arrays xs (B, T, n) and ys (B, T)", metavar="FILE.npz"),
+    "episodes.npz --task conjunction --out p.npy",
+    Option("archive", "arrays xs (B, T, n) and ys (B, T), and for a task perhaps a pool", metavar="FILE.npz"),
+    *TASK_OPTIONS,
     *MODEL,
     SIZE,
+    TOLERANCE,
+    PLOT,
     SCHEDULER,
     *SOLVING,
 )
 def curves(arguments: Namespace) -> None:
-    name, (xs, ys) = family_name(arguments), load_episodes(arguments.archive)
-    family, backend = (
-        family_named(name, xs.shape[-1] if xs.ndim else 0),
-        resolve(single(arguments, "backend"), arguments.config),
-    )
+    if arguments.plot:
+        check_plot(arguments.plot)
+    if arguments.task is not None:
+        if any(value is not None for value in (arguments.family, arguments.prior, arguments.size)):
+            raise InputError("a task has its own class and prior, so it takes no --class, --prior or --size")
+        task_curves(arguments)
+    elif arguments.family is None:
+        raise InputError("curves needs a class or a task, as in --class perceptron or --task conjunction")
+    elif any(value is not None for value in (arguments.k, arguments.method, arguments.particles)):
+        raise InputError("-k, --method and --particles go with --task; for an estimate, use --backend mcmc")
+    else:
+        _class_curves(arguments)
+
+
+def _class_curves(arguments: Namespace) -> None:
+    xs, ys = load_episodes(arguments.archive).values()
+    family = family_named(family_name(arguments), xs.shape[-1] if xs.ndim else 0)
+    backend = resolve(single(arguments, "backend"), arguments.config)
+    model = (noise_of(arguments) or 0, prior_of(arguments))
+    settings = {"seed": arguments.seed, "tolerance": arguments.tolerance}
     with dask_executor(arguments.scheduler) as executor:
-        p = predictive_curves(
-            family, xs, ys, arguments.noise or 0, prior_of(arguments), backend, executor, seed=arguments.seed
-        )
-    if suffix(arguments.out) == ".npy":
-        return save_array(arguments.out, p)
-    arguments.json = arguments.json or suffix(arguments.out) == ".json"
-    accuracy = ((p >= 0.5) == (ys.reshape(p.shape) == 1)).mean(axis=0).tolist() if len(p) else []
-    return emit(
-        arguments,
-        lambda: {"guarantee": "exact", "backend": backend.name, "p": p.tolist()},
-        lambda: (
-            records([{"examples": t, "accuracy": a} for t, a in enumerate(accuracy)], 4)
-            + "\nguarantee: exact"
-        ),
-    )
+        result = detailed_curves(family, xs, ys, *model, backend, executor, **settings)
+
+    heading = {"guarantee": result.guarantee, "backend": backend.name, "routes": list(result.routes)}
+    arrays = {"p": result.p}
+    if result.guarantee != "exact":
+        arrays |= {"low": result.low, "high": result.high, "standard_error": result.standard_error}
+    is_right = (result.p >= 0.5) == (ys.reshape(result.p.shape) == 1)
+    accuracy = is_right.mean(axis=0).tolist() if len(is_right) else []
+    rows = [{"examples": step, "accuracy": share} for step, share in enumerate(accuracy)]
+    emit_curves(arguments, heading, arrays, rows)
+    if arguments.plot:
+        plot_accuracy(is_right, f"Bayes-optimal {family_name(arguments)}", arguments.plot)

@@ -1,27 +1,51 @@
-"""Pictures of risk curves."""
+"""Pictures of risk and accuracy against the number of examples."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from localicl.experiments.risk import RiskPoint
+import numpy as np
+
+from localicl.arrays import Array
+from localicl.errors import InputError
+from localicl.experiments.bands import Band, share_band
 from localicl.formats.files import Path
-from localicl.formats.pictures import check_plot, panels, save
+from localicl.formats.pictures import panels, save
+
+if TYPE_CHECKING:
+    from localicl.experiments.risk import RiskPoint
+
+#: The risk axis reaches at least this far. A bound that never comes below it is not drawn.
+TOP_RISK = 0.6
 
 
 def draw_risk(axes: Any, points: Sequence[RiskPoint]) -> None:
-    for index, name in enumerate(dict.fromkeys(point.learner for point in points)):
-        _, m, risk, low, high, bound, _ = zip(*(vars(p).values() for p in points if p.learner == name))
-        axes.plot(m, risk, "o-", color=f"C{index}", label=name, markersize=3)
-        axes.fill_between(m, low, high, color=f"C{index}", alpha=0.18, linewidth=0)
-        if None not in bound and min(bound) < 0.6:
-            axes.plot(m, bound, "--", color=f"C{index}", label=f"{name} bound")
-    axes.set(xlabel="examples m", ylabel="risk", ylim=(0, max(0.6, *(point.high for point in points))))
+    for index, learner in enumerate(dict.fromkeys(point.learner for point in points)):
+        own = [point for point in points if point.learner == learner]
+        sizes = [point.m for point in own]
+        band = Band(*np.array([(point.risk, point.low, point.high) for point in own]).T)
+        band.draw(axes, learner, f"C{index}", sizes)
+        bounds = [point.bound for point in own if point.bound is not None]
+        if bounds and min(bounds) < TOP_RISK:
+            axes.plot(sizes, bounds, "--", color=f"C{index}", label=f"{learner} bound")
+    axes.set(xlabel="examples m", ylabel="risk", ylim=(0, max([TOP_RISK, *(point.high for point in points)])))
     axes.legend()
 
 
-def plot_risk(points: Sequence[RiskPoint], path: Path) -> None:
-    check_plot(path)
-    draw_risk(axes := panels(1)[0], points)
-    save(axes, path)
+def plot_risk(points: Sequence[RiskPoint], path: Path | None = None) -> Any:
+    """The figure, which is also saved if there is a path."""
+    [axes] = panels(1)
+    draw_risk(axes, points)
+    return save(axes, path)
+
+
+def plot_accuracy(is_right: Array, name: str, path: Path | None = None, axes: Any = None) -> Any:
+    """From (episodes, steps) outcomes, on new axes unless given some."""
+    if not is_right.size:
+        raise InputError("there are no steps to draw")
+    axes = axes or panels(1)[0]
+    share_band(is_right).draw(axes, name, "black")
+    axes.set(xlabel="examples", ylabel="accuracy")
+    axes.legend(loc="lower right")
+    return save(axes, path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,11 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.engine.config import BackendLike, resolve
-from localicl.experiments.curves import Batch, batch_curves
+from localicl.experiments.bands import share_band
+from localicl.experiments.curves import Batch, curves_of
+from localicl.experiments.plots import plot_risk
+from localicl.formats.files import Path
+from localicl.formats.frames import data_frame
 from localicl.learners.bounds import bayes_risk_bound, gibbs_risk_bound
 from localicl.learners.catalogue import learner_named
 from localicl.model.functions import Functions
@@ -26,6 +30,9 @@ from localicl.runtime.limits import Limits
 
 #: Up to this many steps for each size, carrying the posterior through every step is the cheaper way.
 CURVE_STEPS = 30
+#: The number of evenly spaced sizes that are tested if none are given.
+DEFAULT_SIZES = 11
+MAX_EPISODES = 10**6
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,21 @@ class RiskPoint:
     seconds: float
 
 
+class RiskCurves(list[RiskPoint]):
+    """The points, by learner and then by size."""
+
+    def to_frame(self) -> Any:
+        return data_frame(list(map(asdict, self)))
+
+    def plot(self, path: Path | None = None) -> Any:
+        return plot_risk(self, path)
+
+    def __repr__(self) -> str:
+        last = {point.learner: point for point in self}
+        risks = ", ".join(f"{name} {point.risk:.3g} at m = {point.m}" for name, point in last.items())
+        return f"<RiskCurves: {len(self)} points; {risks}>"
+
+
 def risk_curves(
     recipe: Recipe,
     learners: Sequence[str] = ("bayes", "gibbs"),
@@ -49,54 +71,57 @@ def risk_curves(
     backend: BackendLike = None,
     executor: Executor | None = None,
     **limits: Any,
-) -> list[RiskPoint]:
+) -> RiskCurves:
     """Episodes follow the recipe. Each size is tested on its queries or, with none, on the next example."""
-    sizes = sorted(
-        {whole_number(m, "a size", 0, recipe.m) for m in sizes or np.linspace(0, recipe.m, 11).astype(int)}
-    )
-    seeds = np.random.SeedSequence(recipe.seed).generate_state(
-        whole_number(episodes, "episodes", 2, 10**6), np.uint64
-    )
-    recipes, points = [replace(recipe, m=sizes[-1] + 1, seed=seed) for seed in seeds.tolist()], []
-    counter, noise = resolve(backend), float(read_noise(recipe.noise))
-    for name in dict.fromkeys(learners):
-        learner_named(name, recipe.local_class())
+    if sizes is None or not len(sizes):
+        sizes = np.linspace(0, recipe.m, DEFAULT_SIZES).astype(int).tolist()
+    sizes = sorted({whole_number(m, "a size", 0, recipe.m) for m in sizes})
+    count = whole_number(episodes, "episodes", 2, MAX_EPISODES)
+    seeds = np.random.SeedSequence(recipe.seed).generate_state(count, np.uint64)
+    recipes = [replace(recipe, m=sizes[-1] + 1, seed=seed) for seed in seeds.tolist()]
+    counter = resolve(backend)
+    noise = float(read_noise(recipe.noise))
+    names = list(dict.fromkeys(learners))
+    for name in names:
+        learner_named(name, recipe.local_class())  # A bad name is refused before any work.
+
+    points = RiskCurves()
     with Limits(**limits).applied():
-        for name in dict.fromkeys(learners):
-            if name in ("bayes", "gibbs") and not recipe.queries and sizes[-1] < CURVE_STEPS * len(sizes):
-                errors, seconds = _by_curves(name, recipes, sizes, counter, executor)
-            else:
-                task = partial(_episode, name, sizes, counter if name in ("bayes", "gibbs") else None)
-                errors, seconds = np.array(run_tasks(name, task, recipes, executor)).transpose(2, 0, 1)
-            for column, m in enumerate(sizes):
-                risk, low, high = (noise + (1 - 2 * noise) * value for value in _band(errors[:, column]))
-                points.append(
-                    RiskPoint(
-                        name, m, risk, low, high, _bound(name, recipe, m), float(seconds[:, column].mean())
-                    )
-                )
+        for name in names:
+            errors, seconds = _measure(name, recipes, sizes, counter, executor)
+            risks = noise + (1 - 2 * noise) * np.array(share_band(errors))
+            for m, (risk, low, high), each in zip(sizes, risks.T.tolist(), seconds.tolist()):
+                points.append(RiskPoint(name, m, risk, low, high, _bound(name, recipe, m), each))
     return points
 
 
+def _measure(
+    name: str, recipes: list[Recipe], sizes: list[int], backend: BackendLike, executor: Executor | None
+) -> tuple[Array, Array]:
+    """The (episodes, sizes) errors on the noiseless label, and each size's seconds for a prediction."""
+    is_bayesian = name in ("bayes", "gibbs")
+    if is_bayesian and not recipes[0].queries and sizes[-1] < CURVE_STEPS * len(sizes):
+        return _by_curves(name, recipes, sizes, backend, executor)
+    task = partial(_episode, name, sizes, backend if is_bayesian else None)
+    results = np.array(run_tasks(name, task, recipes, executor))
+    return results[:, :, 0], results[:, :, 1].mean(axis=0)
+
+
 def _by_curves(
-    name: str, recipes: list[Recipe], sizes: list[int], backend: Any, executor: Any
+    name: str, recipes: list[Recipe], sizes: list[int], backend: BackendLike, executor: Executor | None
 ) -> tuple[Array, Array]:
     problems, planted = zip(*(recipe.draw() for recipe in recipes))
     truth = np.array([problem.examples.evaluate(w[None])[0] for problem, w in zip(problems, planted)])
-    examples, labels = (
-        Functions.join(p.examples for p in problems),
-        np.concatenate([p.labels for p in problems]),
-    )
+    examples = Functions.join(problem.examples for problem in problems)
+    labels = np.concatenate([problem.labels for problem in problems])
+    batch = Batch(replace(problems[0], examples=examples, labels=labels), truth.shape[1])
+
     start = time.perf_counter()
-    p = batch_curves(
-        Batch(replace(problems[0], examples=examples, labels=labels), truth.shape[1]),
-        backend,
-        executor,
-        False,
-    )
+    p = curves_of(batch, backend, executor, exact_ties=False).p
+    seconds = (time.perf_counter() - start) / p.size
     # At a tie either label has the same risk, so ties need not be settled.
     errors = (p >= 0.5) != truth if name == "bayes" else abs(p - truth)
-    return errors[:, sizes], np.full((1, len(sizes)), (time.perf_counter() - start) / p.size)
+    return errors[:, sizes], np.full(len(sizes), seconds)
 
 
 def _episode(name: str, sizes: list[int], backend: BackendLike, recipe: Recipe) -> list[tuple[float, float]]:
@@ -105,19 +130,14 @@ def _episode(name: str, sizes: list[int], backend: BackendLike, recipe: Recipe) 
     results = []
     for m in sizes:
         prefix = Batch(problem, recipe.m).prefix(0, m)
-        queries, start = problem.queries if recipe.queries else prefix.queries, time.perf_counter()
+        queries = problem.queries if recipe.queries else prefix.queries
+        start = time.perf_counter()
         learner = learner_named(name, problem.family, backend=backend, seed=recipe.seed)
-        wrong = learner.fit_problem(prefix, warn=False).predict(queries) != queries.evaluate(planted[None])[0]
-        results.append((wrong.mean(), (time.perf_counter() - start) / len(queries)))
+        predictions = learner.fit_problem(prefix, warn=False).predict(queries)
+        seconds = time.perf_counter() - start
+        is_wrong = predictions != queries.evaluate(planted[None])[0]
+        results.append((is_wrong.mean(), seconds / len(queries)))
     return results
-
-
-def _band(errors: Array) -> tuple[float, float, float]:
-    """Wilson's interval, with the episodes' own variance, which stays honest near 0."""
-    count, mean, z = len(errors), float(errors.mean()), 1.96
-    centre = (mean + z**2 / (2 * count)) / (1 + z**2 / count)
-    half = z * np.sqrt(errors.var() / count + z**2 / (4 * count**2)) / (1 + z**2 / count)
-    return mean, max(min(float(centre - half), mean), 0), min(max(float(centre + half), mean), 1)
 
 
 def _bound(name: str, recipe: Recipe, m: int) -> float | None:
