@@ -1,8 +1,11 @@
 """The public names. Use them as `localicl.NAME`."""
 
 from localicl.campaigns.compare import compare
+from localicl.campaigns.comparison import Comparison
+from localicl.campaigns.page import write_page
 from localicl.campaigns.plots import plot_comparison
-from localicl.campaigns.verdicts import Comparison
+from localicl.campaigns.report import report
+from localicl.campaigns.shrink import Shrunk, shrink
 from localicl.compile.cnf import Cnf
 from localicl.compile.formula import Formula
 from localicl.engine.protocol import ApproximateCounter, Backend, Capabilities, Counter, Engine, LpSolver
@@ -33,6 +36,7 @@ from localicl.experiments.risk import RiskPoint, risk_curves
 from localicl.formats.dimacs import from_pysat
 from localicl.formats.export import to_dimacs, to_mps, to_pysat
 from localicl.formats.load import load, save
+from localicl.formats.log import Run
 from localicl.learners.answers import Probabilities
 from localicl.learners.bayes import Bayes, FewestErrors, Gibbs
 from localicl.learners.bounds import bayes_risk_bound, fourier_dimension, gibbs_risk_bound, m_uc, m_vc
@@ -112,7 +116,9 @@ __all__ = [
     "Recipe",
     "RiskPoint",
     "Rounded",
+    "Run",
     "Session",
+    "Shrunk",
     "Step",
     "SubsetMajority",
     "SubsetParity",
@@ -140,11 +146,14 @@ __all__ = [
     "plot_comparison",
     "plot_risk",
     "predictive_curves",
+    "report",
     "reserve",
     "risk_curves",
     "save",
+    "shrink",
     "to_dimacs",
     "to_mps",
     "to_pysat",
     "warm_up",
+    "write_page",
 ]

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import threading
+import platform
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from fractions import Fraction
-from functools import cache
 from typing import Any
 
-import psutil
-
+from localicl import __version__
+from localicl.campaigns.instances import Instance
+from localicl.campaigns.usage import Usage
 from localicl.engine.protocol import Backend, Counter
 from localicl.errors import (
+    BackendBroken,
+    BackendNotInstalled,
     BackendUnsuitable,
     Inconsistent,
     InputError,
@@ -25,119 +28,158 @@ from localicl.formats.log import Run
 from localicl.learners.posterior import Posterior
 from localicl.model.generate import generate
 from localicl.model.problem import Problem
-from localicl.numbers import to_text
-from localicl.runtime.limits import Limits
+from localicl.numbers import DECIMALS, Rounded, rounded, to_decimal, to_text
+from localicl.runtime.limits import Limits, budget
+from localicl.runtime.process import POLL_SECONDS
+from localicl.runtime.stopwatch import covered_seconds, solver_spans
 from localicl.runtime.worker import Job
 from localicl.warmup import warm_up
 
 #: The worker is killed if it has not stopped itself this long after the time limit.
 GRACE_SECONDS = 0.7
+#: And if it holds this much more than twice the memory limit.
+GRACE_BYTES = 1 << 30
+#: The limit on the tiny problem that makes a solver load.
+WARMING_SECONDS = 5
+#: A weighted count is logged to this many digits, and so with at least this relative error.
+DIGITS = 30
+LEAST_ROUNDING = 10.0 ** (1 - DIGITS)
+
+#: The first kind that fits an error gives the run's status. Any other error is a crash.
+_STATUSES = {
+    OutOfMemory: "memory",
+    LimitExceeded: "timeout",
+    BackendNotInstalled: "unavailable",
+    BackendBroken: "unavailable",
+    BackendUnsuitable: "unsuitable",
+    InputError: "unsuitable",
+}
+
+#: In a worker, the backends whose code is loaded and whose own workers are running.
+_warmed: list[Backend] = []
 
 
 @dataclass(frozen=True)
 class Task:
+    """`run` holds what is asked, and has no result yet."""
+
     run: Run
-    problem: Problem
+    instance: Instance
     backend: Backend
     cores: int
 
 
+def stamped(run: Run) -> Run:
+    """With where and when it is made."""
+    return replace(
+        run,
+        host=platform.node(),
+        date=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        versions={"localicl": __version__, "python": platform.python_version()},
+    )
+
+
 def measure(task: Task) -> Run:
-    run, start = task.run, time.perf_counter()
+    run = stamped(task.run)
     try:
+        problem = task.instance.read()
         with Job[Any](run.backend, _warm, task.backend) as job:
             job.result()
-            start = time.perf_counter()
-            with Limits(run.timeout and run.timeout + GRACE_SECONDS).applied():
-                job.send(_timed, task, Limits(run.timeout, run.memory, task.cores))
-                result: Run = job.result()
-                return result
+            return _watched(job, run, problem, task)
     except LocalICLError as error:
-        return replace(_failed(run, error), wall=time.perf_counter() - start)
+        return failed(run, error)
 
 
-@cache
+def _watched(job: Job[Run], run: Run, problem: Problem, task: Task) -> Run:
+    limits = Limits(run.timeout, run.memory, task.cores)
+    # The worker keeps to its limits itself. These wider ones are for when it cannot, and charge what it
+    # holds to this run alone.
+    backstop = Limits(
+        run.timeout and run.timeout + GRACE_SECONDS,
+        2 * run.memory + GRACE_BYTES if run.memory else budget().memory,
+    )
+    usage = Usage(job.worker)
+    start = time.perf_counter()
+    try:
+        with backstop.applied():
+            job.send(_timed, run, problem, task.backend, task.instance.path, limits)
+            while not job.ready(POLL_SECONDS):
+                usage.sample()
+                job.worker.police(run.backend)
+            usage.sample()
+            run = job.result()
+    except LocalICLError as error:
+        run = replace(failed(run, error), wall=time.perf_counter() - start)
+    # From outside, CPU time comes in ticks of 10 ms, so of a short run the worker's own clock knows more.
+    return replace(run, cpu=round(max(usage.cpu, run.cpu or 0), 6), peak_memory=usage.peak_memory or None)
+
+
 def _warm(backend: Backend) -> None:
     """Starting processes and loading code is kept out of the timings."""
-    with suppress(LocalICLError), Limits(5).applied():
-        if backend.requires:
+    if backend in _warmed:
+        return
+    if backend.requires:
+        with suppress(LocalICLError), Limits(WARMING_SECONDS).applied():
             Posterior(generate("disjunction", 4, 2, 2, queries=1), backend).predict()
     if not isinstance(backend, Counter) or hasattr(backend, "open"):
         warm_up()
+    _warmed.append(backend)
 
 
-def _failed(run: Run, error: LocalICLError) -> Run:
-    kinds = {
-        OutOfMemory: "memory",
-        LimitExceeded: "timeout",
-        BackendUnsuitable: "unsuitable",
-        InputError: "unsuitable",
-    }
-    status = next((status for kind, status in kinds.items() if isinstance(error, kind)), "crashed")
+def failed(run: Run, error: LocalICLError) -> Run:
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), "crashed")
     return replace(run, status=status, message=str(error))
 
 
-def _timed(task: Task, limits: Limits) -> Run:
-    with _Meter() as meter:
-        start = time.perf_counter()
+def _timed(run: Run, problem: Problem, backend: Backend, path: str | None, limits: Limits) -> Run:
+    cpu_start = time.process_time()
+    start = time.perf_counter()
+    with solver_spans() as spans:
         try:
             with limits.applied():
-                run = _answered(task)
+                run = answered(run, problem, backend, path)
         except LocalICLError as error:
-            run = _failed(task.run, error)
-        wall = time.perf_counter() - start
-    return replace(run, wall=wall, cpu=meter.cpu, peak_memory=meter.peak)
+            run = failed(run, error)
+            _warmed.clear()  # The solver's own worker may have been killed.
+    wall = time.perf_counter() - start
+    run = replace(run, wall=wall, cpu=time.process_time() - cpu_start)
+    if spans and isinstance(backend, Counter):
+        solving = covered_seconds(spans)
+        return replace(run, wall=solving, encoding_time=wall - solving)
+    return run
 
 
-def _answered(task: Task) -> Run:
-    run, posterior = task.run, Posterior(task.problem, task.backend, task.run.seed)
-    if run.question == "count":
-        count = posterior.weighted_count()
-        slack = 1 + Fraction(str(run.options.get("epsilon", 0)))
-        bounds = [[to_text(count / slack)], [to_text(count * slack)]] if run.guarantee == "pac" else [[], []]
-        return replace(run, values=[to_text(count)], low=bounds[0], high=bounds[1])
+def answered(run: Run, problem: Problem, backend: Backend, path: str | None) -> Run:
+    """The run with its answer. An executable reads the file at `path` itself, if it can."""
+    tolerance = {"tolerance": run.options["tolerance"]} if run.guarantee == "bounds" else {}
+    posterior = Posterior(problem, backend, run.seed, **tolerance)
+    if run.question == "p":
+        return _with_probabilities(run, posterior)
+    count = posterior.count() if problem.unit is None else posterior.decimal_count()
+    return _with_count(replace(run, guarantee=posterior.guarantee, routes=list(posterior.routes)), count)
+
+
+def _with_count(run: Run, count: int | Rounded) -> Run:
+    if isinstance(count, Rounded):
+        value = count.value
+        run = replace(run, values=[to_decimal(value, DIGITS)], rounding=count.error + LEAST_ROUNDING)
+    else:
+        value = rounded(count)
+        run = replace(run, values=[to_text(count)])
+    if run.guarantee != "pac":
+        return run
+    slack = rounded(1 + Fraction(str(run.options["epsilon"])))
+    low, high = sorted([DECIMALS.divide(value, slack), DECIMALS.multiply(value, slack)])
+    return replace(run, low=[to_decimal(low)], high=[to_decimal(high)])
+
+
+def _with_probabilities(run: Run, posterior: Posterior) -> Run:
     try:
         answer = posterior.predict(fractions=run.guarantee == "exact")
     except Inconsistent:
-        return replace(run, message="no description fits the context")
+        return replace(run, routes=list(posterior.routes), message="no description fits the context")
+    run = replace(run, guarantee=answer.guarantee, routes=list(answer.routes))
     if answer.fractions:
         return replace(run, values=list(map(to_text, answer.fractions)))
     values, low, high = (list(map(repr, array.tolist())) for array in (answer.p, answer.low, answer.high))
     return replace(run, values=values, low=low, high=high)
-
-
-class _Meter:
-    """The CPU time of this process and its descendants, and the peak memory of those that worked."""
-
-    def __enter__(self) -> _Meter:
-        self._before: dict[int, float] = {}
-        self.peak, self._stop = 0, threading.Event()
-        self._before, self._start = self._sample(), self._seconds()
-        self.peak = 0
-        self._thread = threading.Thread(target=self._watch, daemon=True)
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        self._thread.join()
-        self.cpu = max(
-            self._seconds() - self._start + sum(self._sample().values()) - sum(self._before.values()), 0
-        )
-
-    @staticmethod
-    def _seconds() -> float:
-        return time.process_time() + sum(psutil.Process().cpu_times()[2:4])
-
-    def _sample(self) -> dict[int, float]:
-        seconds, memory = {}, psutil.Process().memory_info().rss
-        for child in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error):
-                seconds[child.pid] = sum(child.cpu_times()[:4])
-                memory += child.memory_info().rss * (seconds[child.pid] != self._before.get(child.pid))
-        self.peak = max(self.peak, memory)
-        return seconds
-
-    def _watch(self) -> None:
-        while not self._stop.wait(0.05):
-            self._sample()

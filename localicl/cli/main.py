@@ -26,8 +26,8 @@ def _main(argv: list[str]) -> int:
     on_command_line.set(True)
     arguments = parse(argv)
     try:
-        # The limits of a comparison are for each of its runs.
-        names = ("timeout", "memory", "jobs") if arguments.command != "compare" else ()
+        # The limits of a comparison are for each of its runs, and a shrink outlives its own.
+        names = ("timeout", "memory", "jobs") if arguments.command not in ("compare", "shrink") else ()
         limits = Limits(*(getattr(arguments, name, None) for name in names))
         with (
             warnings.catch_warnings(),

@@ -27,6 +27,8 @@ COMMANDS = {
     "generate": ("tools", "a seeded random problem"),
     "backends": ("tools", "what is installed, and what each backend can do"),
     "compare": ("campaigns", "backends side by side"),
+    "report": ("campaigns", "the verdicts, scores and plots of the runs in some logs"),
+    "shrink": ("campaigns", "a small CNF on which two backends still disagree"),
     "risk": ("experiments", "each learner's risk against the number of examples"),
     "curves": ("experiments", "the predictive after every prefix of every episode"),
 }
