@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +33,7 @@ from localicl.cli.output import emit, note, records
 from localicl.cli.parser import Option, command
 from localicl.cli.reading import READING, reading_of
 from localicl.errors import InputError
+from localicl.formats.files import write_text
 from localicl.formats.pictures import check_plot
 from localicl.runtime.executors import dask_executor
 
@@ -93,7 +94,7 @@ def compare(arguments: Namespace) -> int:
 
 
 @command(
-    "runs.jsonl --html report.html",
+    "examples/campaign/runs.jsonl --html report.html",
     Option("logs", "logs that compare wrote, on one machine or several", nargs="+", metavar="LOG"),
     REFERENCE,
     *WRITING,
@@ -110,7 +111,8 @@ def report(arguments: Namespace) -> int:
 
 
 @command(
-    "hard.cnf --backend ganak --backend mine --config counters.toml --out small.cnf",
+    "examples/campaign/instances/sparse.cnf --config examples/campaign/counters.toml "
+    "--backend ganak --backend sloppy --out small.cnf",
     Option("file", "an instance on which the two backends disagree", metavar="FILE"),
     *MODEL,
     *READING,
@@ -138,11 +140,16 @@ def shrink(arguments: Namespace) -> None:
         )
     finally:  # After Ctrl-C too, so that the work so far is not lost.
         if result := latest.get("result"):
-            emit(arguments, lambda: asdict(result), lambda: result.dimacs.rstrip())
-            ending = "" if result.is_minimal else "; it was stopped early, and may shrink further"
-            size = f"{result.variables} variables and {result.clauses} clauses"
-            note(f"{size} after {result.trials} trials{ending}")
-            note(str(result.disagreement))
+            _give(arguments, result)
+
+
+def _give(arguments: Namespace, result: Shrunk) -> None:
+    emit(arguments, lambda: asdict(result), lambda: result.dimacs.rstrip())
+    if arguments.out != "-":
+        found = replace(result.disagreement, instance=arguments.out)
+        write_text("-", f"{found}\nvariables: {result.variables}, clauses: {result.clauses}\n")
+    if not result.is_minimal:
+        note("it was stopped early, and may shrink further")
 
 
 def _reading(arguments: Namespace) -> dict[str, Any]:
