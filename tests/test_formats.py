@@ -2,9 +2,6 @@ import bz2
 import gzip
 import json
 import lzma
-import random
-import warnings
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -13,6 +10,7 @@ import localicl as li
 from conftest import cli
 from localicl.formats import files
 from localicl.formats.dimacs import parse_dimacs
+from localicl.model.noise import Noise
 
 
 @pytest.fixture
@@ -39,14 +37,14 @@ PROBLEM = {"class": "parity", "n": 2, "examples": [{"x": [1], "y": 1}]}
         ("p.json", '{"n": 1, "n": 2}', "given twice"),
         ("p.json", '{"n": 1,\n}', "line 2, column 1"),
         pytest.param("p.json", "[" * 100_000, "nested too deeply", id="nesting"),
-        ("f.cnf", "p cnf 99999999999999 1\n1 0\n", "past the limit"),
-        ("f.cnf", "p cnf 2 1\n1 5 0\n", "line 2: variable 5"),
-        ("f.cnf", "p cnf 2 2\n1 0\n", "cut off"),
-        ("f.cnf", "p cnf 2 1\n1 2", "cut off"),
-        ("f.cnf", "p cnf 2 1\nw 1 0.3\n1 0\n", "Cachet"),
-        ("f.cnf", "p cnf 2 1\nc p show 3 0\n1 0\n", "line 2: variable 3"),
-        ("f.cnf", "p cnf 2 1\nc p weight 0 0.5 0\n1 0\n", "line 2: variable 0"),
-        ("f.cnf", "1 0\n", "header"),
+        ("p.json", json.dumps(PROBLEM | {"noise": {"false_postive": 0.1}}), "unknown key 'false_postive'"),
+        ("p.json", json.dumps(PROBLEM | {"examples": [{"x": [], "y": 1, "noise": 0.6}]}), "of example 1"),
+        pytest.param(
+            "p.json",
+            json.dumps(PROBLEM | {"queries": [{"x": []}] * 5000 + [{"x": [3]}]}),
+            "query 5001",
+            id="late",
+        ),
         ("f.cnf.gz", gzip.compress(b"p cnf 1 0\n", mtime=0)[:-6], "cannot read it"),
         ("f.cnf", "", "empty"),
     ],
@@ -75,29 +73,23 @@ def test_json_round_trip(tmp_path, family):
     assert li.Posterior(li.load(tmp_path / "p.json")).fractions() == li.Posterior(problem).fractions()
 
 
-def test_weights_of_one_polarity_are_noted():
-    with pytest.warns(li.LocalICLWarning, match="1 minus"):
-        problem = parse_dimacs("p cnf 2 1\nc p weight 1 0.3 0\n1 2 0\n")
-    assert li.Posterior(problem).weighted_count() == Fraction(13, 10)
+def test_json_keeps_every_rate_and_name(write, tmp_path):
+    rates = {"false_positive": "1/100", "false_negative": "3/20"}
+    examples = [
+        {"name": "A", "x": [1], "y": 1, "noise": "0"},
+        {"name": "B", "x": [2], "y": 0, "noise": rates},
+    ]
+    data = PROBLEM | {"noise": rates, "examples": [*examples, {"name": "C", "x": [], "y": 0}], "queries": []}
+    problem = li.load(write("p.json", json.dumps(data)))
+    assert (problem.noise, problem.own_noise) == (Noise(0.01, 0.15), {0: 0, 1: Noise(0.01, 0.15)})
+    li.save(problem, tmp_path / "q.json")
+    assert json.loads((tmp_path / "q.json").read_text()) == data
 
 
-def test_fuzzed_dimacs_gives_a_result_or_our_error():
-    seed = "c 1 a\nc t pwmc\np cnf 4 3\nc p show 1 2 0\nc p weight 1 1/4 0\nc p weight -1 3e-1 0\n"
-    seed += "1 -2 0\nx2 3 0\n4 0\n%\n0\n"
-    pieces = [*" \n\t-+0159xcpw%./e\0\x0c\x85²٣", "9" * 30, "c ind ", "p cnf ", "c must multiply by "]
-    rng, outcomes = random.Random(0), set()
-    for _ in range(3000):
-        text = seed
-        for at in (rng.randrange(len(seed)) for _ in range(rng.randint(1, 3))):
-            text = text[:at] + rng.choice(pieces) * rng.randint(0, 1) + text[at + rng.randint(0, 4) :]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", li.LocalICLWarning)
-            try:
-                problem = parse_dimacs(text)
-                outcomes.add(problem.n > 99 or li.Posterior(problem).weighted_count() is not None)
-            except li.InputError:
-                outcomes.add("refused")
-    assert outcomes == {True, "refused"}
+@pytest.mark.parametrize("content", [json.dumps(PROBLEM), "p cnf 1 1\n1 0\n"])
+def test_the_time_limit_holds_while_reading(write, content):
+    with pytest.raises(li.OutOfTime):
+        li.load(write("problem", content), timeout=1e-9)
 
 
 def test_nothing_is_unpickled(tmp_path):

@@ -22,7 +22,7 @@ from localicl.numbers import Number
 from localicl.runtime.limits import checkpoint, reserve
 
 #: A run of lines that do not start as a clause does, after the line break before them.
-_DIRECTIVES = re.compile(r"((?:\n[ \t]*+[^\s0-9+-][^\n]*+)++)")
+_DIRECTIVES = re.compile(r"(\n[ \t]*+[^\s0-9+-][^\n]*+(?:\n[ \t]*+[^\s0-9+-][^\n]*+)*+)")
 _CLAUSE_CHARACTERS = b"0123456789+- \t\n"
 #: The peak memory for each character of the clauses that are being read, and for each variable.
 _CHARACTER_BYTES = 40

@@ -55,10 +55,11 @@ class Design:
         return len(self.plus)
 
     @staticmethod
-    def zeros(rows: int, width: int) -> Design:
+    def zeros(rows: int, width: int, has_minus: bool) -> Design:
         shape = rows, -(-width // 8)
         reserve(2 * shape[0] * shape[1], "the table")
-        return Design(width, np.zeros(shape, np.uint8), np.zeros(shape, np.uint8))
+        minus = np.zeros(shape, np.uint8) if has_minus else np.broadcast_to(np.uint8(0), shape)
+        return Design(width, np.zeros(shape, np.uint8), minus)
 
     def _count(self, rows: Array) -> int:
         parts = (rows[part] for part in slices(len(rows), self.width))
@@ -128,7 +129,7 @@ def read_design(grid: Grid, sources: list[Source], reading: Reading, family: Loc
     has_zeros = found & (BLANK | NO | DASH | ZERO) or len(plain) < len(sources)
     if isinstance(family, BinarizedPerceptron | SubsetMajority) and is_unsigned and has_zeros:
         note(f"no input is -1, and 0 means that a feature is absent; {setting('signed')} reads 0 as -1")
-    design = Design.zeros(len(grid), len(sources))
+    design = Design.zeros(len(grid), len(sources), not is_unsigned)
     columns = np.array([column for column, _ in sources], np.int64)
     categories = _categories(grid, sources, reading.signed)
     for rows in slices(len(grid), len(sources)):
@@ -136,7 +137,8 @@ def read_design(grid: Grid, sources: list[Source], reading: Reading, family: Loc
         for bit, entries in categories.items():
             matrix[:, bit] = entries[rows]
         design.plus[rows] = np.packbits(matrix > 0, axis=1)
-        design.minus[rows] = np.packbits(matrix < 0, axis=1)
+        if not is_unsigned:
+            design.minus[rows] = np.packbits(matrix < 0, axis=1)
     return design
 
 

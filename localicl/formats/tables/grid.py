@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,33 +14,17 @@ from localicl.caching import cached_property
 from localicl.errors import InputError, brief, setting
 from localicl.formats.files import listed, note
 from localicl.formats.options import Reading
-from localicl.formats.tables.rows import HEAD_LINES, Row, aligned, find_header, is_data
-from localicl.formats.tables.words import ASIDES, ENTRY, TEXT, TOTALS, YES, meaning, number, plain, words_of
+from localicl.formats.tables.coding import Coder
+from localicl.formats.tables.rows import HEAD_LINES, JOINT, Row, aligned, find_header, is_data
+from localicl.formats.tables.words import ASIDES, ENTRY, TOTALS, YES, meaning, number, words_of
 from localicl.runtime.limits import checkpoint, reserve
 
+T = TypeVar("T")
+
 #: How many cells are worked on between two looks at the limits.
-SLICE_CELLS = 1 << 18
+SLICE_CELLS = 1 << 15
 #: What a cell costs while it is in a list.
 _LISTED_BYTES = 16
-
-
-class _Codes(dict[str, int]):
-    """A code for each spelling of an entry. Code 0 is for any other text, which is kept apart."""
-
-    def __missing__(self, cell: str) -> int:
-        if meaning(cell) == TEXT:
-            return 0
-        if cell != cell.strip():
-            code = self[cell.strip()]
-        elif len(self.spellings) < 256:
-            code = len(self.spellings)
-            self.spellings.append(cell)
-        else:
-            raise InputError(f"the entries are spelt in more than 255 ways, such as {brief(cell)}")
-        return self.setdefault(cell, code)
-
-    def __init__(self) -> None:
-        self.spellings = ["(text)"]
 
 
 @dataclass(eq=False)
@@ -124,102 +108,107 @@ def read_grid(rows: Iterator[Row], reading: Reading) -> Grid:
         header, rows = find_header(rows, reading)
     else:
         head = list(islice(rows, HEAD_LINES))
-        header = Row(0, [""] * max(len(row.cells) for row in head))
+        header = Row(0, "").padded(max(row.width for row in head if not _is_aside(row) or row is head[-1]))
         rows = chain(head, rows)
+    rows = _without_asides(header, rows)
     if reading.members is not None:
-        return _listing(header, list(rows), reading.header)
-    if reading.transpose:
+        listing = list(rows)  # Its rows may have any length.
+        header = header.padded(max(row.width for row in (header, *listing)))
+        rows = (row.padded(header.width) for row in listing)
+    elif reading.transpose:
         return _transposed(header, list(_fitted(header, rows)), reading.header)
-    return _filled(_empty(header, reading.header), _fitted(header, rows))
-
-
-def _empty(header: Row, has_header: bool) -> Grid:
+    else:
+        rows = _fitted(header, rows)
     names = [name.strip() for name in header.cells]
-    return Grid(names, has_header, [], list(range(1, len(names) + 1)))
-
-
-def _listing(header: Row, rows: list[Row], has_header: bool) -> Grid:
-    """Rows of members may have any length, if nothing follows the members."""
-    width = max(len(row.cells) for row in (header, *rows))
-    reserve(_LISTED_BYTES * width * len(rows), "the table")
-    header, *rows = (Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in (header, *rows))
-    return _filled(_empty(header, has_header), rows)
+    return _filled(Grid(names, reading.header, [], list(range(1, len(names) + 1))), rows)
 
 
 def _transposed(header: Row, rows: list[Row], has_header: bool) -> Grid:
     rows = [header, *rows] if has_header else rows
-    reserve(_LISTED_BYTES * len(header.cells) * len(rows), "the table")
-    columns = zip_longest(*(row.cells for row in rows), fillvalue="")
-    turned = [Row(place, list(cells)) for place, cells in enumerate(columns, 1) if "".join(cells).strip()]
+    reserve(_LISTED_BYTES * header.width * len(rows), "the table")
+    columns = zip(*(row.cells for row in _watched(rows)))
+    turned = [
+        Row.of(place, cells) for place, cells in enumerate(_watched(columns), 1) if "".join(cells).strip()
+    ]
     has_names = bool(turned) and not is_data(turned[0].cells[has_header:])
-    names = [name.strip() for name in turned.pop(0).cells] if has_names else [""] * len(rows)
+    heading = turned.pop(0) if has_names else Row(0, "").padded(len(rows))
+    names = [name.strip() for name in heading.cells]
     if has_header:
         names[0] = ""  # The corner speaks of the bits, but now heads the names of the rows.
-    return _filled(Grid(names, has_names, [], [row.line for row in rows], is_transposed=True), turned)
+    grid = Grid(names, has_names, [], [row.line for row in rows], is_transposed=True)
+    return _filled(grid, _without_asides(heading, turned, "column"))
+
+
+def _watched(items: Iterable[T]) -> Iterator[T]:
+    for item in items:
+        checkpoint()
+        yield item
+
+
+def _without_asides(header: Row, rows: Iterable[Row], noun: str = "line") -> Iterator[Row]:
+    skipped = []
+    for row in rows:
+        if _is_aside(row) or row.joined == header.joined:
+            skipped.append(f"{row.line} ({brief(next(filter(str.strip, row.cells)).strip())})")
+        else:
+            yield row
+    if skipped:
+        note(f"skipped {noun} {listed(skipped)}, as totals, a comment or the header again")
+
+
+def _is_aside(row: Row) -> bool:
+    """Whether a row is one of totals, or a comment."""
+    first, _, rest = row.joined.lstrip(JOINT + " ").partition(JOINT)
+    if len(first) < 3 and first != "#":
+        return False
+    words = words_of(first)
+    if words & TOTALS and not any(map(str.isdigit, first)):
+        return True
+    if first.startswith("#") and not first[1:].strip().isdigit():
+        return not any(meaning(cell) & ENTRY for cell in rest.split(JOINT))
+    return len(words) > 2 and " " in first and not rest.strip(JOINT + " ")
 
 
 def _fitted(header: Row, rows: Iterable[Row]) -> Iterator[Row]:
     """The rows, each as long as the header. Only remarks and unnamed columns may be left off."""
-    width = len(header.cells)
-    needed = [i for i, name in enumerate(header.cells, 1) if name.strip() and not words_of(name) & ASIDES]
-    guides = [header]
+    width = header.width
+    named = (i for i, name in enumerate(header.cells, 1) if name.strip() and not words_of(name) & ASIDES)
+    needed = max(named, default=width)
+    last_full = header
     for row in rows:
-        if len(row.cells) == width:
-            guides[1:] = [row]
+        if row.width == width:
+            last_full = row
             yield row
             continue
-        cells = aligned(row, guides) if row.text and len(row.cells) < width else row.cells
-        is_short = len(cells) < max(needed, default=width)
-        if (is_short or any(map(str.strip, cells[width:]))) and not _is_aside(cells):
+        cells = aligned(row, (header, last_full)) if row.text and row.width < width else row.cells
+        if len(cells) < needed or any(map(str.strip, cells[width:])):
             other = f"the header on line {header.line} has" if header.line else "another has"
             raise InputError(
                 f"line {row.line} has {len(cells)} cells, but {other} {width}; a query's label is an empty "
                 f"cell or ?, and rows that list a pool's members need {setting('members', 2)}"
             )
-        yield Row(row.line, (cells + [""] * width)[:width])
+        yield Row.of(row.line, cells[:width]).padded(width)
 
 
-def _is_aside(cells: list[str]) -> bool:
-    """Whether a row is one of totals, or a comment."""
-    filled = filter(None, map(str.strip, cells))
-    first = next(filled, "")
-    words = words_of(first)
-    if words & TOTALS and not any(map(str.isdigit, first)):
-        return True
-    if first.startswith("#") and not first[1:].strip().isdigit():
-        return not any(meaning(cell) & ENTRY for cell in filled)
-    return len(words) > 2 and " " in first and next(filled, None) is None
-
-
-def _filled(grid: Grid, rows: Iterable[Row]) -> Grid:
-    codes = _Codes()
+def _filled(grid: Grid, rows: Iterator[Row]) -> Grid:
+    width = len(grid.names)
+    coder = Coder(width)
     data = bytearray()
-    grid.texts = defaultdict(dict)
-    heading = list(map(plain, grid.names))
-    skipped = []
-    for line, cells, _ in rows:
-        row = bytes(map(codes.__getitem__, cells))
-        column = row.find(0)
-        is_heading = column >= 0 and plain(cells[column]) == heading[column]
-        if (is_heading and list(map(plain, cells)) == heading) or (column >= 0 and _is_aside(cells)):
-            skipped.append(f"{line} ({brief(cells[column].strip())})")
-            continue
-        while column >= 0:
-            grid.texts[column][len(grid)] = cells[column].strip()
-            column = row.find(0, column + 1)
-        data += row
-        grid.lines.append(line)
+    count = 1  # Batches grow, so that the spellings are known before many cells need them.
+    while batch := list(islice(rows, count)):
         checkpoint()
-    grid.spellings = codes.spellings
-    grid.codes = np.frombuffer(data, np.uint8).reshape(len(grid), len(grid.names))
+        data += coder.coded(batch).data
+        grid.lines += [row.line for row in batch]
+        count = min(2 * count, SLICE_CELLS // width + 1)
+    grid.spellings = coder.spellings
+    grid.texts = coder.texts
+    grid.codes = np.frombuffer(data, np.uint8).reshape(len(grid), width)
     if _ends_in_sums(grid):
-        skipped.append(str(grid.lines.pop()))
+        note(f"skipped {grid.row_title(-1)}, as totals")
+        grid.lines.pop()
         grid.codes = grid.codes[:-1]
         for texts in grid.texts.values():
             texts.pop(len(grid), None)
-    if skipped:
-        place = "column" if grid.is_transposed else "line"
-        note(f"skipped as totals, comments or a repeated header: {place} {listed(skipped)}")
     return grid
 
 

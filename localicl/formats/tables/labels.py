@@ -118,7 +118,7 @@ def matched(grid: Grid, roles: Roles, pools: list[str], count: int, bits: list[s
     The design has `count` rows, whose names are `pools` if it gives any, and its columns are `bits`.
     """
     names = [] if roles.row_names is None else list(map(words.value, grid.column(roles.row_names)))
-    turn = f"; if the design has a column for each pool, give {setting('transpose')}"
+    turn = f"; if the design has a row for each sample, give {setting('transpose')}"
     is_numbered = bool(names) and all(map(str.isdigit, names))
     if not names or not (pools or is_numbered):
         if len(grid) != count or (names and set(names) <= set(map(words.value, bits))):
@@ -129,6 +129,8 @@ def matched(grid: Grid, roles: Roles, pools: list[str], count: int, bits: list[s
     assert roles.row_names is not None
     start = 0 if "0" in names else 1
     keys = [words.value(name.rstrip(":")) for name in pools] or list(map(str, range(start, start + count)))
+    if pools and len(grid) == len(bits) != count and set(names) == set(map(words.value, bits)):
+        raise InputError(f"its results are named as the design's bits, and not as its rows{turn}")
     if not pools or (set(keys).isdisjoint(names) and (is_numbered or all(map(str.isdigit, keys)))):
         keys, names = ([_closing_number(name) for name in side] for side in (keys, names))
         note("the results are matched to the design's rows by their numbers")

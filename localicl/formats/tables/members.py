@@ -51,13 +51,14 @@ class Pools:
             if words.value(name) not in bits:
                 raise InputError(f"the context has no member {brief(name)}")
             bits[name] = bits[words.value(name)]
-        design = Design.zeros(len(self.members), bit_count(len(names)))
+        design = Design.zeros(len(self.members), bit_count(len(names)), is_signed)
         for rows in slices(len(design), design.width):
             starts, columns = flatten([[bits[name] for name in pool] for pool in self.members[rows]])
             matrix = np.zeros((len(starts) - 1, design.width), bool)
             matrix[owners(starts), columns] = True
             design.plus[rows] = np.packbits(matrix, axis=1)
-            design.minus[rows] = np.packbits(~matrix & is_signed, axis=1)
+            if is_signed:
+                design.minus[rows] = np.packbits(~matrix, axis=1)
         return design
 
 

@@ -103,7 +103,8 @@ def _read_table(grid: Grid, class_name: str, reading: Reading, has_label: bool) 
         columns = drop_asides(grid, [i for i in roles.inputs if i not in stale], reading.one_hot)
         if not columns:
             raise InputError(
-                "no column is left for the inputs; are the cells parted by , ; | tabs or spaces?"
+                f"no column is left for the inputs; a design that lists members needs {setting('members', 2)}, "
+                f"and labels that are kept apart from it are given as in {setting('results', 'results.csv')}"
             )
         check_names(grid, columns)
         sources = sources_of(grid, columns, reading.one_hot)

@@ -96,11 +96,11 @@ def _member_columns(grid: Grid, roles: Roles, first: int) -> list[int]:
     return [first, *more]
 
 
-def _doubt(grid: Grid, columns: list[int]) -> InputError:
+def _doubt(grid: Grid, columns: list[int], likeliest: int) -> InputError:
     *others, last = (grid.title(column) for column in sorted(columns))
     return InputError(
         f"{', '.join(others)} or {last} could be the label; "
-        f"pick it, as in {setting('label', grid.choice(max(columns)))}"
+        f"pick it, as in {setting('label', grid.choice(likeliest))}"
     )
 
 
@@ -113,7 +113,7 @@ def _named_label(grid: Grid, columns: list[int]) -> int | None:
         if follows_x or _hints_at_label(grid.names[kept[-1]]):
             named.append(kept[-1])
     if len(named) > 1:
-        raise _doubt(grid, named)
+        raise _doubt(grid, named, named[-1])
     if named and named[0] != kept[-1] and grid.contents[kept[-1]] & ENTRY:
         note(f"the label is {grid.title(named[0])}")
     return named[0] if named else None
@@ -141,7 +141,7 @@ def _last_label(grid: Grid, columns: list[int]) -> int:
     if len(stems) > 3 and stems.count(stems[-1]) == len(stems) - 1:  # As in `ill,s1,s2,s3`.
         rivals += [column for column, stem in zip(kept, stems) if stem != stems[-1]]
     if rivals and not _hints_at_label(grid.names[kept[-1]]):
-        raise _doubt(grid, [rivals[0], kept[-1]])
+        raise _doubt(grid, [rivals[0], kept[-1]], rivals[0])
     if len(kept) > 1:
         advice = setting("label", grid.choice(kept[0]))
         note(f"the label is taken to be the last, {grid.title(kept[-1])}; pick another as in {advice}")

@@ -6,7 +6,7 @@ import csv
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
@@ -17,6 +17,8 @@ from localicl.formats.options import Reading
 from localicl.formats.tables.words import ENTRY, LABELS, TEXT, meaning, number, plain
 from localicl.runtime.limits import checkpoint, reserve
 
+#: No text file has this character.
+JOINT = "\0"
 #: The separator and the header are judged by this many lines, and by this much of each.
 HEAD_LINES = 60
 HEAD_CHARACTERS = 2000
@@ -26,14 +28,30 @@ _CELL_BYTES = 32
 _WORDS = r'"[^"]*"|\S+'
 _PHRASES = r"\S+(?: \S+)*"
 #: A line with nothing in it, or one that only draws a rule.
-_EMPTY = re.compile(r'[\s,;|"]*+|(?=.*(?:---|===))[-=+:|\s]*+')
+_EMPTY = re.compile(r'[\s,;|"]*+|(?=[-=+:|\s]*+$).*(?:---|===).*')
 
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]
+    #: The cells with JOINT between them. A list of them would take most of the time of reading.
+    joined: str
     #: The line itself, where spaces align the columns.
     text: str = ""
+
+    @staticmethod
+    def of(line: int, cells: Iterable[str], text: str = "") -> Row:
+        return Row(line, JOINT.join(cells), text)
+
+    @property
+    def cells(self) -> list[str]:
+        return self.joined.split(JOINT)
+
+    @property
+    def width(self) -> int:
+        return self.joined.count(JOINT) + 1
+
+    def padded(self, width: int) -> Row:
+        return Row(self.line, self.joined + JOINT * (width - self.width))
 
 
 def split_rows(pieces: Iterable[str], is_listing: bool, separator: str | None = None) -> Iterator[Row]:
@@ -56,11 +74,11 @@ def _lines(pieces: Iterable[str]) -> Iterator[str]:
 def _split(lines: Iterator[tuple[int, str]], separator: str) -> Iterator[Row]:
     for line, text in lines:
         if separator in (_WORDS, _PHRASES):
-            yield Row(line, [cell.strip('"') for cell in re.findall(separator, text)], text.expandtabs())
+            yield Row.of(line, [cell.strip('"') for cell in re.findall(separator, text)], text.expandtabs())
         elif '"' in text:
-            yield Row(line, _unquoted(line, text, lines, separator))
+            yield Row.of(line, _unquoted(line, text, lines, separator))
         else:
-            yield Row(line, text.split(separator))
+            yield Row(line, text.replace(separator, JOINT))
 
 
 def _unquoted(line: int, text: str, lines: Iterator[tuple[int, str]], separator: str) -> list[str]:
@@ -132,21 +150,19 @@ def find_header(rows: Iterator[Row], reading: Reading) -> tuple[Row, Iterator[Ro
     top = naming[0] if naming else _likeliest_header(head)
     if top:
         note(f"skipped {counted(top, 'row', 'rows')} above the header, which is on line {head[top].line}")
-    header = head[top]
-    if header.text and header.cells[0] == "#" and _all(head[top + 1 :], lambda n: n < len(header.cells)):
-        header = Row(header.line, header.cells[1:], header.text.replace("#", " ", 1))
-    body = head[top + 1 :]
-    # pandas and R leave the column of row names out of the header.
-    is_short = reading.members is None and _all(body, lambda n: n == len(header.cells) + 1)
-    if is_short and any(row.cells[-1].strip() for row in body):
+    return _mended(head[top], head[top + 1 :], reading), chain(head[top + 1 :], rows)
+
+
+def _mended(header: Row, body: list[Row], reading: Reading) -> Row:
+    """NumPy puts a # before the header, and pandas and R leave the column of row names out of it."""
+    excess = {row.width - header.width for row in body}
+    if excess == {-1} and header.text and header.cells[0] == "#":
+        return Row.of(header.line, header.cells[1:], header.text.replace("#", " ", 1))
+    if excess == {1} and reading.members is None and any(row.cells[-1].strip() for row in body):
         firsts = {row.cells[0] for row in body}
         if len(firsts) == len(body) and (header.text or TEXT in map(meaning, firsts)):
-            header = Row(header.line, ["", *header.cells])
-    return header, chain(body, rows)
-
-
-def _all(rows: list[Row], is_wanted: Callable[[int], bool]) -> bool:
-    return bool(rows) and all(is_wanted(len(row.cells)) for row in rows)
+            return Row(header.line, JOINT + header.joined)
+    return header
 
 
 def _likeliest_header(head: list[Row]) -> int:
@@ -158,7 +174,7 @@ def _likeliest_header(head: list[Row]) -> int:
             has_label = not LABELS.isdisjoint(cells)
             is_prose = sum(" " in cell for cell in cells) == len(cells)
             # Under a title of many words, the header is told by being as long as the next row.
-            fits = any(len(below.cells) == len(row.cells) for below in head[index + 1 : index + 3])
+            fits = any(below.width == row.width for below in head[index + 1 : index + 3])
             merits.append((fits or has_label, len(set(cells)) + has_label - is_prose, -index))
         elif 2 * sum(meaning(cell) != TEXT for cell in cells) > len(cells) or len(cells) > 2:
             break  # Only a pair such as `Plate,1` can still be part of a title.
@@ -179,12 +195,12 @@ def aligned(row: Row, guides: Iterable[Row]) -> list[str]:
     spans = [match.span() for match in re.finditer(_WORDS, row.text)]
     for guide in guides:
         columns = [match.span() for match in re.finditer(_WORDS, guide.text)]
-        if len(columns) != len(guide.cells) or len(spans) != len(row.cells):
+        if len(columns) != guide.width or len(spans) != row.width:
             continue
         starts = [start for start, _ in columns]
         ends = [end for _, end in columns]
         under = [range(bisect_right(ends, start), bisect_left(starts, end)) for start, end in spans]
         placed = {found[0]: cell for found, cell in zip(under, row.cells) if len(found) == 1}
-        if len(placed) == len(row.cells):
+        if len(placed) == row.width:
             return [placed.get(column, "") for column in range(len(columns))]
     return row.cells

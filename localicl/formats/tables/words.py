@@ -21,6 +21,7 @@ _UNITS = {1: YES, 0: ZERO, -1: MINUS_ONE}
 _DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}", "---")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]{1,3})?")
 _UNIT = re.compile(r"([+-]?[01])(?:[.,]0*)?(?:e[+-]?0+)?")
+_WORD = re.compile(r"[^\W\d_]+")
 DATE = re.compile(r"\d{1,4}([-/.])(?:\d{1,2}|[a-z]{3})\1\d{1,4}\b.*|\d{1,2}:\d\d\b.*", re.IGNORECASE)
 
 LABELS = {"y", "label", "labels", "result", "results", "class", "target", "outcome"}
@@ -38,7 +39,8 @@ NO_CYCLES = {"undetermined", "undet", "nd", "no ct", "no cq"}
 
 def plain(cell: str) -> str:
     """Without the case, the spacing, and the apostrophe that keeps a spreadsheet's cell as text."""
-    return " ".join(cell.split()).casefold().translate(_DASHES).removeprefix("'")
+    text = " ".join(cell.split()).casefold().removeprefix("'")
+    return text if text.isascii() else text.translate(_DASHES)
 
 
 def meaning(cell: str) -> int:
@@ -58,7 +60,7 @@ def value(cell: str) -> str:
 
 
 def words_of(name: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", name.casefold().replace("(t)", "t")))
+    return set(_WORD.findall(name.casefold().replace("(t)", "t")))
 
 
 def stem(name: str) -> str:
