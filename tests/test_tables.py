@@ -159,7 +159,6 @@ def test_each_doubtful_decision_is_noted(read, content, note):
         ("x,y,z,ill\n1,0,1,1\n", "column 2 .* or column 4"),
         ("ill,s1,s2,s3\n1,0,1,1\n", "label='ill'"),
         ("party,a,b\nleft,y,n\nright,n,y\nleft,n,n\n", "label='party'"),
-        ("party,a,b\nleft,y,n\nright,n,y\n", "label='party'"),
         (spelt("ill", "well", [4]), "line 2, column 5.*positive='ill'"),
         (CLEAN + "1,0,0,0,invalid\n", "line 7, column 5"),
         ("a,b,Ct\n1,0,31.5\n0,1,0\n1,1,29\n", "cutoff="),

@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import fields, replace
 from typing import Any
 
-from localicl.cli.options import MODEL, SIZE, prior_of
+from localicl.cli.options import MODEL, SIZE, noise_of, prior_of
 from localicl.cli.parser import Option
 from localicl.formats.load import load, parse_queries
 from localicl.formats.options import Reading
@@ -62,7 +62,7 @@ def problem_of(arguments: Namespace) -> Problem:
         name: value for name in ("queries", "queries_sheet") if (value := getattr(arguments, name, None))
     }
     problem = load(arguments.file, arguments.family, **sources, **reading_of(arguments))
-    problem = problem.assuming(arguments.noise, prior_of(arguments))
+    problem = problem.assuming(noise_of(arguments, problem.noise), prior_of(arguments))
     texts = getattr(arguments, "query", None)
     if not texts:
         return problem

@@ -1,4 +1,4 @@
-"""The labels of a table's rows, and how those of a second file find their rows."""
+"""The labels of a table's rows."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.errors import InputError, brief, setting
-from localicl.formats.files import listed, note
+from localicl.formats.files import note
 from localicl.formats.options import Reading
 from localicl.formats.tables import words
 from localicl.formats.tables.grid import Grid
@@ -110,44 +110,3 @@ def _rates(grid: Grid, column: int) -> dict[int, Rate]:
             known[cell] = read_noise(rate, f"{grid.place(row, column)}: the noise")
         rates[row] = known[cell]
     return rates
-
-
-def matched(grid: Grid, roles: Roles, pools: list[str], count: int, bits: list[str]) -> list[int]:
-    """For each row of a table of results, its row of the design, or UNSET.
-
-    The design has `count` rows, whose names are `pools` if it gives any, and its columns are `bits`.
-    """
-    names = [] if roles.row_names is None else list(map(words.value, grid.column(roles.row_names)))
-    turn = f"; if the design has a row for each sample, give {setting('transpose')}"
-    is_numbered = bool(names) and all(map(str.isdigit, names))
-    if not names or not (pools or is_numbered):
-        if len(grid) != count or (names and set(names) <= set(map(words.value, bits))):
-            advice = turn if len(grid) == len(bits) else ""
-            raise InputError(f"its {len(grid)} results do not match the design's {count} rows{advice}")
-        note("the results are matched to the design's rows by their order")
-        return list(range(count))
-    assert roles.row_names is not None
-    start = 0 if "0" in names else 1
-    keys = [words.value(name.rstrip(":")) for name in pools] or list(map(str, range(start, start + count)))
-    if pools and len(grid) == len(bits) != count and set(names) == set(map(words.value, bits)):
-        raise InputError(f"its results are named as the design's bits, and not as its rows{turn}")
-    if not pools or (set(keys).isdisjoint(names) and (is_numbered or all(map(str.isdigit, keys)))):
-        keys, names = ([_closing_number(name) for name in side] for side in (keys, names))
-        note("the results are matched to the design's rows by their numbers")
-    rows = {key: row for row, key in enumerate(keys)}
-    if len(rows) < len(keys):
-        repeated = next(pools[row] for row, key in enumerate(keys) if rows[key] != row)
-        raise InputError(f"the design has several rows that answer to {brief(repeated)}")
-    found = [rows.get(name, UNSET) for name in names]
-    strays = [row for row, at in enumerate(found) if at == UNSET]
-    if strays and (not pools or len(set(found)) <= count):  # Some pool has no result, so it may be a slip.
-        advice = turn if len(grid) == len(bits) or names[strays[0]] in map(words.value, bits) else ""
-        raise grid.refusal(strays[0], roles.row_names, f"is not a row of the design{advice}")
-    if strays:
-        shown = [f"{grid.row_title(row)} ({brief(grid.cell(row, roles.row_names))})" for row in strays]
-        note(f"skipped {listed(shown)}, as not in the design")
-    return found
-
-
-def _closing_number(name: str) -> str:
-    return words.value(name[len(name.rstrip("0123456789")) :]) or name

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 
@@ -25,8 +24,9 @@ from localicl.formats.options import Reading
 from localicl.formats.tables import words
 from localicl.formats.tables.design import Design, Source, read_design, sources_of
 from localicl.formats.tables.grid import Grid, read_grid
-from localicl.formats.tables.labels import Labels, matched, read_labels
+from localicl.formats.tables.labels import Labels, read_labels
 from localicl.formats.tables.members import read_pools
+from localicl.formats.tables.results import matched, results_grid, results_roles
 from localicl.formats.tables.roles import (
     Roles,
     assign,
@@ -103,8 +103,8 @@ def _read_table(grid: Grid, class_name: str, reading: Reading, has_label: bool) 
         columns = drop_asides(grid, [i for i in roles.inputs if i not in stale], reading.one_hot)
         if not columns:
             raise InputError(
-                f"no column is left for the inputs; a design that lists members needs {setting('members', 2)}, "
-                f"and labels that are kept apart from it are given as in {setting('results', 'results.csv')}"
+                "no column is left for the inputs; a design that lists members needs "
+                f"{setting('members', 2)}, and labels that are kept apart {setting('results', 'results.csv')}"
             )
         check_names(grid, columns)
         sources = sources_of(grid, columns, reading.one_hot)
@@ -149,39 +149,14 @@ def _as_far_as_found(grid: Grid, reading: Reading, is_design: bool) -> Reading:
 
 
 def _with_results(table: _Table, path: Path, reading: Reading) -> _Table:
-    place = "the results" if reading.results is None else f"the results in {shown_name(path)}"
     reading = replace(reading, sheet=reading.results_sheet, members=None, transpose=False)
-    with located(place):
-        rows = _rows(path, None, reading, "results_sheet")
-        first = next(rows)
-        # Unlike a design, results show whether they have a header: a result is a value, or names a pool.
-        is_result = words.value(first.cells[0]) in set(map(words.value, table.names)) - {""}
-        is_result |= any(words.number(cell) is not None for cell in first.cells[-1:] if len(first.cells) < 3)
-        is_result |= words.meaning(first.cells[-1]) & words.ENTRY != 0 and len(first.cells) == 1
-        is_result &= words.plain(first.cells[-1]) not in words.LABELS - {"y"}
-        reading = replace(reading, header=not is_result)
-        grid = read_grid(chain([first], rows), reading)
-        reading = _as_far_as_found(grid, reading, False)
-        if reading.cutoff is not None and reading.label is None:
-            cycles = [i + 1 for i, name in enumerate(grid.names) if words.words_of(name) & words.CYCLES]
-            reading = replace(reading, label=cycles[0] if len(cycles) == 1 else None)
-        if reading.row_names is None:
-            reading = replace(reading, row_names=_pools_column(grid, table.names))
-        roles = assign(grid, reading, has_label=True)
-        note_skipped(grid, roles.inputs)
-        found = matched(grid, roles, table.names, len(table.design), table.bits)
-        labels = read_labels(grid, roles, reading)
-    return replace(table, labels=labels, rows=found)
-
-
-def _pools_column(grid: Grid, pools: list[str]) -> int | None:
-    """The number of the column that holds most of the design's names, if they are words."""
-    names = {words.value(name) for name in pools if words.number(name) is None}
-    hits = [
-        len(names.intersection(map(words.value, grid.texts.get(i, {}).values())))
-        for i in range(len(grid.names))
-    ]
-    return hits.index(max(hits)) + 1 if max(hits) else None
+    with located("the results" if reading.results is None else f"the results in {shown_name(path)}"):
+        grid = results_grid(
+            _rows(path, None, reading, "results_sheet"), reading, table.names, len(table.design)
+        )
+        roles = results_roles(grid, _as_far_as_found(grid, reading, is_design=False), table.names)
+        rows = matched(grid, roles, table.names, len(table.design), table.bits)
+        return replace(table, labels=read_labels(grid, roles, reading), rows=rows)
 
 
 def _problem(table: _Table, class_name: str) -> Problem:

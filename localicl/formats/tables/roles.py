@@ -79,9 +79,11 @@ def assign(grid: Grid, reading: Reading, has_label: bool) -> Roles:
     ):
         note(f"the label is {grid.title(roles.label)}, which has that name")
     if has_label and roles.label is None:
-        roles.label = roles.take(_named_label(grid, roles.inputs))
+        roles.label = roles.take(_named_label(grid, roles.inputs, reading.cutoff is not None))
     if roles.row_names is None:
         roles.row_names = roles.take(_row_names(grid, roles.inputs))
+    if not roles.members:
+        check_names(grid, [column for column in roles.inputs if not grid.contents[column] & TEXT])
     if has_label and roles.label is None:
         roles.label = roles.take(_last_label(grid, roles.inputs))
     return roles
@@ -104,9 +106,11 @@ def _doubt(grid: Grid, columns: list[int], likeliest: int) -> InputError:
     )
 
 
-def _named_label(grid: Grid, columns: list[int]) -> int | None:
+def _named_label(grid: Grid, columns: list[int], wants_cycles: bool) -> int | None:
     named = [column for column in columns if plain(grid.names[column]) in words.LABELS]
-    kept = [column for column in columns if not _is_aside_by_name(grid, column)]
+    if wants_cycles:
+        named = [column for column in columns if words_of(grid.names[column]) & words.CYCLES] or named
+    kept = [column for column in columns if column in named or not _is_aside_by_name(grid, column)]
     if [plain(grid.names[column]) for column in named] == ["y"] and named[0] != kept[-1]:
         # A y may be a bit like any other, when it follows x or when the last column sounds like a result.
         follows_x = plain(grid.names[max(named[0] - 1, 0)]) == "x"
@@ -154,11 +158,16 @@ def _row_names(grid: Grid, columns: list[int]) -> int | None:
     found = (column for column in candidates if _names_rows(grid, column, column == columns[0]))
     first = next(found, None)
     if first is None or _is_usual_for_names(grid.names[first]):
-        is_index = first is not None and words_of(grid.names[first]) <= {"unnamed"}
+        is_index = first is not None and _is_index(grid.names[first])
         second = next(found, None) if is_index and grid.has_header else None
         return second if second is not None and _is_usual_for_names(grid.names[second]) else first
     note(f"{grid.title(first)} is taken to name the rows")
     return first
+
+
+def _is_index(name: str) -> bool:
+    """Whether it is what pandas, or a spreadsheet, puts above the rows' numbers."""
+    return words.stem(name) in ("", "unnamed:") and number(name) is None
 
 
 def _is_usual_for_names(name: str) -> bool:
@@ -167,23 +176,23 @@ def _is_usual_for_names(name: str) -> bool:
 
 def _names_rows(grid: Grid, column: int, is_first: bool) -> bool:
     name = grid.names[column]
+    texts = grid.texts.get(column, {})
     if _is_aside_by_name(grid, column) or words_of(name) & (words.CYCLES | words.MEMBERS):
         return False
-    texts = grid.texts.get(column, {})
     if not texts and len(grid) > 2:
         return False
     cells = grid.column(column)
     is_distinct = len(set(cells)) == len(cells)
-    is_counting = any(all(number(cell) == row for row, cell in enumerate(cells, start)) for start in (0, 1))
-    if grid.has_header and is_first and words_of(name) <= {"unnamed"} and number(name) is None:
-        return is_distinct or 2 * len(texts) >= len(cells)
-    if name and _is_usual_for_names(name) and number(name) is None and words.stem(name) == plain(name):
-        return (is_counting and len(cells) > 1) or (bool(texts) and 2 * len(texts) >= len(cells))
-    if is_counting:
-        return len(cells) > 2
+    is_text = 2 * len(texts) > len(cells)
+    if grid.has_header and is_first and _is_index(name):
+        return is_distinct or is_text
+    is_rising = all(map(str.isdigit, cells)) and is_distinct and cells == sorted(cells, key=words.natural)
+    if words_of(name) and _is_usual_for_names(name) and words.stem(name) == plain(name).rstrip("."):
+        return is_text or (is_distinct and bool(texts)) or (is_rising and len(cells) > 1)
+    if is_rising:
+        return len(cells) > 2 and (is_first or int(cells[-1][:18]) <= len(cells))
     is_wordy = all(number(text) is None for text in texts.values())
-    is_text = 2 * len(texts) > len(cells) if is_first else len(texts) == len(cells) and is_wordy
-    return is_distinct and is_text and (is_first or not grid.has_header)
+    return is_distinct and is_text and is_wordy and (is_first or not grid.has_header)
 
 
 def _is_aside_by_name(grid: Grid, column: int) -> bool:

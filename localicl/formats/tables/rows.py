@@ -167,10 +167,16 @@ def _mended(header: Row, body: list[Row], reading: Reading) -> Row:
 
 def _likeliest_header(head: list[Row]) -> int:
     """Of the rows above the data, the one with the most names."""
+    rows = [[cell for cell in map(plain, row.cells[:HEAD_CHARACTERS]) if cell] for row in head]
+    occurrences = Counter(chain.from_iterable(map(set, rows)))
     merits = []
-    for index, row in enumerate(head):
-        cells = [cell for cell in map(plain, row.cells[:HEAD_CHARACTERS]) if cell]
-        if not is_data(row.cells):
+    for index, (row, cells) in enumerate(zip(head, rows)):
+        # Words such as y and n can be names, but not when other rows hold them too.
+        marks = [cell for cell in set(cells) if meaning(cell) & ENTRY and number(cell) is None]
+        is_marked = (
+            len(marks) > 1 and all(occurrences[mark] > 1 for mark in marks) and 2 * len(marks) >= len(cells)
+        )
+        if not is_marked and not is_data(row.cells):
             has_label = not LABELS.isdisjoint(cells)
             is_prose = sum(" " in cell for cell in cells) == len(cells)
             # Under a title of many words, the header is told by being as long as the next row.
