@@ -94,6 +94,10 @@ def report_times(folder):
     yield "report", *command_seconds("-m", "localicl", "report", log)
     for option, name in (("--html", "page.html"), ("--plot", "plot.png"), ("--csv", "rows.csv")):
         yield f"report {option}", *command_seconds("-m", "localicl", "report", log, option, folder / name)
+    yield (
+        "li.report",
+        *command_seconds("-c", "import localicl, sys; localicl.report(sys.argv[1]).summary", log),
+    )
     reading = "import pandas, sys; pandas.read_json(sys.argv[1], lines=True)"
     yield "pandas, only reading it", *command_seconds("-c", reading, log)
 

@@ -154,6 +154,8 @@ def _verdict(run: Run, leaders: list[Answer], is_agreed: bool) -> Row:
         is_wrong = any(contradicted) if run.guarantee == "exact" else bool(leaders) and all(contradicted)
         return Row(run, is_wrong and run.guarantee in CERTAIN)
     truth = leaders[0]
+    if run.guarantee == "exact" and tuple(run.values) == truth.values:  # Most runs, so it is kept quick.
+        return Row(run, False, run.values, 0.0, None, 0 if run.question == "p" else None)
     is_wrong = run.guarantee in CERTAIN and not _fits(run, truth)
     if len(run.values) != len(truth.values):
         return Row(run, is_wrong)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import math
 import os
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from decimal import Decimal, DecimalException
 from typing import NamedTuple
 
-from localicl.errors import InputError, LocalICLWarning, brief
-from localicl.formats.files import COMPRESSIONS, Path, located, read_text, shown_name
+from localicl.errors import InputError, brief
+from localicl.formats.files import COMPRESSIONS, Path, byte_pieces, gathered, located, note, shown_name
+from localicl.formats.tables.rows import Row, split_rows
 from localicl.numbers import DECIMALS, to_decimal, to_fraction, to_text
 
 #: Published decimals mostly come from sums of doubles, so they are trusted this far and no further.
@@ -41,8 +41,7 @@ def find_published(path: Path | None, instances: Iterable[str]) -> dict[str, Pub
     table = _read(path)
     found = {instance: count for instance in instances if (count := _find(table, instance))}
     if not found:
-        message = f"{shown_name(path)} has a count for none of the instances, by file name"
-        warnings.warn(message, LocalICLWarning, stacklevel=3)
+        note(f"{shown_name(path)} has a count for none of the instances, by file name")
     return found
 
 
@@ -68,7 +67,7 @@ def _read(path: Path) -> _Table:
     """A file whose count is left empty, or is called unknown, has none."""
     counts: _Table = defaultdict(dict)
     with located(shown_name(path)):
-        for line, row in _rows(read_text(path)):
+        for line, row in _rows(_text(path)):
             with located(f"line {line}"):
                 if published := _published(row):
                     name, folders = _parts(row["file"])
@@ -77,28 +76,37 @@ def _read(path: Path) -> _Table:
     return counts
 
 
+def _text(path: Path) -> str:
+    """Not by `read_text`, whose message offers a setting for the encoding that does not apply here."""
+    data = io.BytesIO(b"".join(gathered(byte_pieces(path))))
+    try:
+        return io.TextIOWrapper(data, "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise InputError("it is not UTF-8 text; save it as a UTF-8 CSV file") from None
+
+
 def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row below the header, with its line. The delimiter is the one that gives such a header."""
-    for delimiter in "\t,;":
-        # The csv module limits a cell's length for the whole process, and counts can be longer.
-        rows = enumerate((_cells(line, delimiter) for line in io.StringIO(text)), 1)
-        for _, cells in rows:
-            header = [cell.lower() for cell in cells]
-            if "file" in header and ("count" in header or "log10" in header):
-                for line, cells in rows:
-                    if any(cells[len(header) :]):
-                        raise InputError(f"line {line} has more cells than the header")
-                    yield line, dict(zip(header, cells))
-                return
+    """Each row below the header, with its line. The separator is the one that gives such a header."""
+    for separator in "\t,;|":
+        rows = split_rows([text], is_listing=False, separator=separator)
+        if header := _header(rows):
+            for row in rows:
+                cells = [cell.strip() for cell in row.cells]
+                if any(cells[len(header) :]):
+                    raise InputError(f"line {row.line} has more cells than the header")
+                yield row.line, dict(zip(header, cells))
+            return
     raise InputError("no line names the columns `file` and `count`, or `file` and `log10`")
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) if '"' in line else None
-    except csv.Error as error:
-        raise InputError(str(error)) from None
-    return [cell.strip() for cell in cells or line.split(delimiter)]
+def _header(rows: Iterator[Row]) -> list[str] | None:
+    """Takes the rows up to and including the header."""
+    with suppress(InputError):  # Under the wrong separator, quotation marks may not pair up.
+        for row in rows:
+            names = [cell.strip().lower() for cell in row.cells]
+            if "file" in names and ("count" in names or "log10" in names):
+                return names
+    return None
 
 
 def _published(row: dict[str, str]) -> Published | None:
