@@ -87,3 +87,27 @@ def test_npz_in_and_npy_out(tmp_path):
 def test_cubes_sum_to_the_count(backend):
     problem = li.generate("perceptron", 16, 3, 8)
     assert li.count_by_cubes(problem, 3, need(backend)) == li.Posterior(problem).count()
+
+
+@pytest.mark.parametrize(("noise", "prior"), [(0.1, None), (0, 0.3), (0.3, 0.7)])
+def test_a_true_tie_is_exactly_one_half(noise, prior):
+    xs, ys = episodes(li.Parity(5), 6, 7, noise)
+    exact = one_by_one(
+        li.Parity(5), xs, ys, noise, prior, range(7), lambda problem: Oracle(problem).predictives
+    )
+    for exact_ties in (True, False):
+        p = li.predictive_curves(li.Parity(5), xs, ys, noise, prior, exact_ties=exact_ties)
+        assert ((p == 0.5) == (np.array(exact) == 0.5)).all()
+
+
+@pytest.mark.parametrize(
+    ("backend", "guarantee"), [("auto", "exact"), ("prune", "bounds"), ("mcmc", "estimate")]
+)
+def test_curves_say_what_they_guarantee(backend, guarantee):
+    family = li.BinarizedPerceptron(6)
+    xs, ys = episodes(family, 1, 5, 0.1)
+    exact = li.predictive_curves(family, xs, ys, 0.1, backend="search")
+    curves = li.detailed_curves(family, xs, ys, 0.1, backend=backend)
+    room = 3 * curves.standard_error + 1e-12
+    assert curves.guarantee == guarantee and curves.routes and len(curves.to_frame()) == 5
+    assert ((curves.low - room <= exact) & (exact <= curves.high + room)).all()

@@ -1,7 +1,13 @@
-"""Every exact backend against brute force. For a long run: python tests/test_differential.py FIRST LAST."""
+"""Every route against brute force, at the sizes where it runs.
 
+For a long run: python tests/test_differential.py FIRST LAST. Seeds fix the problem, the backend and the tier.
+"""
+
+import math
 import random
 import sys
+import warnings
+from collections import Counter
 from dataclasses import replace
 from fractions import Fraction
 
@@ -9,157 +15,202 @@ import numpy as np
 import pytest
 
 import localicl as li
+from blocks import PRIME, BlockOracle, Shape, random_blocks, residue
 from conftest import need
-from localicl.compile.formula import posterior_formula
-from localicl.model.functions import Functions
-from localicl.model.prior import Weights
 from localicl.runtime import kernels
-from localicl.testing import Oracle, check_problem, random_problem
-from localicl_backends.contraction import slices as cases
 
-#: Each backend with the share of the problems that it takes: native counters cost a start-up for each count.
-EVERY = {
-    "auto": 1,
-    "sweep": 1,
-    "elimination": 1,
-    "search": 1,
-    "contraction": 3,
-    "affine": 1,
-    "pysat": 10,
-    "d4": 200,
-    "ganak": 500,
+WIDE = Shape(projection=True)
+SMALL = Shape(block_bits=6, bits=10, queries=3, projection=True)
+#: Each backend with its share of the problems, and what it is given. Restricting `auto` makes it combine
+#: routes that it would take only on problems too large for the oracle.
+BACKENDS = {
+    "auto": (450, WIDE),
+    "auto:engines=affine+search": (50, WIDE),
+    "auto:engines=affine+elimination": (50, Shape()),
+    "auto:engines=affine+contraction": (20, Shape(queries=3)),
+    "auto:engines=affine+prune,counters=": (40, Shape(block_bits=15, blocks=2, noise=1)),
+    "auto:engines=affine,counters=ganak": (2, replace(SMALL, noise=0)),
+    "sweep": (90, Shape(bits=22)),
+    "elimination": (90, Shape()),
+    "search": (90, WIDE),
+    "contraction": (25, Shape(queries=3)),
+    "affine": (40, Shape(kinds=("xor",), priors=False, block_bits=15, blocks=2)),
+    "prune": (40, Shape(bits=18, noise=1)),
+    "pysat": (10, SMALL),
+    "d4": (2, SMALL),
+    "ganak": (1, SMALL),
 }
+TURNS = [name for name, (share, _) in BACKENDS.items() for _ in range(share)]
+#: The share of problems whose kernels are interpreted, and the largest that are.
+INTERPRETED, INTERPRETED_BLOCK_BITS, INTERPRETED_BITS = 0.05, 9, 24
+#: What must be reached: by the default backend on each tier, and within `auto` beside some other route.
+BY_DEFAULT = {"affine", "sweep", "elimination", "search", "propagation"}
+COMBINED = BY_DEFAULT | {"contraction", "prune", "ganak", "gauss", "backbone"}
 
 
-@pytest.mark.parametrize("name", EVERY)
-def test_random_problems(name):
-    for seed in range(1000, 1000 + max(150 // EVERY[name], 3)):
-        check_problem(need(name), random_problem(seed, extreme=EVERY[name] < 100))
+def close(got, wanted):
+    assert np.allclose(got, wanted, rtol=1e-9, atol=1e-100), f"{got} is not {wanted}"
 
 
-@pytest.fixture
-def interpreted():
-    with kernels.tier("interpreted"):
-        yield
-
-
-@pytest.mark.parametrize("name", ["sweep", "elimination", "search", "contraction", "affine", "pysat"])
-def test_interpreted_kernels(name, interpreted):
-    for seed in range(8 if name == "contraction" else 25):
-        check_problem(need(name), random_problem(seed, bits=10, examples=5, extreme=False))
-
-
-@pytest.mark.parametrize("name", ["contraction", "affine"])
-@pytest.mark.parametrize("way", ["interpreted", None])
-def test_sets_of_more_than_one_word(name, way, request):
-    problem = li.generate("parity", 140, 3, 125, queries=3, band=5, seed=2)
-    ours, theirs = li.Posterior(problem, name), li.Posterior(problem, "elimination")
-    wanted = theirs.count(), theirs.fractions(), theirs.marginals().p.tolist()
-    request.getfixturevalue(way) if way else li.warm_up()
-    assert (ours.count(), ours.fractions()) == wanted[:2] and np.allclose(ours.marginals().p, wanted[2])
-
-
-@pytest.mark.parametrize("family", ["perceptron", "disjunction", "parity", "table"])
-@pytest.mark.parametrize(("noise", "prior"), [(0, None), (0, 0.3), (0.1, None), (0.2, 0.7)])
-def test_engines_agree_past_one_block(family, noise, prior):
-    problem = li.generate(family, 19, 4, 13, queries=6, noise=noise, prior=prior, seed=5)
-    answers = []
-    for name in ("sweep", "elimination", "search", "contraction", "auto"):
-        posterior = li.Posterior(problem, name)
-        answers.append((posterior.fractions(), posterior.marginals(True).fractions, posterior.evidence()))
-        assert np.allclose(posterior.predict().p, np.array(answers[0][0], float), rtol=1e-9, atol=0)
-        if posterior.backend.capabilities.samples:
-            assert np.allclose(posterior.sample(2000).mean(axis=0), np.array(answers[0][1], float), atol=0.06)
-    assert answers[1:] == answers[:-1]
-
-
-@pytest.mark.parametrize(("n", "k", "m"), [(70, 3, 60), (20, 7, 34), (18, 2, 12), (66, 3, 70)])
-def test_noisy_parities_by_their_checks(n, k, m):
-    problem = li.generate("parity", n, k, m, queries=4, noise=0.1, band=k + 4, seed=3)
-    problem = replace(problem, queries=Functions.join([problem.queries, problem.examples.take([0, 5])]))
-    ours, theirs = li.Posterior(problem, "affine"), li.Posterior(problem, "elimination")
-    assert (ours.fractions(), ours.evidence()) == (theirs.fractions(), theirs.evidence())
-    assert np.allclose(ours.marginals().p, theirs.marginals().p, rtol=1e-9)
-
-
-def test_noisy_parities_that_are_wide_but_few():
-    problem = li.generate("parity", 200, 50, 100, noise=0.1)
-    [p] = li.Posterior(problem).fractions(problem.examples.take([7]))
-    assert p == (Fraction(9, 10) if problem.labels[7] else Fraction(1, 10))
-
-
-@pytest.mark.parametrize(("k", "m", "widest"), [(4, 30, 13), (9, 50, 10)])
-def test_xors_are_rewritten_only_where_that_narrows_them(k, m, widest):
-    steps = li.Posterior(li.generate("parity", 60, k, m, queries=30, prior=0.3)).plan()
-    [width] = [int(step.note.split(",")[0].split()[1]) for step in steps if step.backend == "elimination"]
-    assert width <= widest
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_auto_joins_components(seed):
-    sizes = {"disjunction": (150, 3, 130), "perceptron": (90, 3, 50), "table": (60, 3, 30)}
-    family = list(sizes)[seed % 3]
-    problem = li.generate(family, *sizes[family], queries=8, noise=0.1 * (seed == 5), prior=0.4, seed=seed)
-    assert li.Posterior(problem).fractions() == li.Posterior(problem, "search").fractions()
-
-
-@pytest.mark.parametrize("family", ["perceptron", "disjunction", "table"])
-@pytest.mark.parametrize("noise", [0, 0.1])
-def test_cases_sum_to_the_whole(monkeypatch, family, noise):
-    monkeypatch.setattr(cases, "CASE_SIZE", 100)
-    problem = li.generate(family, 11, 3, 12, queries=2, noise=noise, prior=0.4)
-    assert cases.Case.whole(posterior_formula(problem)).count > 1
-    check_problem(need("contraction"), problem)
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_invariances(seed):
-    problem, rng = random_problem(seed, bits=9), random.Random(seed)
-    if not Oracle(problem).total:
-        with pytest.raises(li.Inconsistent):
-            li.Posterior(problem).predict()
+def check_probabilities(answer, oracle, functions, decided):
+    zero, one, residues = np.array([oracle.odds(function) for function in functions]).reshape(-1, 3).T
+    if answer.guarantee == "bounds":
+        assert ((answer.low <= one * (1 + 1e-11)) & (one * (1 - 1e-11) <= answer.high)).all()
+        assert (answer.high - answer.low <= 1e-9).all()
         return
-    n, m = problem.n, len(problem.labels)
-    places, signs = np.array(rng.sample(range(n + 1), n), int), np.array(rng.choices((-1, 1), k=n), int)
-    order, pairs = np.array(rng.sample(range(m), m), int), [(2, 3)] * (n + 1)
-    for place, sign, pair in zip(places, signs, problem.weights.exact().tolist()):
-        pairs[place] = tuple(pair[::sign])
+    assert answer.guarantee == "exact"
+    close(answer.p, one)
+    close(answer.complement, zero)
+    if answer.fractions is not None:
+        assert list(map(residue, answer.fractions)) == residues.tolist()
+    if decided:
+        is_tie, is_clear = residues == residue(Fraction(1, 2)), abs(one - 0.5) > 1e-11
+        assert (answer.p[is_tie] == 0.5).all() and (answer.labels == (one > 0.5))[is_clear].all()
 
-    def moved(f: Functions):
-        return replace(f, literals=f.literals * signs[f.bits]).renamed(places)
 
-    # The bits are renamed and negated, one unused bit is added, and the examples are shuffled.
-    examples, others = moved(problem.examples).take(order), map(moved, (problem.constraints, problem.queries))
-    twin = li.Problem(
-        li.TruthTable(n + 1), examples, problem.labels[order], Weights.of(pairs), problem.noise, *others
-    )
-    before, after = li.Posterior(problem), li.Posterior(twin)
-    assert (after.fractions(), after.evidence(), after.count()) == (
-        before.fractions(),
-        before.evidence(),
-        2 * before.count(),
-    )
+def predictions(posterior, oracle, blocks, fractions=False):
+    check_probabilities(posterior.predict(fractions=fractions), oracle, posterior.problem.queries, True)
+
+
+def marginals(posterior, oracle, blocks, fractions=False):
+    bits = [li.Threshold([bit]) for bit in oracle.visible]
+    check_probabilities(posterior.marginals(fractions), oracle, bits, fractions)
+
+
+def exact_predictions(posterior, oracle, blocks):
+    predictions(posterior, oracle, blocks, fractions=True)
+
+
+def exact_marginals(posterior, oracle, blocks):
+    marginals(posterior, oracle, blocks, fractions=True)
+
+
+def evidence(posterior, oracle, blocks):
+    prior = BlockOracle(posterior.problem, blocks, examples=False)
+    wanted = oracle.log - prior.log
+    assert math.isclose(posterior.log_evidence(), wanted, abs_tol=1e-8)
+    low, high = (float(bound.ln()) / math.log(2) for bound in posterior.evidence_bounds())
+    assert wanted - 1e-8 <= low <= wanted + 1e-10 and wanted - 1e-10 <= high <= wanted + 1e-8
+    if posterior.guarantee == "exact":
+        assert residue(posterior.evidence()) * prior.residue % PRIME == oracle.residue
+
+
+def counts(posterior, oracle, blocks):
+    space = BlockOracle(posterior.problem, blocks, counting=True)
+    count = posterior.count()
+    assert count % PRIME == space.residue and (count > 0) == (space.log > -math.inf)
+    given = [bit * (-1) ** bit for bit in oracle.visible[:3]]
+    if count:
+        assert (
+            posterior.count(given) % PRIME == count * space.odds(li.Threshold(given, len(given)))[2] % PRIME
+        )
+
+
+def draws(posterior, oracle, blocks):
+    """A bit's frequency strays this far less than once in 1e12 times (Hoeffding)."""
+    sample = posterior.sample(400)
+    assert all(oracle.log_chance(row) > -math.inf for row in sample[:5].tolist())
+    for column, bit in list(enumerate(oracle.visible))[::5]:
+        assert abs(sample[:, column].mean() - oracle.odds(li.Threshold([bit]))[1]) < 0.19
+
+
+def most_probable(posterior, oracle, blocks):
+    rows, chances = posterior.most_probable(5)
+    assert len(set(map(bytes, rows))) == len(rows)
+    assert np.allclose(chances, np.exp2(oracle.best(5)), rtol=1e-8, atol=1e-100)
+    assert np.allclose([oracle.log_chance(row) for row in rows.tolist()], oracle.best(5), rtol=0, atol=1e-8)
+
+
+def entropy(posterior, oracle, blocks):
+    assert math.isclose(posterior.entropy(), oracle.entropy(), abs_tol=1e-8)
+
+
+def example_by_example(posterior, oracle, blocks):
+    problem = posterior.problem
+    rows = np.arange(len(problem.labels))
+    growing = posterior.of(problem.take(rows[:-2]))
+    for row in rows[-2:]:
+        growing.predict()
+        growing = growing.updated(problem.take(rows[row : row + 1]))
+    predictions(growing, oracle, blocks)
+    marginals(growing, oracle, blocks)
+
+
+QUESTIONS = [
+    marginals,
+    exact_predictions,
+    exact_marginals,
+    evidence,
+    counts,
+    draws,
+    most_probable,
+    entropy,
+    example_by_example,
+]
+
+
+def check(seed, reached, name=None, tier=None):
+    """Asks for the predictions and one more question, in either order, and counts the routes taken."""
+    rng = random.Random(-seed)
+    name = name or rng.choice(TURNS)
+    tier = tier or ("interpreted" if rng.random() < INTERPRETED else "compiled")
+    backend, shape = need(name), BACKENDS[name][1]
+    if tier == "interpreted":
+        largest = min(shape.block_bits, INTERPRETED_BLOCK_BITS)
+        bits = INTERPRETED_BITS if shape.bits > INTERPRETED_BITS else min(shape.bits, 12)
+        shape = replace(shape, block_bits=largest, bits=bits, queries=min(shape.queries, 3))
+    problem, blocks = random_blocks(seed, shape)
+    oracle, posterior = BlockOracle(problem, blocks), li.Posterior(problem, backend)
+    with kernels.tier(tier):
+        for question in rng.sample([predictions, rng.choice(QUESTIONS)], 2):
+            try:
+                if oracle.log > -math.inf:
+                    question(posterior, oracle, blocks)
+                else:
+                    with pytest.raises(li.Inconsistent):
+                        posterior.predict()
+            except (li.BackendUnsuitable, li.OutOfReach):
+                reached["declined", name] += 1
+                continue
+            reached["answered", name, tier] += 1
+            routes = posterior.routes
+            if name == "auto":
+                reached.update(("default", route, tier) for route in routes)
+            if name.startswith("auto") and len(routes) > 1:
+                reached.update(("combined", route) for route in routes)
+
+
+def never_reached(reached):
+    tiers = ("interpreted", "compiled")
+    wanted = [("answered", name, tier) for name in BACKENDS for tier in tiers]
+    wanted += [("default", route, "compiled") for route in BY_DEFAULT]
+    wanted += [("combined", route) for route in COMBINED]
+    return [key for key in wanted if not reached[key]]
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize("tier", ["compiled", "interpreted"])
+def test_random_problems(name, tier):
+    reached, share = Counter(), BACKENDS[name][0]
+    count = max(share // 2 if tier == "compiled" else share // 15, 4)
+    for seed in range(count):
+        check(seed, reached, name, tier)
+    assert reached["answered", name, tier] >= count / 2
+    if name == "auto" and tier == "compiled":
+        assert {route for route in BY_DEFAULT if not reached["default", route, tier]} == set()
+    if name.startswith("auto:") and tier == "compiled" and "ganak" not in name:
+        assert reached["combined", name.partition("+")[2].partition(",")[0]]
 
 
 if __name__ == "__main__":
-    # Each problem goes to one backend, so that a hundred thousand take minutes.
-    turns = {
-        "auto": 300,
-        "sweep": 200,
-        "elimination": 200,
-        "search": 150,
-        "contraction": 50,
-        "affine": 40,
-        "pysat": 54,
-        "d4": 3,
-    }
-    turns |= {"ganak": 1, "approxmc:delta=1e-6": 1, "mcmc": 1}
-    backends, failures = [need(name) for name, share in turns.items() for _ in range(share)], 0
+    warnings.simplefilter("ignore", li.LocalICLWarning)
+    reached, failures = Counter(), 0
     for seed in range(*map(int, sys.argv[1:3])):
         try:
-            check_problem(backends[seed % 1000], random_problem(seed, bits=6, extreme=seed % 1000 < 994))
-        except Exception as error:
+            check(seed, reached)
+        except (Exception, pytest.fail.Exception) as error:
             failures += 1
-            print(seed, backends[seed % 1000].name, repr(error), flush=True)
-    print(failures, "failures")
-    sys.exit(bool(failures))
+            print(seed, random.Random(-seed).choice(TURNS), repr(error)[:300], flush=True)
+    print(*(f"{count:7} {' '.join(key)}" for key, count in sorted(reached.items())), sep="\n")
+    print(failures, "failures; never reached:", never_reached(reached) or "nothing")
+    sys.exit(bool(failures or never_reached(reached)))

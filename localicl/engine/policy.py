@@ -14,6 +14,8 @@ class Share(NamedTuple):
     limit: float
     #: Its speed beside the others while several are advancing.
     pace: float
+    #: It waits until a route at full pace would have had this long.
+    delay: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,11 @@ class Policy:
             Effort.PLANNING: Share(limit=1 / 8, pace=1 / 4),
             Effort.ANNEALING: Share(limit=1 / 25, pace=1 / 12),
             Effort.SEARCHING: Share(limit=1 / 10, pace=1),
-            Effort.BOUNDING: Share(limit=1 / 10, pace=4),
+            Effort.BOUNDING: Share(limit=1 / 10, pace=4, delay=0.015),
             Effort.COUNTING: Share(limit=1 / 10, pace=1 / 2),
         }
     )
-    #: Under noise nothing propagates, so an exact search seldom wins. It gets this much of its usual share.
+    #: Under noise nothing propagates, so an exact search seldom wins. Its share and pace shrink by this.
     noisy_search: float = 0.3
     #: A search goes past its share while its forecast is under this part of the best known time.
     promising: float = 0.8
@@ -36,6 +38,10 @@ class Policy:
     quick_per_literal: float = 1e-7
     #: An exact route this quick is preferred to bounds, however quick those are.
     prefer_exact: float = 1.0
+    #: With bounds at hand, slow efforts take their shares of this, or of what the bounds took if longer.
+    bounded_rival: float = 0.1
+    #: Preparing a route is not expected to shorten it by more than this factor.
+    greatest_gain: float = 1e4
     #: A route this long is out of reach.
     hopeless: float = 3600.0
     #: With noise and no firm route, searches are weighed against this time, or the time limit if longer.

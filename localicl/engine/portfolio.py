@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
-from localicl.engine.policy import POLICY, Policy
+from localicl.engine.policy import POLICY, Policy, Share
 from localicl.engine.session import Session
 from localicl.engine.workload import Cost, Effort, Workload
 from localicl.errors import BackendError, LocalICLError, OutOfMemory, OutOfReach
@@ -102,6 +102,9 @@ class Portfolio:
         yield from self.routes
         for route in self._unopened:
             self.routes.append(route)
+            cost = self._cost(route)
+            if cost.is_firm and cost.seconds < math.inf:
+                explain("%s would take %.2g s (%s)", route.name, cost.seconds, cost.note)
             yield route
 
     def _cost(self, route: Route) -> Cost:
@@ -135,26 +138,36 @@ class Portfolio:
         for place, route in enumerate(self.routes):
             cost = self._cost(route)
             if cost.effort in efforts and self._deserves(cost, best):
-                clock = (cost.spent + cost.next_step) / self.policy.shares[cost.effort].pace
+                share = self._share(cost)
+                clock = share.delay + (cost.spent + cost.next_step) / share.pace
                 if clock <= horizon:
                     queue.append((cost.is_running, clock, place))
         return self.routes[min(queue)[2]] if queue else None
 
+    def _share(self, cost: Cost) -> Share:
+        share = self.policy.shares[cost.effort]
+        if self.is_noisy and cost.effort is Effort.SEARCHING:
+            cut = self.policy.noisy_search
+            return Share(cut * share.limit, cut * share.pace, share.delay)
+        return share
+
     def _deserves(self, cost: Cost, best: Choice) -> bool:
+        """A route deserves its next step if that keeps it within its share, or if it is on course to win."""
         policy = self.policy
         rival = self._seconds(best.cost)
-        share = policy.shares[cost.effort].limit
         if cost.effort is Effort.BOUNDING and rival <= policy.prefer_exact:
+            return False
+        if cost.is_firm and policy.greatest_gain * rival < cost.seconds < math.inf:
             return False
         if self.is_noisy and best.route is None and cost.effort not in PREPARING:
             timeout = budget().timeout
             rival = policy.last_try if math.isinf(timeout) else max(policy.last_try, timeout)
-        if self.is_noisy and cost.effort is Effort.SEARCHING:
-            share *= policy.noisy_search
-        if cost.spent + cost.next_step < share * rival:
-            return True
+        basis = rival
+        if best.is_bounded and cost.effort is not Effort.PLANNING:
+            basis = min(rival, max(policy.bounded_rival, best.cost.spent + best.cost.seconds))
+        spent = cost.spent + cost.next_step
         is_promising = not cost.is_firm and cost.seconds < policy.promising * rival
-        return is_promising and cost.spent + cost.next_step < rival
+        return spent < (rival if is_promising else self._share(cost).limit * basis)
 
     def _advance(self, route: Route) -> None:
         """A route that fails is dropped, since another may yet answer."""
@@ -168,10 +181,10 @@ class Portfolio:
             route.stop()
             return
         after = self._cost(route)
-        if after.is_firm and after.seconds < before.seconds or after.is_firm != before.is_firm:
+        if after.is_firm and (after.seconds < before.seconds or not before.is_firm):
             explain("%s would now take %.2g s (%s)", route.name, after.seconds, after.note)
         elif not after.is_firm and not before.spent:
-            explain("%s has started %s", route.name, after.effort.value)
+            explain("%s starts %s", route.name, after.effort.value)
 
     def shortage(self) -> OutOfMemory | None:
         """If it is for lack of memory that no route was found, the error that says so."""
