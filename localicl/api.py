@@ -32,7 +32,7 @@ from localicl.errors import (
 from localicl.experiments.cubes import count_by_cubes
 from localicl.experiments.curves import Curves, detailed_curves, predictive_curves
 from localicl.experiments.plots import plot_risk
-from localicl.experiments.risk import RiskPoint, risk_curves
+from localicl.experiments.risk import RiskCurves, RiskPoint, risk_curves
 from localicl.formats.dimacs import from_pysat
 from localicl.formats.export import to_dimacs, to_mps, to_pysat
 from localicl.formats.load import load, save
@@ -63,6 +63,10 @@ from localicl.model.problem import Problem
 from localicl.numbers import Rounded
 from localicl.runtime.limits import checkpoint, reserve
 from localicl.tasks.baseline import BayesBaseline
+from localicl.tasks.classes import task_model
+from localicl.tasks.optimum import Optimum
+from localicl.tasks.sampling import TaskEpisodes, episodes
+from localicl.tasks.scoring import Score, score
 from localicl.warmup import warm_up
 
 __all__ = [
@@ -103,6 +107,7 @@ __all__ = [
     "LpSolver",
     "Noise",
     "NotFitted",
+    "Optimum",
     "OutOfMemory",
     "OutOfReach",
     "OutOfTime",
@@ -114,15 +119,18 @@ __all__ = [
     "Probabilities",
     "Problem",
     "Recipe",
+    "RiskCurves",
     "RiskPoint",
     "Rounded",
     "Run",
+    "Score",
     "Session",
     "Shrunk",
     "Step",
     "SubsetMajority",
     "SubsetParity",
     "Table",
+    "TaskEpisodes",
     "Threshold",
     "TruthTable",
     "UnknownBackend",
@@ -134,6 +142,7 @@ __all__ = [
     "compare",
     "count_by_cubes",
     "detailed_curves",
+    "episodes",
     "fourier_dimension",
     "fourier_features",
     "from_pysat",
@@ -150,7 +159,9 @@ __all__ = [
     "reserve",
     "risk_curves",
     "save",
+    "score",
     "shrink",
+    "task_model",
     "to_dimacs",
     "to_mps",
     "to_pysat",

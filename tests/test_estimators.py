@@ -58,7 +58,7 @@ def test_gibbs_draws_afresh_and_repeats_from_its_seed():
 
 
 def test_settings_apply_to_a_whole_problem():
-    problem = li.generate("perceptron", 6, 3, 5, queries=3, noise=0.1, prior=0.4)
+    problem = li.generate("perceptron", 6, 3, 5, queries=3, prior=0.4).assuming(0.1)
 
     def fractions(**settings):
         return li.Bayes(problem.family, **settings).fit_problem(problem).posterior_.fractions()

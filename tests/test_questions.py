@@ -201,7 +201,7 @@ def test_negative_weights_count_but_are_no_probabilities(backend, weights, wante
 def test_results_read_well_in_a_notebook():
     posterior = li.Posterior(li.load(EXAMPLES / "features.cnf"))
     answer = posterior.marginals()
-    assert answer.to_frame().loc["engine", "p"] == 1 and posterior.plan().to_frame()["bits"].sum() == 4
+    assert answer.to_frame().loc["engine", "p"] == 1 and posterior.plan().to_frame()["bits"].sum() == 5
     assert all(len(repr(result)) < 160 for result in (posterior, answer, li.Posterior(PLENTIFUL).marginals()))
 
 

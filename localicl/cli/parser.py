@@ -29,6 +29,8 @@ COMMANDS = {
     "compare": ("campaigns", "backends side by side"),
     "report": ("campaigns", "the verdicts, scores and plots of the runs in some logs"),
     "shrink": ("campaigns", "a small CNF on which two backends still disagree"),
+    "score": ("tasks", "your model's excess log loss, KL and agreement against a task's optimum"),
+    "episodes": ("tasks", "seeded episodes of a task, as an NPZ file"),
     "risk": ("experiments", "each learner's risk against the number of examples"),
     "curves": ("experiments", "the predictive after every prefix of every episode"),
 }

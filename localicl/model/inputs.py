@@ -100,6 +100,9 @@ def read_inputs(data: Any, n: int, what: str) -> Inputs:
 
 
 def numeric(data: Any, what: str) -> Array:
+    if hasattr(data, "detach"):  # NumPy takes no tensor that is on a GPU, has gradients or is in bfloat16.
+        data = data.detach().cpu()
+        data = data.float() if "bfloat16" in str(getattr(data, "dtype", "")) else data
     try:
         array = np.asarray(data)
         return array if array.dtype.kind in "biuf" else array.astype(object).astype(np.float64)

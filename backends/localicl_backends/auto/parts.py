@@ -17,7 +17,7 @@ from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import PREPARING, Portfolio, Route, explain
 from localicl.engine.session import Session
 from localicl.engine.workload import Effort, Step, Workload
-from localicl.errors import LimitExceeded, LocalICLWarning, OutOfReach, setting
+from localicl.errors import BackendFailed, LocalICLError, LocalICLWarning, OutOfReach, setting
 from localicl.model.functions import UNSET
 
 #: With a total of more bits than this, and no bit more central than that, a search is unlikely to end.
@@ -107,10 +107,15 @@ class Part:
             self._is_warned = True
             warnings.warn(f"{message} {alternatives()}", LocalICLWarning, stacklevel=2)
 
-    def _failure(self) -> LimitExceeded:
-        return self.portfolio.shortage() or OutOfReach(
-            f"no exact method is expected to finish: {self.formula.n} bits are tied together too widely "
-            f"by {len(self.formula.functions)} functions. {alternatives()}"
+    def _failure(self) -> LocalICLError:
+        crashes = (error for error in self.portfolio.failures if isinstance(error, BackendFailed))
+        return (
+            self.portfolio.shortage()
+            or next(crashes, None)
+            or OutOfReach(
+                f"no exact method is expected to finish: {self.formula.n} bits are tied together too widely "
+                f"by {len(self.formula.functions)} functions. {alternatives()}"
+            )
         )
 
     def best_so_far(self, workload: Workload) -> Session | None:
