@@ -159,10 +159,17 @@ def test_a_tie_under_bounds_is_1_and_is_not_settled():
 
 
 @pytest.mark.parametrize("backend", ["auto", "prune"])
-def test_a_time_out_carries_the_best_bounds_so_far(tmp_path, backend):
-    li.Posterior(PLENTIFUL, "prune").marginals()
+def test_a_time_out_carries_the_best_bounds_so_far(tmp_path, monkeypatch, backend):
+    """Time runs out after so many turns of the search, whatever the clock says."""
+    turns = iter(range(12))
+
+    def clock(stage, *_):
+        if stage == "bounding" and next(turns, None) is None:
+            raise li.OutOfTime("no time is left")
+
     li.save(li.generate("perceptron", 50, 5, 170, noise=0.1, seed=1), path := tmp_path / "p.json")
-    outcome = cli("marginals", path, "--backend", backend, "--timeout", 1.5, "--json")
+    monkeypatch.setattr("localicl_backends.prune.session.checkpoint", clock)
+    outcome = cli("marginals", path, "--backend", backend, "--json")
     data = json.loads(outcome.out)
     assert (outcome.code, data["guarantee"], data["partial"]) == (4, "bounds", True)
     assert all(row["low"] <= row["p"] <= row["high"] for row in data["marginals"])

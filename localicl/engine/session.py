@@ -119,7 +119,7 @@ class Session:
 
     def salvage(self, workload: Workload) -> bool:
         """After a limit cut `expect` short: whether it can still answer at once, within wider bounds."""
-        return 0 < self.missing < 1
+        return False
 
     def plan(self, workload: Workload) -> list[Step]:
         """How the workload would be answered, found without answering."""

@@ -118,14 +118,13 @@ class Part:
             )
         )
 
-    def best_so_far(self, workload: Workload) -> Session | None:
-        """The chosen session or, if the choice was cut short, one that can bound the answers."""
-        if self.session is not None:
-            return self.session
-        sessions = (
-            route.session(workload) for route in self.portfolio.routes if self._bounds(route, workload)
-        )
-        return min(sessions, key=lambda session: session.missing, default=None)
-
-    def _bounds(self, route: Route, workload: Workload) -> bool:
-        return route.estimate(self.share_of(workload)).effort is Effort.BOUNDING
+    def salvage(self, workload: Workload) -> bool:
+        """If the choice was cut short, takes the tightest of the routes that can bound the answers."""
+        if self.session is None:
+            own = self.share_of(workload)
+            routes = [
+                route for route in self.portfolio.routes if route.estimate(own).effort is Effort.BOUNDING
+            ]
+            sessions = [session for route in routes if (session := route.session(own)).salvage(own)]
+            self.session = min(sessions, key=lambda session: session.missing, default=None)
+        return self.session is not None

@@ -74,10 +74,7 @@ class AutoSession(Session):
     def salvage(self, workload: Workload) -> bool:
         if self._presolved is None:
             return False
-        for part in self._presolved.parts:
-            part.session = part.best_so_far(workload)
-        sessions = [part.session for part in self._presolved.parts]
-        return all(sessions) and 0 < self.missing < 1
+        return all(part.salvage(workload) for part in self._presolved.parts) and self.missing > 0
 
     @property
     def _parts(self) -> list[tuple[Part, Session]]:
