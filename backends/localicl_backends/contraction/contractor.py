@@ -15,7 +15,7 @@ from localicl.runtime.limits import checkpoint, reserve
 from localicl_backends.contraction import tensors
 from localicl_backends.contraction.slices import Case
 from localicl_backends.contraction.tensors import MAX_RANK, TILE_BITS, Scratch, Tensors
-from localicl_backends.shared.semiring import LOGS, numbers_in
+from localicl_backends.shared.old_semiring import LOGS, numbers_in
 
 
 class Contractor:

@@ -13,8 +13,8 @@ from localicl.model.functions import UNSET
 from localicl.runtime.kernels import Kernel, helper, vector
 from localicl.runtime.words import lowest
 from localicl_backends.contraction.trees import costs_of
+from localicl_backends.shared.old_semiring import FLOAT_RANGE, plus, rescale, times, zero_of
 from localicl_backends.shared.rows import shifted
-from localicl_backends.shared.semiring import FLOAT_RANGE, plus, rescale, times, zero_of
 
 MAX_RANK, TILE_BITS, LANE_BITS = 64, 8, 7
 #: What a bit is to a step: read by the smaller tensor, by the larger, and kept.

@@ -17,8 +17,8 @@ from localicl.engine.arithmetic import reduced
 from localicl.model.functions import THRESHOLD
 from localicl.runtime.kernels import Kernel, helper
 from localicl.runtime.words import lowest
+from localicl_backends.shared.old_semiring import accumulate, copy, multiply, plus, rescale, times, zero_of
 from localicl_backends.shared.rows import add_errors, shifted
-from localicl_backends.shared.semiring import accumulate, copy, multiply, plus, rescale, times, zero_of
 
 ROW_BITS = 8
 CONSTANT, CONTIGUOUS, SCATTERED = 0, 1, 2

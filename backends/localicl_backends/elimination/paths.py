@@ -24,8 +24,8 @@ from localicl_backends.elimination.buckets import (
     lay,
     open_bucket,
 )
+from localicl_backends.shared.old_semiring import accumulate, copy, multiply, plus, rescale, times, zero_of
 from localicl_backends.shared.rows import file
-from localicl_backends.shared.semiring import accumulate, copy, multiply, plus, rescale, times, zero_of
 
 
 class Carry(NamedTuple):

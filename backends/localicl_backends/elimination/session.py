@@ -28,7 +28,7 @@ from localicl.runtime.threads import SLICE_WORK, slices, spread
 from localicl_backends.elimination import buckets, paths
 from localicl_backends.elimination.buckets import ROW_BITS
 from localicl_backends.elimination.layout import MAX_WIDTH, Layout, Layouts
-from localicl_backends.shared.semiring import FLOAT_RANGE, LOGS, numbers_in
+from localicl_backends.shared.old_semiring import FLOAT_RANGE, LOGS, numbers_in
 from localicl_backends.shared.timings import SECONDS
 
 

@@ -1,4 +1,8 @@
-"""Sums and products of floats, of residues, or of logarithms, as the modulus says."""
+"""Sums and products in any `Arithmetic`, of single numbers and of rows.
+
+A product of residues is reduced. A sum is not, so 2^27 of them may be added before `reduce` is due.
+Each row helper runs over the length of its first argument, which is the only one that it changes.
+"""
 
 from __future__ import annotations
 
@@ -7,87 +11,128 @@ import math
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.formula import Formula
-from localicl.engine.arithmetic import log_numbers, numbers, reduced
-from localicl.runtime.kernels import helper
+from localicl.engine.arithmetic import FLOATS, LOGARITHMS, MAXIMA, RESIDUES, Arithmetic, reduce
+from localicl.runtime.kernels import helper, vector
 
-#: A modulus that stands for arithmetic on logarithms, for when floats could underflow.
-LOGS = -1.0
-#: A table whose entries may span more than this natural logarithm is computed on logarithms.
-FLOAT_RANGE = 600
-
-
-def numbers_in(formula: Formula, modulus: float) -> tuple[Array, Array]:
-    """The bits' weights and the penalty."""
-    if modulus != LOGS:
-        return numbers(formula, modulus)
-    weights, penalty, _ = log_numbers(formula)
-    return weights * math.log(2), penalty * math.log(2)
+#: Each arithmetic's sum and product in NumPy, before any reduction.
+ADD: dict[int, np.ufunc] = {FLOATS: np.add, RESIDUES: np.add, LOGARITHMS: np.logaddexp, MAXIMA: np.maximum}
+_MULTIPLY: dict[int, np.ufunc] = {
+    FLOATS: np.multiply,
+    RESIDUES: np.multiply,
+    LOGARITHMS: np.add,
+    MAXIMA: np.add,
+}
 
 
 @helper
-def times(a: float, b: float, modulus: float) -> float:
-    return a + b if modulus < 0 else reduced(a * b, modulus)
+def is_logarithmic(arithmetic: Arithmetic) -> bool:
+    return arithmetic.kind == LOGARITHMS or arithmetic.kind == MAXIMA
 
 
 @helper
-def plus(a: float, b: float, modulus: float) -> float:
-    if modulus >= 0:
+def zero_of(arithmetic: Arithmetic) -> float:
+    return -np.inf if is_logarithmic(arithmetic) else 0.0
+
+
+@helper
+def one_of(arithmetic: Arithmetic) -> float:
+    return 0.0 if is_logarithmic(arithmetic) else 1.0
+
+
+@helper
+def times(a: float, b: float, arithmetic: Arithmetic) -> float:
+    return a + b if is_logarithmic(arithmetic) else reduce(a * b, arithmetic)
+
+
+@helper
+def plus(a: float, b: float, arithmetic: Arithmetic) -> float:
+    if not is_logarithmic(arithmetic):
         return a + b
     high = max(a, b)
-    return high if high == -np.inf else high + math.log1p(math.exp(min(a, b) - high))
+    low = min(a, b)
+    if arithmetic.kind == MAXIMA or low == -np.inf:
+        return high
+    return high + math.log1p(math.exp(low - high))
 
 
-@helper
-def zero_of(modulus: float) -> float:
-    return -np.inf if modulus < 0 else 0.0
+def _set_product(out: Array, a: Array, b: Array | float, arithmetic: Arithmetic) -> None:
+    _MULTIPLY[arithmetic.kind](a, b, out=out)
+    if arithmetic.kind == RESIDUES:
+        out[:] = reduce(out, arithmetic)
 
 
-@helper
-def multiply(row: Array, source: Array, modulus: float) -> None:
-    for j in range(len(row)):
-        row[j] = times(row[j], source[j], modulus)
-
-
-@helper
-def accumulate(out: Array, row: Array, modulus: float) -> None:
-    for j in range(len(row)):
-        out[j] = plus(out[j], row[j], modulus)
-
-
-@helper
-def rescale(message: Array, modulus: float) -> tuple[float, float]:
-    """Brings the largest entry near 1. Returns the natural logarithms of the divisor and of the spread."""
-    if modulus > 0:
-        for j in range(len(message)):
-            message[j] = reduced(message[j], modulus)
-        return 0.0, 0.0
-    if modulus < 0:
-        high = -np.inf
-        for value in message:
-            high = max(high, value)
-        for j in range(len(message) if high > -np.inf else 0):
-            message[j] -= high
-        return high, 0.0
-    # Loops over the doubles' exponents vectorise. For the least of them, 0 wraps around to the top.
-    patterns, top, bottom = message.view(np.int64), np.int32(0), np.int32(2047)
-    for j in range(len(patterns)):
-        exponent = np.int32(patterns[j] >> 52)
-        top, bottom = max(top, exponent), min(bottom, np.int32(exponent - 1 & 2047))
-    if not top:
-        return -np.inf, 0.0
-    # A power of two scales without rounding. A long message is spared the pass while its top is near 1.
-    shift = 0 if len(message) > 1000 and -32 < top - 1022 < 32 else max(int(top) - 1022, -1000)
-    if shift:
-        factor = 2.0**-shift
-        for j in range(len(message)):
-            message[j] *= factor
-    return shift * math.log(2), (max(int(top), 1022 + shift) - min(int(bottom), 1022 + shift) + 1) * math.log(
-        2
-    )
-
-
-@helper
+@vector(lambda out, source: np.copyto(out, source[: len(out)]))
 def copy(out: Array, source: Array) -> None:
+    """A slice assignment would have numba allocate, in case the two overlap."""
     for j in range(len(out)):
         out[j] = source[j]
+
+
+@vector(lambda out, row, factor, arithmetic: _set_product(out, row[: len(out)], factor, arithmetic))
+def set_scaled(out: Array, row: Array, factor: float, arithmetic: Arithmetic) -> None:
+    for j in range(len(out)):
+        out[j] = times(row[j], factor, arithmetic)
+
+
+@vector(lambda row, factor, arithmetic: _set_product(row, row, factor, arithmetic))
+def scale(row: Array, factor: float, arithmetic: Arithmetic) -> None:
+    for j in range(len(row)):
+        row[j] = times(row[j], factor, arithmetic)
+
+
+@vector(lambda row, source, arithmetic: _set_product(row, row, source[: len(row)], arithmetic))
+def multiply(row: Array, source: Array, arithmetic: Arithmetic) -> None:
+    for j in range(len(row)):
+        row[j] = times(row[j], source[j], arithmetic)
+
+
+@vector(lambda row, source, places, arithmetic: _set_product(row, row, source.take(places), arithmetic))
+def multiply_gathered(row: Array, source: Array, places: Array, arithmetic: Arithmetic) -> None:
+    """Unsigned places spare the test for counting from the end, which would stop the loop vectorising."""
+    for j in range(len(row)):
+        row[j] = times(row[j], source[np.uint32(places[j])], arithmetic)
+
+
+@vector(lambda out, row, arithmetic: ADD[arithmetic.kind](out, row[: len(out)], out=out))
+def accumulate(out: Array, row: Array, arithmetic: Arithmetic) -> None:
+    if is_logarithmic(arithmetic):
+        for j in range(len(out)):
+            out[j] = plus(out[j], row[j], arithmetic)
+    else:
+        for j in range(len(out)):
+            out[j] += row[j]
+
+
+def _add_products_whole(out: Array, a: Array, b: Array, arithmetic: Arithmetic) -> None:
+    products = _MULTIPLY[arithmetic.kind](a[: len(out)], b[: len(out)])
+    ADD[arithmetic.kind](out, reduce(products, arithmetic), out=out)
+
+
+@vector(_add_products_whole)
+def add_products(out: Array, a: Array, b: Array, arithmetic: Arithmetic) -> None:
+    if is_logarithmic(arithmetic):
+        for j in range(len(out)):
+            out[j] = plus(out[j], a[j] + b[j], arithmetic)
+    else:
+        for j in range(len(out)):
+            out[j] += reduce(a[j] * b[j], arithmetic)
+
+
+@vector(lambda out, row, places, arithmetic: ADD[arithmetic.kind].at(out, places, row))
+def scatter(out: Array, row: Array, places: Array, arithmetic: Arithmetic) -> None:
+    """Adds each entry of the row to `out` at its place."""
+    for j in range(len(row)):
+        place = np.uint32(places[j])
+        out[place] = plus(out[place], row[j], arithmetic)
+
+
+@vector(lambda row, arithmetic: float(ADD[arithmetic.kind].reduce(row)), sums=True)
+def sum_of(row: Array, arithmetic: Arithmetic) -> float:
+    total = zero_of(arithmetic)
+    if is_logarithmic(arithmetic):
+        for j in range(len(row)):
+            total = plus(total, row[j], arithmetic)
+    else:
+        for j in range(len(row)):
+            total += row[j]
+    return total

@@ -1,0 +1,101 @@
+"""Floats, exact integers and fingerprints for an engine that can make one pass in any arithmetic."""
+
+from __future__ import annotations
+
+import math
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+
+from localicl.arrays import Array, sizes_of
+from localicl.compile.probes import Probes, normalised
+from localicl.engine.arithmetic.kinds import IN_FLOATS, Arithmetic
+from localicl.engine.arithmetic.remainders import integers
+from localicl.engine.session import Precision, Session
+from localicl.numbers import DECIMALS, Rounded, product
+
+
+class ScaledTotal(NamedTuple):
+    """The total is `mantissa * 2**exponent * formula.scale`, to within a share `error` of itself."""
+
+    mantissa: float
+    exponent: int
+    error: float
+
+    def log2(self) -> float:
+        return math.log2(self.mantissa) + self.exponent if self.mantissa else -math.inf
+
+
+class KernelSession(Session):
+    """For kernels that take an `Arithmetic`. Implement `scaled_total`, `factors` and `tally_pass`."""
+
+    #: Roughly the loop steps of one pass, and the bytes that it takes.
+    work = 0.0
+    pass_bytes = 0.0
+
+    def scaled_total(self) -> ScaledTotal | None:
+        """The total in floats. A session that gives None implements `log_total` instead."""
+        return None
+
+    def factors(self, arithmetic: Arithmetic) -> Array:
+        """The residues of some numbers whose product is the total."""
+        raise NotImplementedError
+
+    def factor_bits(self) -> Array:
+        """The base-2 logarithms of those numbers."""
+        return np.array([self.log_total()])
+
+    def tally_pass(self, probes: Probes, arithmetic: Arithmetic) -> Array:
+        """The weight of each bin. Each probe's weights may leave out the factors that it does not touch."""
+        raise NotImplementedError
+
+    def marginal_pass(self, arithmetic: Arithmetic) -> Array:
+        """The same for each bit being 0 and 1, as an (n, 2) array."""
+        n = self.formula.n
+        ones = np.ones(n, np.int64)
+        starts = np.arange(n + 1)
+        units = Probes(np.zeros(n, np.uint8), starts, np.arange(n), ones, ones, 2 * starts)
+        return self.tally_pass(units, arithmetic).reshape(n, 2)
+
+    def log_total(self) -> float:
+        scaled = self.scaled_total()
+        assert scaled is not None
+        return scaled.log2() + self.formula.scale.log2()
+
+    def rounded_total(self) -> Rounded:
+        scaled = self.scaled_total()
+        if scaled is None:
+            return super().rounded_total()
+        share = DECIMALS.multiply(Decimal(scaled.mantissa), DECIMALS.power(2, scaled.exponent))
+        return Rounded(DECIMALS.multiply(share, self.formula.scale.rounded()), scaled.error)
+
+    def total(self) -> int:
+        if self.is_zero():
+            return 0
+        bits = self.factor_bits()
+        return product(integers(self.factors, bits, Precision.EXACT, self.work, self.pass_bytes).tolist())
+
+    def tally(self, probes: Probes, precision: Precision) -> Array:
+        if precision is Precision.FLOAT:
+            return normalised(probes, self.tally_pass(probes, IN_FLOATS))
+        bits = self._touched_bits(sizes_of(probes.starts).max(initial=0))
+        return integers(
+            lambda arithmetic: self.tally_pass(probes, arithmetic),
+            bits,
+            precision,
+            self.work,
+            self.pass_bytes,
+        )
+
+    def marginals(self, precision: Precision) -> Array:
+        if precision is not Precision.FLOAT:
+            bits = self._touched_bits(1)
+            return integers(self.marginal_pass, bits, precision, self.work, self.pass_bytes)
+        weights = self.marginal_pass(IN_FLOATS)
+        shares: Array = weights / weights.sum(axis=1, keepdims=True)
+        return shares
+
+    def _touched_bits(self, width: int) -> float:
+        """The most bits that the factors which a probe of this width touches can have together."""
+        return float(np.sort(self.factor_bits())[::-1][: max(width, 1)].sum())
