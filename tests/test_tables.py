@@ -81,7 +81,7 @@ WORDS = [
     "yes no",
     "Y N",
 ]
-WORDS += ["True False", "T F", '"1" "0"', "'1 '0", "x 0"]
+WORDS += ["True False", "T F", '"1" "0"', "'1 '0", "x 0", "１ ０"]
 
 
 @pytest.mark.parametrize(
@@ -132,8 +132,12 @@ def test_other_spellings_are_read_without_a_note(read, content):
         (text([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]), "line 4"),
         (text(with_column(5, "Remarks", "", "no", '"late,\ncold"', "-", "")), "Remarks"),
         (text(with_column(5, "Notes", *[""] * 5)), "Notes"),
+        (text(with_column(5, "remarks", "came in late", *[""] * 4), " "), "remarks"),
         (CLEAN.replace("label", "label,comment"), "comment"),
         (text(with_column(4, "Total", 2, 2, 2, 2, 1)), "Total"),
+        (text(with_column(5, "k", 2, 2, 2, 2, 1)), "skipped column 6"),
+        (text(with_column(5, "Hinweis", "-", "kalt", "-", "-", "-")), "skipped column 6"),
+        (text(with_column(0, "Plate", 1, 1, 1, 2, 2)), "skipped column 1"),
         (text(with_column(0, "when", *(f"2024-01-0{i + 1}" for i in range(5)))), "skipped column 1"),
         (text(with_column(2, "site", "east", "west", "east", "north", "east")), "skipped column 3"),
         (text(with_column(5, "Ct", 31.2, 0, 28, 30, 0)), "Ct"),
@@ -157,6 +161,10 @@ def test_each_doubtful_decision_is_noted(read, content, note):
         ("Title,,,,\n" + text(ROWS), "header"),
         (CLEAN.replace("cy", "Y"), r"column 3 \('Y'\) or column 5 \('label'\).*label="),
         ("x,y,z,ill\n1,0,1,1\n", "column 2 .* or column 4"),
+        (text(zip(*NAMED)), "line 6 seems to hold the labels.*transpose=True"),
+        ("pool,s1,s2,s3\nA,1,0,1\nB,0,1,1\n", "no column looks like the label.*results="),
+        ("A,yes,no,pos\nB,no,yes,neg\n", "no header"),
+        ("a,b,y\n0.5,1,1\n0.2,0,0\n", "line 2, column 1"),
         ("ill,s1,s2,s3\n1,0,1,1\n", "label='ill'"),
         ("party,a,b\nleft,y,n\nright,n,y\nleft,n,n\n", "label='party'"),
         (spelt("ill", "well", [4]), "line 2, column 5.*positive='ill'"),
@@ -224,6 +232,12 @@ def test_bits_may_have_any_name(read, header):
     width = header.count(",")
     problem = read(f"{header}\n{'1,' * width}1\n{'0,' * width}0\n")
     assert list(problem.names.values()) == header.split(",")[:-1]
+
+
+def test_totals_that_look_like_an_example(read):
+    problem = read("pool,a,b,c,total,y\nP1,1,0,0,1,1\nP2,0,1,0,1,0\n,1,1,0,,1\n")
+    assert (problem.n, len(problem.examples), len(problem.queries)) == (3, 2, 0)
+    assert read("plate,a,y\n1,1,1\n1,0,0\n1,0,0\n").n == 2 and "'plate') is read as a bit" in read.notes
 
 
 def test_rows_keep_their_names_and_rates(read):

@@ -16,7 +16,7 @@ from localicl.formats.files import listed, note
 from localicl.formats.options import Reading
 from localicl.formats.tables.coding import Coder
 from localicl.formats.tables.rows import HEAD_LINES, JOINT, Row, aligned, find_header, is_data
-from localicl.formats.tables.words import ASIDES, ENTRY, TOTALS, YES, meaning, number, words_of
+from localicl.formats.tables.words import ASIDES, ENTRY, MINUS_ONE, TOTALS, YES, meaning, number, words_of
 from localicl.runtime.limits import checkpoint, reserve
 
 T = TypeVar("T")
@@ -48,6 +48,12 @@ class Grid:
     def meanings(self) -> Array:
         """The meaning of each code."""
         return np.array(list(map(meaning, self.spellings)), np.uint8)
+
+    @cached_property
+    def values(self) -> Array:
+        """What each code adds to a sum."""
+        values: Array = (self.meanings == YES).astype(np.int8) - (self.meanings == MINUS_ONE)
+        return values
 
     @cached_property
     def contents(self) -> list[int]:
@@ -110,7 +116,7 @@ def read_grid(rows: Iterator[Row], reading: Reading) -> Grid:
         head = list(islice(rows, HEAD_LINES))
         header = Row(0, "").padded(max(row.width for row in head if not _is_aside(row) or row is head[-1]))
         rows = chain(head, rows)
-    rows = _without_asides(header, rows)
+    rows = _without_asides(header, rows, is_listing=reading.members is not None)
     if reading.members is not None:
         listing = list(rows)  # Its rows may have any length.
         header = header.padded(max(row.width for row in (header, *listing)))
@@ -145,10 +151,12 @@ def _watched(items: Iterable[T]) -> Iterator[T]:
         yield item
 
 
-def _without_asides(header: Row, rows: Iterable[Row], noun: str = "line") -> Iterator[Row]:
+def _without_asides(
+    header: Row, rows: Iterable[Row], noun: str = "line", is_listing: bool = False
+) -> Iterator[Row]:
     skipped = []
     for row in rows:
-        if _is_aside(row) or row.joined == header.joined:
+        if _is_aside(row, is_listing) or row.joined == header.joined:
             skipped.append(f"{row.line} ({brief(next(filter(str.strip, row.cells)).strip())})")
         else:
             yield row
@@ -156,17 +164,17 @@ def _without_asides(header: Row, rows: Iterable[Row], noun: str = "line") -> Ite
         note(f"skipped {noun} {listed(skipped)}, as totals, a comment or the header again")
 
 
-def _is_aside(row: Row) -> bool:
+def _is_aside(row: Row, is_listing: bool = False) -> bool:
     """Whether a row is one of totals, or a comment."""
     first, _, rest = row.joined.lstrip(JOINT + " ").partition(JOINT)
-    if len(first) < 3 and first != "#":
+    if first in ("0", "1", "-1"):
         return False
     words = words_of(first)
     if words & TOTALS and not any(map(str.isdigit, first)):
         return True
     if first.startswith("#") and not first[1:].strip().isdigit():
         return not any(meaning(cell) & ENTRY for cell in rest.split(JOINT))
-    return len(words) > 2 and " " in first and not rest.strip(JOINT + " ")
+    return not is_listing and len(words) > 2 and " " in first and not rest.strip(JOINT + " ")
 
 
 def _fitted(header: Row, rows: Iterable[Row]) -> Iterator[Row]:
@@ -181,7 +189,8 @@ def _fitted(header: Row, rows: Iterable[Row]) -> Iterator[Row]:
             yield row
             continue
         cells = aligned(row, (header, last_full)) if row.text and row.width < width else row.cells
-        if len(cells) < needed or any(map(str.strip, cells[width:])):
+        runs_on = bool(row.text) and needed < width  # Spaces part the words of a closing remark too.
+        if len(cells) < needed or (any(map(str.strip, cells[width:])) and not runs_on):
             other = f"the header on line {header.line} has" if header.line else "another has"
             raise InputError(
                 f"line {row.line} has {len(cells)} cells, but {other} {width}; a query's label is an empty "
@@ -213,13 +222,17 @@ def _filled(grid: Grid, rows: Iterator[Row]) -> Grid:
 
 
 def _ends_in_sums(grid: Grid) -> bool:
-    """Whether the last row, whatever it is called, sums the entries above it and cannot be an example."""
+    """Whether the last row sums the entries above it, and is unlike an example: past 1, or without a name."""
     last = len(grid) - 1
-    sums = {column: number(texts[last]) for column, texts in grid.texts.items() if texts.keys() == {last}}
-    sums = {column: total for column, total in sums.items() if total is not None}
-    if last < 2 or not sums:
+    if last < 2:
         return False
-    values = np.array([number(cell) or meaning(cell) == YES for cell in grid.spellings], np.int8)
-    totals = sum(translated(grid.codes[:last][rows], values).sum(0) for rows in slices(last, len(grid.names)))
-    claimed = [number(grid.cell(last, column)) for column in range(len(grid.names))]
-    return all(claim in (None, total) for claim, total in zip(claimed, np.asarray(totals).tolist()))
+    cells = [grid.cell(last, column) for column in range(len(grid.names))]
+    claims = list(map(number, cells))
+    is_past_one = any(texts.keys() == {last} and claims[column] for column, texts in grid.texts.items())
+    is_unnamed = any(len(texts) == last and not cells[column] for column, texts in grid.texts.items())
+    if not is_past_one and not (is_unnamed and any(claims)):
+        return False
+    totals = np.zeros(len(cells), np.int64)
+    for rows in slices(last, len(cells)):
+        totals += translated(grid.codes[:last][rows], grid.values).sum(axis=0)
+    return all(claim in (None, total) for claim, total in zip(claims, totals.tolist()))

@@ -70,7 +70,9 @@ def _by_meaning(cells: list[str], refusal: Refusal) -> dict[str, int]:
         elif (words.number(cell) or 0) > 2:
             advice = f"for cycle thresholds give the highest that is positive, as in {setting('cutoff', 40)}"
         else:
-            advice = "a row with no result has an empty label"
+            advice = "leave it empty if the row has no result"
+        if set(meanings.values()) == {TEXT}:
+            advice += f", or pick another column, as in {setting('label', 1)}"
         raise refusal(cell, f"is not a label such as 0/1, ±1 or positive/negative; {advice}")
     return {cell: int(found == YES) for cell, found in meanings.items()}
 

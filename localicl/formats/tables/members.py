@@ -72,11 +72,12 @@ def read_pools(grid: Grid, roles: Roles) -> Pools:
             )
     names = [] if roles.row_names is None else [name.rstrip(":") for name in grid.column(roles.row_names)]
     cells = [[cell for cell in row if cell] for row in zip(*map(grid.column, roles.members))]
-    has_marks = any(re.search("[,;|]", cell) for row in cells for cell in row)
+    has_marks = any(re.search("[,;|+]", cell) for row in cells for cell in row)
     is_spread = any(len(row) > 1 for row in cells)
-    is_long = len(set(names)) < len(names) and not has_marks and not is_spread and not _has_lists(cells)
+    is_long = len(set(names)) < len(set(zip(names, map(tuple, cells))))
+    is_long = is_long and not has_marks and not is_spread and not _has_lists(cells)
     # A space may be within a name, unless nothing else can be parting them.
-    parting = r"\s*[,;|\n]\s*" if has_marks or is_spread or is_long else r"\s+"
+    parting = r"\s*[,;|+\n]\s*" if has_marks or is_spread or is_long else r"\s+"
     lists = [
         [name for cell in row for name in re.split(parting, cell.strip("[]{}()")) if name] for row in cells
     ]

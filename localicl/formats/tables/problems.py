@@ -174,6 +174,8 @@ def _problem(table: _Table, class_name: str) -> Problem:
             "" if (labels.values == 0).any() else f"; {setting('blank_negative')} reads an empty label as 0"
         )
         note(f"{message} and not {'an example' if len(queries) == 1 else 'examples'}{advice}")
+    if not len(table.design):
+        note("the table has no rows")
     family = family_named(class_name, table.design.width)
     table.design.reserve(np.concatenate([examples, queries]))
     rates = (labels.rates.get(row) for row in known.tolist() if labels.rates)

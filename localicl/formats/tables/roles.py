@@ -14,7 +14,10 @@ from localicl.formats.options import Choice, Reading
 from localicl.formats.tables import words
 from localicl.formats.tables.grid import Grid
 from localicl.formats.tables.rows import no_header
-from localicl.formats.tables.words import BLANK, ENTRY, NO, TEXT, YES, ZERO, number, plain, words_of
+from localicl.formats.tables.words import BLANK, DASH, ENTRY, NO, TEXT, YES, ZERO, number, plain, words_of
+
+#: A column of totals is told by this many rows.
+_SUMMED_ROWS = 100
 
 
 @dataclass
@@ -85,7 +88,7 @@ def assign(grid: Grid, reading: Reading, has_label: bool) -> Roles:
     if not roles.members:
         check_names(grid, [column for column in roles.inputs if not grid.contents[column] & TEXT])
     if has_label and roles.label is None:
-        roles.label = roles.take(_last_label(grid, roles.inputs))
+        roles.label = roles.take(_last_label(grid, roles))
     return roles
 
 
@@ -110,7 +113,7 @@ def _named_label(grid: Grid, columns: list[int], wants_cycles: bool) -> int | No
     named = [column for column in columns if plain(grid.names[column]) in words.LABELS]
     if wants_cycles:
         named = [column for column in columns if words_of(grid.names[column]) & words.CYCLES] or named
-    kept = [column for column in columns if column in named or not _is_aside_by_name(grid, column)]
+    kept = [column for column in columns if column in named or not _is_annotation(grid, column)]
     if [plain(grid.names[column]) for column in named] == ["y"] and named[0] != kept[-1]:
         # A y may be a bit like any other, when it follows x or when the last column sounds like a result.
         follows_x = plain(grid.names[max(named[0] - 1, 0)]) == "x"
@@ -127,13 +130,23 @@ def _hints_at_label(name: str) -> bool:
     return bool(words_of(name) & words.LABELS - {"y"})
 
 
-def _last_label(grid: Grid, columns: list[int]) -> int:
+def _last_label(grid: Grid, roles: Roles) -> int:
     """With no usual name to go by, the label is the last column, unless another looks more like one."""
-    kept = [column for column in columns if not _is_aside_by_name(grid, column)]
-    if not kept:
+    kept = [column for column in roles.inputs if not _is_annotation(grid, column)]
+    stems = [words.stem(grid.names[column]) for column in kept]
+    names = [] if roles.row_names is None else grid.column(roles.row_names)
+    for row, name in enumerate(names):
+        if plain(name) in words.LABELS - {"y"}:
+            raise InputError(
+                f"{grid.row_title(row)} seems to hold the labels; if so, give {setting('transpose')}"
+            )
+    is_design = (
+        len(kept) > 2 and len(set(stems)) == 1 and stems[0] and names and grid.names[roles.row_names or 0]
+    )
+    if not kept or is_design:  # As in `pool,s1,s2,s3`.
         raise InputError(
-            f"no column is left for the label; pick one with {setting('label', len(grid.names))}, "
-            f"or give a file of labels with {setting('results', 'results.csv')}"
+            f"no column looks like the label; pick one, as in {setting('label', len(grid.names))}, "
+            f"or give a file of labels, as in {setting('results', 'results.csv')}"
         )
     rivals = [
         column
@@ -141,7 +154,6 @@ def _last_label(grid: Grid, columns: list[int]) -> int:
         if _hints_at_label(grid.names[column])
         or (not grid.contents[column] & ENTRY and len(set(map(plain, grid.column(column))) - {""}) == 2)
     ]
-    stems = [words.stem(grid.names[column]) for column in kept]
     if len(stems) > 3 and stems.count(stems[-1]) == len(stems) - 1:  # As in `ill,s1,s2,s3`.
         rivals += [column for column, stem in zip(kept, stems) if stem != stems[-1]]
     if rivals and not _hints_at_label(grid.names[kept[-1]]):
@@ -177,7 +189,7 @@ def _is_usual_for_names(name: str) -> bool:
 def _names_rows(grid: Grid, column: int, is_first: bool) -> bool:
     name = grid.names[column]
     texts = grid.texts.get(column, {})
-    if _is_aside_by_name(grid, column) or words_of(name) & (words.CYCLES | words.MEMBERS):
+    if _is_annotation(grid, column) or words_of(name) & (words.CYCLES | words.MEMBERS):
         return False
     if not texts and len(grid) > 2:
         return False
@@ -188,37 +200,42 @@ def _names_rows(grid: Grid, column: int, is_first: bool) -> bool:
         return is_distinct or is_text
     is_rising = all(map(str.isdigit, cells)) and is_distinct and cells == sorted(cells, key=words.natural)
     if words_of(name) and _is_usual_for_names(name) and words.stem(name) == plain(name).rstrip("."):
-        return is_text or (is_distinct and bool(texts)) or (is_rising and len(cells) > 1)
+        return is_text or (is_distinct and bool(texts)) or (is_rising and len(cells) != 1)
     if is_rising:
         return len(cells) > 2 and (is_first or int(cells[-1][:18]) <= len(cells))
     is_wordy = all(number(text) is None for text in texts.values())
     return is_distinct and is_text and is_wordy and (is_first or not grid.has_header)
 
 
-def _is_aside_by_name(grid: Grid, column: int) -> bool:
+def _is_annotation(grid: Grid, column: int) -> bool:
     """Whether it holds remarks, dates or totals. A bit may have such a name, but then it holds entries."""
     name = words_of(grid.names[column])
+    is_named = bool(name) and name <= words.ASIDES and not any(map(str.isdigit, grid.names[column]))
     texts = grid.texts.get(column)
     if texts:
-        return bool(name & words.ASIDES) or all(map(words.DATE.fullmatch, texts.values()))
-    if not name or not name <= words.ASIDES or not len(grid):
+        is_wordy = 2 * len(texts) >= len(grid) or not grid.contents[column] & YES
+        if is_named or (is_wordy and name & words.ASIDES):
+            return True
+        return all(map(words.DATE.fullmatch, texts.values())) or _sums_the_rows(grid, column)
+    if not is_named or not len(grid):
         return False
-    if name & words.TOTALS and _sums_the_row(grid, column):
-        return True
     if name & words.REMARKS:
         return any(number(cell) is None for cell in set(grid.column(column)))
-    return not grid.contents[column] & ENTRY
+    return not grid.contents[column] & ENTRY or bool(name & words.TOTALS and _sums_the_rows(grid, column))
 
 
-def _sums_the_row(grid: Grid, column: int) -> bool:
-    """Whether a column of 0 and 1 counts the ones to its left, other than the label."""
-    is_one = grid.meanings == YES
-    ones = [other for other in range(column) if plain(grid.names[other]) not in words.LABELS]
-    ones = [other for other in ones if not grid.contents[other] & TEXT]
-    sums = np.zeros(len(grid), np.int64)
-    for other in ones:
-        sums += is_one[grid.codes[:, other]]
-    return len(ones) > 1 and np.array_equal(sums, is_one[grid.codes[:, column]])
+def _sums_the_rows(grid: Grid, column: int) -> bool:
+    """Whether it has the sum of each of the first rows' entries, with or without the label."""
+    rows = range(min(len(grid), _SUMMED_ROWS))
+    claims = [number(grid.cell(row, column)) for row in rows]
+    if None in claims or len(rows) < 2 or claims == [row + 1 for row in rows]:
+        return False
+    others = [other for other, flags in enumerate(grid.contents) if other != column and not flags & TEXT]
+    values = grid.values[grid.codes[: len(rows)]].astype(np.int64)
+    totals = values[:, others].sum(axis=1)
+    labels = [other for other in others if plain(grid.names[other]) in words.LABELS] or others[-1:]
+    choices = [totals, *(totals - values[:, label] for label in labels)]
+    return len(others) > 2 and any(choice.tolist() == claims for choice in choices)
 
 
 def drop_asides(grid: Grid, columns: list[int], one_hot: bool) -> list[int]:
@@ -228,7 +245,7 @@ def drop_asides(grid: Grid, columns: list[int], one_hot: bool) -> list[int]:
     def is_aside(column: int) -> bool:
         contents = grid.contents[column]
         name = words_of(grid.names[column])
-        if _is_aside_by_name(grid, column) or (contents & TEXT and name & words.CYCLES):
+        if _is_annotation(grid, column) or (contents & TEXT and name & words.CYCLES):
             return True
         if not contents & TEXT:
             return contents == BLANK and has_zeros and not grid.names[column][-1:].isdigit()
@@ -236,14 +253,22 @@ def drop_asides(grid: Grid, columns: list[int], one_hot: bool) -> list[int]:
             return False
         if _names_rows(grid, column, column == columns[0]):
             return True
-        # A lone character is more likely a mark that we do not know than a remark.
-        return not one_hot and not contents & ENTRY and max(map(len, grid.texts[column].values())) > 1
+        # A lone character or a fraction is more likely an entry that we do not know than a remark.
+        texts = set(grid.texts[column].values())
+        is_remark = any(len(text) > 1 and abs(number(text) or 1) >= 1 for text in texts)
+        return is_remark and not one_hot and not contents & ENTRY & ~DASH
 
     asides = [column for column in columns if is_aside(column)]
     kept = sorted(set(columns) - set(asides))
     if not kept and any(grid.contents[column] & TEXT for column in asides):
-        return [column for column in asides if not _is_aside_by_name(grid, column)]
+        return [column for column in asides if not _is_annotation(grid, column)]
     note_skipped(grid, asides)
+    for column in kept:
+        name = plain(grid.names[column])
+        if name in words.ASIDES | words.ROW_NAMES and not grid.contents[column] & TEXT:
+            note(
+                f"{grid.title(column)} is read as a bit; {setting('skip', grid.choice(column))} leaves it out"
+            )
     return kept
 
 

@@ -27,8 +27,8 @@ _CELL_BYTES = 32
 #: Cells with spaces between them; and cells that may hold a space, with two or more between them.
 _WORDS = r'"[^"]*"|\S+'
 _PHRASES = r"\S+(?: \S+)*"
-#: A line with nothing in it, or one that only draws a rule.
-_EMPTY = re.compile(r'[\s,;|"]*+|(?=[-=+:|\s]*+$).*(?:---|===).*')
+#: A line with nothing in it, or one that only draws a rule or a fence.
+_EMPTY = re.compile(r'[\s,;|"]*+|(?=[-=+:|\s]*+$).*(?:---|===).*|```\w*')
 
 
 class Row(NamedTuple):
@@ -135,10 +135,14 @@ def is_data(cells: list[str]) -> bool:
     if LABELS & tally.keys():
         return False
     numbers = [found for found in map(number, tally) if found is not None]
-    if len(numbers) > 2 and all(a < b for a, b in pairwise(numbers)) and numbers[0] >= 0:
+    # Numbers name columns if they rise, or if they follow a word and none is repeated.
+    is_rising = all(a < b for a, b in pairwise(numbers))
+    is_headed = number(cells[0]) is None and max(tally.values(), default=0) == 1
+    if len(numbers) > 2 and min(numbers) >= 0 and (is_rising or is_headed):
         return False
     has_unit = any(number(cell) is not None for cell in entries)
-    return has_unit or len(tally) in (len(entries), len(numbers))
+    is_worded = sum(len(cell) > 1 for cell in entries) >= max(len(tally) - 1, 2)
+    return has_unit or is_worded or len(tally) in (len(entries), len(numbers))
 
 
 def find_header(rows: Iterator[Row], reading: Reading) -> tuple[Row, Iterator[Row]]:

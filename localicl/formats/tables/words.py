@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 # The meanings of a cell are flags, so that one byte says which occur in a column.
 BLANK, MISSING, YES, NO, DASH, ZERO, MINUS_ONE, TEXT = (1 << shift for shift in range(8))
@@ -29,9 +30,11 @@ ROW_NAMES = {"id", "name", "pool", "test", "tube", "well", "sample", "example", 
 ROW_NAMES |= {"index", "number", "no", "nr", "unnamed"}
 MEMBERS = {"members", "samples", "specimens"}
 TOTALS = {"total", "totals", "subtotal", "sum", "sums", "count", "mean", "average"}
+TOTALS |= {"gesamt", "summe", "somme", "suma", "totale", "totaal", "σ"}
 REMARKS = {"remark", "remarks", "comment", "comments", "note", "notes"}
 #: Columns with these words in their names are no inputs, unless they hold nothing but entries.
 ASIDES = REMARKS | TOTALS | {"date", "time", "timestamp", "size", "operator", "technician"}
+ASIDES |= {"plate", "run", "batch", "replicate", "day"}
 #: What laboratories call a PCR's cycle threshold, and what they write where there is none.
 CYCLES = {"ct", "cq", "cp"}
 NO_CYCLES = {"undetermined", "undet", "nd", "no ct", "no cq"}
@@ -40,7 +43,7 @@ NO_CYCLES = {"undetermined", "undet", "nd", "no ct", "no cq"}
 def plain(cell: str) -> str:
     """Without the case, the spacing, and the apostrophe that keeps a spreadsheet's cell as text."""
     text = " ".join(cell.split()).casefold().removeprefix("'")
-    return text if text.isascii() else text.translate(_DASHES)
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_DASHES)
 
 
 def meaning(cell: str) -> int:
