@@ -1,25 +1,42 @@
-"""The command `count`."""
+"""The command `count`, which prints the Model Counting Competition's lines."""
 
 from __future__ import annotations
 
-import math
+import re
 from argparse import Namespace
+from decimal import Decimal
 from fractions import Fraction
+from typing import TYPE_CHECKING, Any
 
-from localicl.cli.options import (
-    SCHEDULER,
-    SOLVING,
-)
+from localicl.cli.options import SCHEDULER, SOLVING
 from localicl.cli.output import emit
 from localicl.cli.parser import Option, command
 from localicl.cli.questions import heading_of, posterior_of
 from localicl.cli.reading import PROBLEM
-from localicl.numbers import log2, to_decimal, to_text
+from localicl.compile.cnf import count_type
+from localicl.engine.calls import OnlyRounded, count_interval
+from localicl.errors import InputError, LimitExceeded, brief
+from localicl.learners.posterior import Posterior
+from localicl.model.prior import Prior
+from localicl.numbers import DECIMALS, Rounded, rounded, to_decimal, to_text
+
+if TYPE_CHECKING:
+    from localicl.experiments.cubes import Cubes
+
+DEFAULT_CUBE_BITS = 6
+#: The significant digits of a decimal count and of a logarithm.
+DIGITS = 15
+#: The result line calls a decimal exact if it is off by at most this share.
+EXACT_LINE_ERROR = 1e-12
+#: The guarantee `exact` allows a float to be off by this share.
+EXACT_FLOAT_ERROR = 1e-9
 
 
 @command(
     "examples/features.cnf",
     *PROBLEM,
+    Option("--assume", "count with these literals true, such as '3 -7'", action="append", metavar="LITERALS"),
+    Option("--fractions", "give a weighted count as an exact fraction", action="store_true"),
     Option(
         "--cubes", "split the count on this many bits, and share out the pieces", type=int, metavar="BITS"
     ),
@@ -27,27 +44,102 @@ from localicl.numbers import log2, to_decimal, to_text
     *SOLVING,
 )
 def count(arguments: Namespace) -> None:
-    posterior = posterior_of(arguments)
-    problem, heading = posterior.problem, heading_of(posterior)
-    if arguments.cubes is None and arguments.scheduler is None:
-        value = posterior.weighted_count()
-    else:
-        from localicl.experiments.cubes import count_by_cubes
+    try:
+        posterior = _assuming(posterior_of(arguments), arguments.assume or [])
+        value, heading = _counted(arguments, posterior)
+        is_zero = not _decimal(value)
+        # Weights can vanish or cancel, and the status line speaks of the formula.
+        is_satisfiable = not is_zero or (posterior.problem.unit is not None and posterior.is_satisfiable())
+    except LimitExceeded:
+        emit(arguments, lambda: {"status": "UNKNOWN", "guarantee": None, "count": None}, lambda: "s UNKNOWN")
+        raise
+    problem = posterior.problem
+    facts = heading | {
+        "status": "SATISFIABLE" if is_satisfiable else "UNSATISFIABLE",
+        "type": count_type(problem.is_projected or problem.shown is not None, problem.unit is not None),
+        **_count_facts(value, heading),
+    }
+    emit(arguments, lambda: facts, lambda: "\n".join(_lines(value, facts)))
+
+
+def _assuming(posterior: Posterior, texts: list[str]) -> Posterior:
+    problem = posterior.problem
+    units = []
+    for word in " ".join(texts).replace(",", " ").split():
+        if not re.fullmatch(r"[+-]?[0-9]{1,9}", word) or not 1 <= abs(int(word)) <= problem.n:
+            raise InputError(f"--assume takes literals of the bits 1..{problem.n}, not {brief(word)}")
+        units.append([int(word)])
+    return posterior.of(problem.assuming(prior=Prior(clauses=units))) if units else posterior
+
+
+def _counted(arguments: Namespace, posterior: Posterior) -> tuple[Fraction | Rounded, dict[str, Any]]:
+    """The count, with what it promises and what gave it."""
+    is_weighted = posterior.problem.unit is not None
+
+    def ask(counter: Posterior | Cubes) -> Fraction | Rounded:
+        return (
+            counter.decimal_count() if is_weighted and not arguments.fractions else counter.weighted_count()
+        )
+
+    if arguments.cubes is not None or arguments.scheduler is not None:
+        from localicl.experiments.cubes import Cubes
         from localicl.runtime.executors import dask_executor
 
         with dask_executor(arguments.scheduler) as executor:
-            bits = 6 if arguments.cubes is None else arguments.cubes
-            value = count_by_cubes(problem, bits, posterior.backend, executor, seed=arguments.seed)
-    kind = "p" * (problem.shown is not None) + "w" * (problem.unit is not None) + "mc"
-    quality = "exact" if posterior.guarantee == "exact" else "approx"
+            cubes = Cubes(
+                posterior, DEFAULT_CUBE_BITS if arguments.cubes is None else arguments.cubes, executor
+            )
+            return ask(cubes), heading_of(posterior) | {"routes": cubes.routes}
+    try:
+        return ask(posterior), heading_of(posterior)
+    except OnlyRounded as error:
+        # Only a counter that was given the whole problem has rounded the count that we want.
+        if is_weighted or arguments.fractions or error.counter != posterior.backend or not error.count:
+            raise
+        return error.count, heading_of(posterior) | {"routes": [posterior.backend.name]}
+
+
+def _decimal(value: Fraction | Rounded) -> Decimal:
+    return value.value if isinstance(value, Rounded) else rounded(value)
+
+
+def _count_facts(value: Fraction | Rounded, heading: dict[str, Any]) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
+    error = 0.0
+    if isinstance(value, Rounded):
+        error = value.error + 5 * 10.0**-DIGITS
+        facts |= {"count": _short(value.value), "relative_error": error}
+    else:
+        facts["count"] = to_text(value)
+    if heading["guarantee"] == "pac" or error > EXACT_FLOAT_ERROR:
+        low, high = count_interval(_decimal(value), heading.get("epsilon", 0), error)
+        facts |= {"low": to_decimal(low), "high": to_decimal(high)}
+    if heading["guarantee"] == "exact" and error > EXACT_FLOAT_ERROR:
+        facts["guarantee"] = "bounds"
+    return facts
+
+
+def _short(number: Decimal) -> str:
+    """Rounded, with no trailing zeros."""
+    return re.sub(r"(?:(\.[0-9]*[1-9])|\.)0*(?=e|$)", r"\1", to_decimal(number, DIGITS)) if number else "0"
+
+
+def _lines(value: Fraction | Rounded, facts: dict[str, Any]) -> list[str]:
+    decimal = _decimal(value)
+    error = facts.get("relative_error", 0)
+    quality = "approx" if facts["guarantee"] == "pac" or error > EXACT_LINE_ERROR else "exact"
+    form = (
+        "double prec-sci" if isinstance(value, Rounded) else "arb frac" if "w" in facts["type"] else "arb int"
+    )
+    logarithm = float(DECIMALS.log10(decimal.copy_abs()))
     lines = [
-        f"s {'SATISFIABLE' if value else 'UNSATISFIABLE'}",
-        f"c s type {kind}",
-        f"c s log10-estimate {log2(value) * math.log10(2):.15g}",
-        f"c s {quality} arb {'frac' if 'w' in kind else 'int'} {to_text(value)}",
+        f"s {facts['status']}",
+        f"c s type {facts['type']}",
+        f"c s {'neglog10' if decimal < 0 else 'log10'}-estimate {logarithm:.{DIGITS}g}",
+        f"c s {quality} {form} {facts['count']}",
     ]
-    if posterior.guarantee == "pac":
-        slack = 1 + Fraction(str(heading["epsilon"]))
-        heading |= {"low": to_decimal(value / slack), "high": to_decimal(value * slack)}
-        lines.append(f"c s pac guarantees epsilon: {heading['epsilon']} delta: {heading['delta']}")
-    emit(arguments, lambda: heading | {"type": kind, "count": to_text(value)}, lambda: "\n".join(lines))
+    if facts["guarantee"] == "pac":
+        lines.append(f"c s pac guarantees epsilon: {facts['epsilon']} delta: {facts['delta']}")
+    if error > EXACT_LINE_ERROR:
+        lines.append(f"c o rounding may have changed the count by a share of up to {error:.2g}")
+    return lines

@@ -15,20 +15,22 @@ from localicl.cli.options import (
     recipe_of,
     single,
 )
-from localicl.cli.output import emit, table
+from localicl.cli.output import emit, records, table
 from localicl.cli.parser import Option, command
 from localicl.cli.reading import PROBLEM, QUERY, problem_of
 from localicl.engine import registry
-from localicl.engine.config import read_config
+from localicl.engine.config import read_config, resolve
 from localicl.errors import InputError
-from localicl.formats.export import to_dimacs, to_mps
+from localicl.formats.export import to_dimacs
 from localicl.formats.files import suffix, write_text
 from localicl.formats.load import FORMATS, save
+from localicl.learners.mps import to_mps
 
 
 @command("examples/perceptron.json --query '3 -7 12'", *PROBLEM, QUERY, LEARNER, OUT)
 def export(arguments: Namespace) -> None:
-    problem, learner = problem_of(arguments), single(arguments, "learner")
+    problem = problem_of(arguments)
+    learner = single(arguments, "learner")
     if learner not in (None, "bayes", "gibbs") or suffix(arguments.out) == ".mps":
         write_text(arguments.out, to_mps(problem, learner or "lp"))
     else:
@@ -37,7 +39,8 @@ def export(arguments: Namespace) -> None:
 
 @command("--class perceptron -n 20 -k 5 -m 30 -q 3", *RECIPE, SEED, OUT)
 def generate(arguments: Namespace) -> None:
-    problem, kind = recipe_of(arguments).draw()[0], FORMATS.get(suffix(arguments.out))
+    problem = recipe_of(arguments).draw()[0]
+    kind = FORMATS.get(suffix(arguments.out))
     if kind == "csv":
         raise InputError("generate writes JSON, or DIMACS to a file that ends in .cnf")
     if kind == "dimacs":
@@ -49,16 +52,21 @@ def generate(arguments: Namespace) -> None:
 @command(
     "--json",
     Option("--compile", "compile our kernels now, which otherwise happens at first use", action="store_true"),
+    Option("--check", "run this counter on tiny formulas with known counts", metavar="NAME"),
     CONFIG,
     JSON,
     OUT,
 )
-def backends(arguments: Namespace) -> None:
+def backends(arguments: Namespace) -> int:
     if arguments.compile:
         from localicl.warmup import warm_up
 
         warm_up()
-    statuses, defined, rows = registry.backends(), read_config(arguments.config).backends, []
+    if arguments.check is not None:
+        return _check(arguments)
+    statuses = registry.backends()
+    defined = read_config(arguments.config).backends
+    rows = []
     for status in statuses:
         can = asdict(status.capabilities) if status.capabilities else {"guarantee": None}
         abilities = " ".join(name for name in ("weights", "projection", "totals", "samples") if can.get(name))
@@ -69,3 +77,21 @@ def backends(arguments: Namespace) -> None:
         lambda: {"backends": list(map(asdict, statuses)), "configured": list(defined)},
         lambda: table(["backend", "state", "version", "guarantee", "can do", "about"], rows),
     )
+    return 0
+
+
+def _check(arguments: Namespace) -> int:
+    """The exit code is 1 if the counter got any case wrong."""
+    from localicl.testing.known import check_counter
+
+    backend = resolve(arguments.check, arguments.config)
+    findings = check_counter(backend)
+    faults = [finding.case for finding in findings if finding.is_fault]
+    summary = f"{backend.name} fails on: {'; '.join(faults)}" if faults else f"{backend.name} passes"
+    heading = {"backend": backend.name, "guarantee": backend.capabilities.guarantee, "passed": not faults}
+    emit(
+        arguments,
+        lambda: heading | {"cases": list(map(asdict, findings))},
+        lambda: f"{records(list(map(asdict, findings)))}\n{summary}",
+    )
+    return 1 if faults else 0

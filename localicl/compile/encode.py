@@ -23,6 +23,8 @@ CLAUSE_BYTES = 400
 
 #: A threshold or XOR that needs at most this many clauses on its own bits gets no auxiliary variable.
 DIRECT_CLAUSES = 512
+#: A longer XOR is cut into gates with this many inputs.
+XOR_GATE_INPUTS = 3
 #: Past this many cells a unary counter gives way to a binary adder, which propagates less.
 COUNTER_CELLS = 20_000
 
@@ -63,7 +65,8 @@ class Encoder:
 
     def binary_sum(self, literals: Sequence[int]) -> list[int]:
         """The binary digits, least first, of the number of true literals."""
-        digits, column = [], deque(literals)
+        digits = []
+        column = deque(literals)
         while column:
             carries: deque[int] = deque()
             while len(column) > 1:
@@ -89,15 +92,16 @@ class Encoder:
         if isinstance(function, Xor):
             if 1 << len(literals) > 2 * DIRECT_CLAUSES:
                 queue = deque(literals)
-                while len(queue) > 4:
-                    queue.append(self._xor_gate([queue.popleft() for _ in range(3)]))
+                while len(queue) > XOR_GATE_INPUTS + 1:
+                    queue.append(self._xor_gate([queue.popleft() for _ in range(XOR_GATE_INPUTS)]))
                 literals = list(queue)
             return _xor_clauses(literals, function.odd)
-        k, least = len(literals), function.at_least
+        k = len(literals)
+        least = function.at_least
         if not 1 <= least <= k:
             return [] if least < 1 else [[]]
         shorter = min(least - 1, k - least + 1)
-        if least == k or (shorter < 12 and comb(k, shorter) <= DIRECT_CLAUSES):
+        if least == k or (shorter < DIRECT_CLAUSES.bit_length() and comb(k, shorter) <= DIRECT_CLAUSES):
             return [list(clause) for clause in combinations(literals, k - least + 1)]
         if least * (k - least + 1) <= COUNTER_CELLS:
             return [[self._counter(literals, least)]]
@@ -107,7 +111,8 @@ class Encoder:
         """A variable equal to the threshold. Cell j of a row says that j literals so far are true."""
         row: dict[int, int] = {}
         for i, literal in enumerate(literals, 1):
-            above, row = row, {}
+            above = row
+            row = {}
             for j in range(max(1, least - len(literals) + i), min(i, least) + 1):
                 cell = row[j] = self.fresh()
                 already = [above[j]] if j in above else []
@@ -127,19 +132,20 @@ def _zero_cubes(table: str) -> list[tuple[tuple[int, int], ...]]:
     """An irredundant set of prime implicates (Minato-Morreale), as (literal index, sign) pairs."""
 
     def cover(must: int, may: int, width: int) -> tuple[list[tuple[tuple[int, int], ...]], int]:
+        """Cubes that cover the rows in the mask `must` and none outside `may`, and the rows they cover."""
         full = (1 << (1 << width)) - 1
         if not must or may == full:
             return ([()], full) if must else ([], 0)
-        half = 1 << width - 1
-        must1, must0 = must >> half, must & full >> half
-        may1, may0 = may >> half, may & full >> half
+        half = 1 << (width - 1)
+        must1, must0 = divmod(must, 1 << half)
+        may1, may0 = divmod(may, 1 << half)
         cubes0, done0 = cover(must0 & ~may1, may0, width - 1)
         cubes1, done1 = cover(must1 & ~may0, may1, width - 1)
-        cubes, done = cover(must0 & ~done0 | must1 & ~done1, may0 & may1, width - 1)
+        cubes, done = cover((must0 & ~done0) | (must1 & ~done1), may0 & may1, width - 1)
         cubes += [(*cube, (width - 1, 1)) for cube in cubes0] + [(*cube, (width - 1, -1)) for cube in cubes1]
-        return cubes, done | done0 | (done | done1) << half
+        return cubes, done | done0 | ((done | done1) << half)
 
-    zeros = int(table[::-1], 2) ^ (1 << len(table)) - 1
+    zeros = int(table[::-1], 2) ^ ((1 << len(table)) - 1)
     return cover(zeros, zeros, len(table).bit_length() - 1)[0]
 
 
@@ -157,6 +163,19 @@ def error_counter(formula: Formula) -> tuple[Cnf, list[int]]:
     encoder.require_all(formula.hard)
     digits = encoder.binary_sum([-output for output in encoder.define_all(formula.soft)])
     return _finish(encoder, formula, {}), digits
+
+
+def with_errors(cnf: Cnf, digits: list[int], errors: int) -> Cnf:
+    """An `error_counter`, held to exactly this many errors."""
+    units = [[digit if errors >> place & 1 else -digit] for place, digit in enumerate(digits)]
+    return cnf.widened(cnf.n, units)
+
+
+def extended(cnf: Cnf, functions: Functions) -> Cnf:
+    """The CNF with these functions required too."""
+    encoder = Encoder(cnf.n)
+    encoder.require_all(functions)
+    return cnf.widened(encoder.n, encoder.clauses)
 
 
 def _finish(encoder: Encoder, formula: Formula, penalties: dict[int, tuple[int, int]]) -> Cnf:

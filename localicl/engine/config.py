@@ -10,6 +10,7 @@ from localicl.engine.protocol import Backend, LpSolver
 from localicl.engine.registry import backend_class, create, entries
 from localicl.errors import BackendUnsuitable, InputError, UnknownBackend, brief, unknown
 from localicl.formats.files import Path
+from localicl.model.specs import parse_spec
 
 BackendLike = str | Backend | None
 
@@ -27,11 +28,7 @@ class Config:
 
     def create(self, spec: str) -> Backend:
         """From `NAME` or `NAME:key=value,...`, where the name may be one that the file defines."""
-        name, _, rest = (part.strip() for part in spec.partition(":"))
-        pairs = [item.partition("=") for item in rest.split(",") if item.strip()]
-        for key, equals, _ in pairs:
-            if not equals:
-                raise InputError(f"backend {brief(spec)}: write each option as key=value, not {brief(key)}")
+        name, given = parse_spec(spec, "backend")
         options = dict(self.backends.get(name, {}))
         if "command" in options and not self.named:
             raise InputError(
@@ -39,7 +36,7 @@ class Config:
                 f"you name; if you trust it, pass --config {self.path}"
             )
         use = str(options.pop("use", "command" if "command" in options else name))
-        options |= {key.strip(): value.strip() for key, _, value in pairs}
+        options |= given
         try:
             kind = backend_class(use.lower())
         except UnknownBackend:
@@ -103,9 +100,8 @@ def _chosen(backend: BackendLike, config: Path | None) -> tuple[Backend, Config]
     if not isinstance(backend, str | None):
         raise InputError(f"backend must be a name or a Backend object, not {brief(backend)}")
     settings = read_config(config)
-    return settings.create(
-        backend or os.environ.get("LOCALICL_BACKEND") or settings.backend or "auto"
-    ), settings
+    spec = backend or os.environ.get("LOCALICL_BACKEND") or settings.backend or "auto"
+    return settings.create(spec), settings
 
 
 def resolve(backend: BackendLike = None, config: Path | None = None) -> Backend:

@@ -3,82 +3,76 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.compile.cnf import Cnf
-from localicl.compile.encode import Encoder, error_counter, to_cnf
+from localicl.compile.encode import error_counter, extended, to_cnf, with_errors
 from localicl.compile.formula import Formula
+from localicl.engine.calls import Count, as_rounded, checked_count, count_file, quick_count, shares
+from localicl.engine.profiles import shared_penalty, weighed
 from localicl.engine.protocol import Counter
-from localicl.engine.session import Precision, Session, at_precision
+from localicl.engine.session import Precision, Session
 from localicl.engine.workload import Step, Workload
-from localicl.errors import BackendFailed, brief
+from localicl.errors import BackendFailed
 from localicl.model.functions import NO_FUNCTIONS, UNSET, Functions
-from localicl.numbers import product
+from localicl.numbers import DECIMALS, Rounded, log2
 from localicl.runtime.threads import spread
+
+__all__ = ["CALL_WORK", "CountingSession", "checked_count", "count_file", "weighed"]
 
 #: A call's floor, in loop steps, which makes any two calls worth two threads.
 CALL_WORK = 1e7
+#: Two counts that are each off by at most this share give a probability that is good to 1e-9.
+FLOAT_ERROR = 2e-10
 
 
-def checked_count(counter: Counter, cnf: Cnf, seed: int) -> int:
-    """A count, with the degenerate cases that break solvers kept away from them."""
-    if not all(cnf.clauses):
-        return 0
-    if not cnf.clauses:
-        return product(sum(cnf.weights.get(variable, (1, 1))) for variable in cnf.counted)
-    count = counter.run(cnf if counter.capabilities.weights else cnf.unweighted(), seed)
-    if type(count) is not int or count < 0:
-        raise BackendFailed(f"{counter.name} gave {brief(count)}, which is not a count")
-    return count
+class _Group(NamedTuple):
+    """Draws that agree on the bits so far, and so share their counts."""
 
-
-def extended(cnf: Cnf, functions: Functions) -> Cnf:
-    """The CNF with these functions required too."""
-    encoder = Encoder(cnf.n)
-    encoder.require_all(functions)
-    return replace(cnf, n=encoder.n, clauses=cnf.clauses + encoder.clauses)
-
-
-def with_errors(counter: tuple[Cnf, list[int]], errors: int) -> Cnf:
-    """The `error_counter` CNF, held to exactly this many errors."""
-    cnf, digits = counter
-    units = [[digit if errors >> place & 1 else -digit] for place, digit in enumerate(digits)]
-    return replace(cnf, clauses=cnf.clauses + units)
-
-
-def weighed(formula: Formula, profile: list[int]) -> int:
-    """The total, from the number of descriptions with each number of errors."""
-    (bad, good), total, power = formula.penalty, 0, 1
-    for count in reversed(profile):
-        total, power = total * bad + count * power, power * good
-    return total
+    rows: Array
+    literals: list[int]
+    total: Count
 
 
 class CountingSession(Session):
+    """Floats come from the counter's rounded counts, wherever those are fine enough."""
+
     backend: Counter
+    _exact_total: int | None = None
+    #: The largest error of a rounded count that an answer has used.
+    _error = 0.0
 
     @cached_property
     def cnf(self) -> Cnf:
         return to_cnf(self.formula)
 
-    @property
+    @cached_property
     def _by_profiles(self) -> bool:
-        return bool(len(self.formula.soft)) and not self.backend.capabilities.weights
+        """Under one noise rate, a counter without weights counts each number of errors apart."""
+        has_one_rate = bool(len(self.formula.soft)) and shared_penalty(self.formula) is not None
+        return has_one_rate and not self.backend.capabilities.weights
+
+    @property
+    def rounding(self) -> float:
+        return super().rounding + 2 * self._error
 
     def plan(self, workload: Workload) -> list[Step]:
-        calls = (1 + len(workload.queries or ())) * (len(self.formula.soft) + 2 if self._by_profiles else 1)
+        calls = 1 + len(workload.queries or ())
+        if self._by_profiles:
+            calls *= len(self.formula.soft) + 2
         return [self.step(note=f"up to {calls} counts of {len(self.cnf.clauses)} clauses")]
 
-    def _count(self, cnf: Cnf) -> int:
-        return checked_count(self.backend, cnf, self.seed)
-
     def _profile(self, formula: Formula) -> list[int]:
-        counter = error_counter(formula)
-        errors = range(len(formula.soft) + 1)
-        return spread("error profile", lambda j: self._count(with_errors(counter, j)), errors, CALL_WORK)
+        cnf, digits = error_counter(formula)
+
+        def entry(errors: int) -> int:
+            return checked_count(self.backend, with_errors(cnf, digits, errors), self.seed)
+
+        return spread("error profile", entry, range(len(formula.soft) + 1), CALL_WORK)
 
     @cached_property
     def _own_profile(self) -> list[int]:
@@ -87,64 +81,128 @@ class CountingSession(Session):
     def profile(self) -> list[int]:
         return list(self._own_profile)
 
-    @cached_property
-    def _total(self) -> int:
-        return weighed(self.formula, self._own_profile) if self._by_profiles else self._count(self.cnf)
-
     def total(self) -> int:
-        return self._total
+        if self._exact_total is None and self._by_profiles:
+            self._exact_total = weighed(self.formula, self._own_profile)
+        if self._exact_total is None:
+            self._exact_total = checked_count(self.backend, self.cnf, self.seed)
+        return self._exact_total
 
-    def known_total(self, total: int) -> None:
-        """Spares a count that the caller has made already."""
-        self._total = total
+    @cached_property
+    def _quick_total(self) -> Count:
+        if self._by_profiles or self._exact_total is not None:
+            return self.total()
+        count = quick_count(self.backend, self.cnf, self.seed)
+        if isinstance(count, int):
+            self._exact_total = count
+        return count
 
-    def _mass(self, query: Functions, given: Functions = NO_FUNCTIONS) -> int:
+    def _float_total(self) -> Count:
+        return self._quick_total if self._is_fine(self._quick_total) else self.total()
+
+    def _is_fine(self, count: Count) -> bool:
+        """Whether a float may rest on this count. If so, `rounding` covers it from now on."""
+        error = 0.0 if isinstance(count, int) else count.error
+        if error <= FLOAT_ERROR:
+            self._error = max(self._error, error)
+        return error <= FLOAT_ERROR
+
+    def rounded_total(self) -> Rounded:
+        return as_rounded(self._quick_total)
+
+    def log_total(self) -> float:
+        total = self._float_total()
+        if isinstance(total, int):
+            return log2(total)
+        return float(DECIMALS.divide(DECIMALS.ln(total.value), DECIMALS.ln(2)))
+
+    def is_zero(self) -> bool:
+        if self._exact_total is not None:
+            return not self._exact_total
+        return bool(len(self.formula.hard)) and not self.rounded_total().value
+
+    def _mass(self, query: Functions, given: Functions, is_exact: bool) -> Count:
         """The total over the w on which the query, and all that is given, are 1."""
-        if not self._by_profiles:
-            return self._count(extended(self.cnf, Functions.join([query, given])))
+        if self._by_profiles:
+            return weighed(self.formula, self._profile_of_ones(query, given))
+        cnf = extended(self.cnf, Functions.join([query, given]))
+        if not is_exact and self._is_fine(count := quick_count(self.backend, cnf, self.seed)):
+            return count
+        return checked_count(self.backend, cnf, self.seed)
+
+    def _profile_of_ones(self, query: Functions, given: Functions) -> list[int]:
         if len(given):
-            return weighed(
-                self.formula, self._profile(self.formula.requiring(Functions.join([query, given])))
-            )
-        # Entry j is a_j + b_j in the profile of S, and a_j + b_(j-1) in that of S with (x, 1).
-        longer = self._profile(
-            replace(self.formula, soft=Functions.join([self.formula.soft, query])).penalised((1, 1))
-        )
-        ones, zeros = [], 0
+            return self._profile(self.formula.requiring(Functions.join([query, given])))
+        # With a_j and b_j the descriptions that make j errors and give 1 and 0, entry j is a_j + b_j in
+        # the profile of S, and a_j + b_(j-1) in that of S with (x, 1).
+        soft = Functions.join([self.formula.soft, query])
+        longer = self._profile(replace(self.formula, soft=soft).penalised((1, 1)))
+        ones: list[int] = []
+        zeros = 0
         for both, shifted in zip(self._own_profile, longer):
             ones.append(shifted - zeros)
             zeros = both - ones[-1]
-        return weighed(self.formula, ones)
+        return ones
 
-    def _split(self, whole: int, part: int) -> tuple[int, int]:
-        if not 0 <= part <= whole:
+    def _split(self, whole: Count, query: Functions, given: Functions, is_exact: bool) -> tuple[Count, Count]:
+        """The parts of `whole`, the total of what is given, on which the query is 0 and 1."""
+        ones = self._mass(query, given, is_exact)
+        zeros = _difference(whole, ones)
+        if zeros is None:
             raise BackendFailed(f"{self.backend.name} counted more models after a constraint was added")
-        return whole - part, part
+        if not self._is_fine(zeros):
+            zeros = self._mass(query.agreeing(0), given, is_exact)
+        return zeros, ones
 
     def odds(self, queries: Functions, precision: Precision) -> Array:
-        total, constants = self.total(), queries.constants.tolist()
+        is_exact = precision is not Precision.FLOAT
+        total = self.total() if is_exact else self._float_total()
+        constants = queries.constants.tolist()
 
-        def one(i: int) -> tuple[int, int]:
-            mass = self._mass(queries.take([i])) if constants[i] == UNSET else total * constants[i]
-            return self._split(total, mass)
+        def sides(i: int) -> tuple[Count, Count]:
+            if constants[i] == UNSET:
+                return self._split(total, queries.take([i]), NO_FUNCTIONS, is_exact)
+            return (0, total) if constants[i] else (total, 0)
 
-        pairs = spread("queries", one, range(len(queries)), CALL_WORK)
-        return at_precision(np.array(pairs, object).reshape(-1, 2), precision)
+        pairs = spread("queries", sides, range(len(queries)), CALL_WORK)
+        rows = pairs if is_exact else [shares(*pair) for pair in pairs]
+        return np.array(rows, precision.dtype).reshape(-1, 2)
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
-        """Fixes one bit after another. Draws that agree so far share their counts."""
+        """Fixes one bit after another."""
         draws = np.zeros((count, self.formula.n), np.uint8)
         shown = self.formula.shown
-        groups: list[tuple[Array, list[int], int]] = [(np.arange(count), [], self.total())]
+        groups = [_Group(np.arange(count), [], self._float_total())]
         for bit in range(self.formula.n) if shown is None else shown.nonzero()[0].tolist():
-            unit = Functions.units(np.array([bit + 1]))
-            tasks = [(unit, Functions.units(np.array(fixed, int))) for _, fixed, _ in groups]
-            masses = spread("sampling", lambda task: self._mass(*task), tasks, CALL_WORK)
-            groups, before = [], groups
-            for (rows, fixed, total), mass in zip(before, masses):
-                ones = rng.random(len(rows)) < mass / total
-                draws[rows, bit] = ones
-                for side, literal, part in zip((~ones, ones), (-bit - 1, bit + 1), self._split(total, mass)):
-                    if side.any():
-                        groups.append((rows[side], [*fixed, literal], part))
+            groups = self._refined(groups, bit + 1, rng)
+            for group in groups:
+                draws[group.rows, bit] = group.literals[-1] > 0
         return draws
+
+    def _refined(self, groups: list[_Group], variable: int, rng: np.random.Generator) -> list[_Group]:
+        """Draws one more variable in each row, and splits the groups by it."""
+        unit = Functions.units(np.array([variable]))
+
+        def sides(group: _Group) -> tuple[Count, Count]:
+            return self._split(group.total, unit, Functions.units(np.array(group.literals, int)), False)
+
+        refined = []
+        for group, (zeros, ones) in zip(groups, spread("sampling", sides, groups, CALL_WORK)):
+            is_one = rng.random(len(group.rows)) < shares(zeros, ones)[1]
+            refined.append(_Group(group.rows[~is_one], [*group.literals, -variable], zeros))
+            refined.append(_Group(group.rows[is_one], [*group.literals, variable], ones))
+        return [group for group in refined if len(group.rows)]
+
+
+def _difference(whole: Count, part: Count) -> Count | None:
+    """None if the part is surely the greater. Where the two are close, little of a rounded one is left."""
+    if isinstance(whole, int) and isinstance(part, int):
+        return whole - part if part <= whole else None
+    whole, part = as_rounded(whole), as_rounded(part)
+    rest = DECIMALS.subtract(whole.value, part.value)
+    share = float(DECIMALS.divide(rest, whole.value))
+    if share < -(whole.error + part.error + FLOAT_ERROR):
+        return None
+    # The last term stands for the rounding of `DECIMALS` itself.
+    error = whole.error + part.error + 10.0 ** (10 - DECIMALS.prec)
+    return Rounded(rest, error / share if share > 0 else np.inf)

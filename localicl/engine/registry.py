@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast
 
-from localicl.engine.protocol import Backend, Capabilities
+from localicl.engine.backend import Backend, Capabilities, installed_version
 from localicl.errors import (
     BackendBroken,
     BackendError,
@@ -25,7 +25,11 @@ from localicl.runtime.worker import isolated
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
+version = installed_version
+
 GROUP = "localicl.backends"
+#: The solvers that come with one of our extras, by distribution.
+EXTRAS = {"pyganak": "ganak", "d4solver": "d4"}
 #: Where the default is registered. Importing `importlib.metadata` to learn that would slow every start.
 _DEFAULT = "localicl_backends.auto:Auto"
 
@@ -70,6 +74,13 @@ def missing(kind: type[Backend]) -> list[str]:
     return [package for module, package in kind.requires.items() if not find_spec(module)]
 
 
+def install_advice(packages: list[str]) -> str:
+    direct = f"pip install {' '.join(packages)}"
+    if not all(package in EXTRAS for package in packages):
+        return direct
+    return f"pip install 'localicl[{','.join(EXTRAS[package] for package in packages)}]' (or {direct})"
+
+
 def create(name: str, options: Mapping[str, Any] | None = None) -> Backend:
     """A backend, with options given as text or as values."""
     kind = backend_class(name)
@@ -84,7 +95,7 @@ def create(name: str, options: Mapping[str, Any] | None = None) -> Backend:
     except (TypeError, ValueError) as error:
         raise InputError(f"{name}: {error}") from None
     if absent := missing(kind):
-        raise BackendNotInstalled(f"{name} is not installed; run: pip install {' '.join(absent)}")
+        raise BackendNotInstalled(f"{name} is not installed; run: {install_advice(absent)}")
     return backend
 
 
@@ -100,15 +111,6 @@ def _converted(value: Any, default: Any, what: str) -> Any:
     raise InputError(
         f"{what} must be of type {'list' if kind is tuple else kind.__name__}, not {brief(value)}"
     )
-
-
-def version(kind: type[Backend]) -> str:
-    """The version of its solver, or ours if it has none."""
-    from importlib import metadata
-
-    with suppress(metadata.PackageNotFoundError):
-        return metadata.version(next(iter(kind.requires.values()), "localicl"))
-    return "unknown"
 
 
 @dataclass(frozen=True)
@@ -132,16 +134,13 @@ def _status(name: str) -> Status:
         kind = backend_class(name)
         options = {field.name: field.default for field in fields(kind) if field.default is not MISSING}
         if absent := missing(kind):
-            return Status(
-                name, "not installed", f"pip install {' '.join(absent)}", "", kind.capabilities, options
-            )
+            return Status(name, "not installed", install_advice(absent), "", kind.capabilities, options)
         if kind.requires:
             isolated(name, _load, list(kind.requires))
     except BackendError as error:
         return Status(name, "broken", str(error))
-    return Status(
-        name, "ready", (kind.__doc__ or "").partition("\n")[0], version(kind), kind.capabilities, options
-    )
+    summary = (kind.__doc__ or "").partition("\n")[0]
+    return Status(name, "ready", summary, installed_version(kind), kind.capabilities, options)
 
 
 def _load(modules: list[str]) -> None:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from localicl.arrays import owners
-from localicl.compile.cnf import Cnf
+from localicl.compile.cnf import Cnf, by_literal
 from localicl.compile.encode import to_cnf
 from localicl.compile.formula import posterior_formula
 from localicl.errors import InputError, unknown
@@ -36,19 +36,17 @@ def to_dimacs(problem: Problem, query: Any = None) -> str:
     Weights are probabilities, so the count is proportional to the evidence.
     """
     cnf = compiled(problem, query)
-    weights = {
-        sign * variable: _weight(Fraction(weight, sum(pair)))
-        for variable, pair in cnf.weights.items()
-        for sign, weight in zip((-1, 1), pair)
-    }
+    shares = {pair: (_share(pair[0], pair), _share(pair[1], pair)) for pair in set(cnf.weights.values())}
+    weights = by_literal({variable: shares[pair] for variable, pair in cnf.weights.items()})
     names = "".join(f"c {bit} {printable(name)}\n" for bit, name in problem.names.items())
     return cnf.dimacs(weights=weights) + names
 
 
-def _weight(weight: Fraction) -> str:
+def _share(weight: int, pair: tuple[int, int]) -> str:
     """A decimal where one is exact, since every counter reads those."""
-    decimal = to_decimal(weight, 40)
-    return decimal if Fraction(decimal) == weight else to_text(weight)
+    share = Fraction(weight, sum(pair))
+    decimal = to_decimal(share, 40)
+    return decimal if Fraction(decimal) == share else to_text(share)
 
 
 def to_pysat(problem: Problem, query: Any = None) -> Any:

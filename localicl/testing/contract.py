@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
 
 from localicl.engine.config import BackendLike, resolve
 from localicl.engine.protocol import Backend, LpSolver
-from localicl.errors import BackendUnsuitable, Inconsistent, LimitExceeded
+from localicl.errors import LimitExceeded, OutOfReach
 from localicl.formats.dimacs import parse_dimacs
 from localicl.learners.improper import FourierL1, HalfspaceLP
-from localicl.learners.posterior import Posterior, Probabilities
+from localicl.learners.posterior import Posterior
 from localicl.model.families import BinarizedPerceptron
 from localicl.model.generate import generate
 from localicl.model.problem import Problem
-from localicl.numbers import log2
 from localicl.testing.oracle import Oracle
 from localicl.testing.problems import random_problem
+from localicl.testing.questions import Report, check_best, check_problem, check_total, expect
+
+__all__ = ["CHECKS", "Report", "check_backend", "check_problem"]
 
 KNOWN_COUNTS: dict[str, int | Fraction] = {
     "p cnf 0 0": 1,
@@ -36,144 +38,136 @@ KNOWN_COUNTS: dict[str, int | Fraction] = {
     "p cnf 70 1\n1 2 0": 3 << 68,
     "p cnf 15000 1\n1 2 0": 3 << 14998,
 }
+#: A hashing counter is not asked to count over more bits than this.
+HASHED_BITS = 100
+RANDOM_PROBLEMS = 10
+#: Each family has two planted problems with no noise, and one with this.
+PLANTED_NOISE = {
+    "parity": "1/5",
+    "perceptron": "1/10",
+    "disjunction": "1/4",
+    "table": ["1/5", 0, "1/5"],
+}
+#: Of the planted problems, a backend must answer this share: as many as one family has with no noise.
+LEAST_SHARE = Fraction(1, 6)
+DRAWS = 4000
+#: With at most 15 degrees of freedom, chance exceeds this chi-squared once in a million runs.
+CHI_SQUARED_LIMIT = 57
 
 
-@contextmanager
-def _may_refuse(backend: Backend, is_needed: bool = True) -> Iterator[None]:
-    """Only a backend that does not claim the ability may call a problem unsuitable."""
-    try:
-        yield
-    except BackendUnsuitable:
-        if backend.capabilities.general and is_needed:
-            raise
-
-
-def _expect(holds: object, what: str, got: object = None, wanted: object = None) -> None:
-    if not holds:
-        raise AssertionError(f"{what} is wrong" + f": {got}, not {wanted}" * (got is not None))
-
-
-def _check_total(backend: Backend, what: str, got: Fraction | int, wanted: Fraction | int) -> None:
-    slack = Fraction(1 + getattr(backend, "epsilon", 0))
-    _expect(wanted / slack <= got <= wanted * slack, what, log2(got), f"{log2(wanted)} (as logarithms)")
-
-
-def _check_chances(answer: Probabilities, wanted: list[Fraction]) -> None:
-    p = np.array(wanted, float)
-    if answer.guarantee == "exact":
-        both = np.append(answer.p, answer.complement), np.append(p, [float(1 - x) for x in wanted])
-        _expect(np.allclose(*both, rtol=1e-9, atol=1e-100), "p", answer.p, p)
-    else:
-        room = 1e-12 if answer.standard_error is None else 3 * answer.standard_error + 0.005
-        _expect(((answer.low - room <= p) & (p <= answer.high + room)).all(), "an interval", answer.p, p)
-
-
-def check_problem(backend: Backend, problem: Problem, oracle: Oracle | None = None) -> None:
-    """Every question that the backend claims to answer, against brute force."""
-    can, oracle, posterior = backend.capabilities, oracle or Oracle(problem), Posterior(problem, backend)
-    if can.totals:
-        with _may_refuse(backend):
-            _check_total(backend, "the count", posterior.count(), oracle.profile[0])
-            if oracle.evidence is not None:
-                _check_total(backend, "the evidence", posterior.evidence(), oracle.evidence)
-            if oracle.evidence and can.guarantee == "exact":
-                _expect(
-                    math.isclose(posterior.log_evidence(), log2(oracle.evidence), abs_tol=1e-9),
-                    "log_evidence",
-                )
-            for got, wanted in zip(posterior.error_profile(), oracle.profile, strict=True):
-                _check_total(backend, "the profile", got, wanted)
-    with _may_refuse(backend):
-        try:
-            answer = posterior.predict()
-        except Inconsistent:
-            _expect(not oracle.total, "calling the context inconsistent")
-            return
-        _expect(oracle.total, "answering without a posterior")
-        predictives, marginals = oracle.predictives, oracle.marginals
-        _check_chances(answer, predictives)
-        _check_chances(posterior.marginals(), marginals)
-        if can.guarantee == "exact":
-            _expect(
-                answer.labels.tolist() == [2 * p >= 1 for p in predictives],
-                "a label",
-                answer.labels,
-                predictives,
-            )
-            _expect(posterior.fractions() == predictives, "a fraction")
-            _expect(posterior.marginals(fractions=True).fractions == marginals, "an exact marginal")
-        if can.samples:
-            _expect(all(tuple(w) in oracle.weights for w in posterior.sample(2).tolist()), "a draw")
-
-
-def known_counts(backend: Backend) -> None:
+def known_counts(backend: Backend) -> Report:
     """The inputs on which solvers are known to go wrong, and counts past every machine number."""
-    for text, wanted in KNOWN_COUNTS.items() if backend.capabilities.totals else ():
+    can = backend.capabilities
+    report = Report()
+    for text, wanted in KNOWN_COUNTS.items() if can.totals else ():
         problem = parse_dimacs(text)
-        is_feasible = backend.capabilities.guarantee == "exact" or problem.n < 100
-        if is_feasible and (problem.unit is None or backend.capabilities.weights):
-            with _may_refuse(backend, problem.shown is None):
-                _check_total(
-                    backend, f"the count of {text!r}", Posterior(problem, backend).weighted_count(), wanted
-                )
+        is_too_wide = can.guarantee == "pac" and problem.n > HASHED_BITS
+        if is_too_wide or (problem.unit is not None and not can.weights):
+            continue
+        case = f"the count of {text!r}"
+        is_optional = can.guarantee == "bounds" or (problem.is_projected and not can.projection)
+        with report.asking(backend, case, is_optional):
+            check_total(backend, case, Posterior(problem, backend).weighted_count(), wanted)
+    return report
 
 
-def small_problems(backend: Backend) -> None:
-    for seed in range(0 if isinstance(backend, LpSolver) else 16):
-        check_problem(backend, random_problem(seed, bits=5, examples=3, extreme=False))
+def _planted() -> dict[str, Problem]:
+    problems = {}
+    for family, noise in PLANTED_NOISE.items():
+        for seed in range(3):
+            problem = generate(family, 4, 3, 3, queries=1, seed=seed)
+            problems[f"{family} {seed}"] = problem if seed else problem.assuming(noise=noise)
+    return problems
 
 
-def draws_follow_the_posterior(backend: Backend) -> None:
-    for problem in (generate("parity", 5, 2, 2), generate("perceptron", 4, 3, 2, noise=0.2, prior=0.4)):
-        if backend.capabilities.samples:
-            with _may_refuse(backend):
-                oracle, draws = Oracle(problem), Posterior(problem, backend).sample(4000)
-                expected = np.array(
-                    [float(4000 * weight / oracle.total) for weight in oracle.weights.values()]
-                )
-                seen = np.array([(draws == w).all(axis=1).sum() for w in oracle.weights])
-                # With at most 15 degrees of freedom, chance exceeds this once in a million runs.
-                _expect(
-                    seen.sum() == 4000 and ((seen - expected) ** 2 / expected).sum() < 57, "the draws' law"
-                )
-
-
-def stops_at_the_time_limit(backend: Backend) -> None:
-    """A hard problem ends in an error, never in a number, and the next call works."""
-    if backend.capabilities.totals:
-        with _may_refuse(backend), suppress(LimitExceeded):
-            Posterior(generate("perceptron", 400, 9, 300), backend, timeout=0.3).count()
-            _expect(False, "a count of a problem that nobody can count")
-        check_problem(backend, generate("parity", 3, 2, 1, queries=1))
-
-
-def linear_programs(backend: Backend) -> None:
+def small_problems(backend: Backend) -> Report:
+    """Against brute force. Each question that the backend claims must be answered on enough problems."""
+    report = Report()
     if isinstance(backend, LpSolver):
-        clean = generate("perceptron", 8, 4, 40)
-        fitted = HalfspaceLP(clean.family, backend).fit_problem(clean)
-        _expect(
-            fitted.feasible_ and (fitted.predict(clean.examples) == clean.labels).all(), "a feasible point"
-        )
-        torn = Problem.of(BinarizedPerceptron(1), [[1]] * 3, [1, 1, 0])
-        _expect(
-            not HalfspaceLP(torn.family, backend).fit_problem(torn, warn=False).feasible_, "infeasibility"
-        )
-        _expect(
-            math.isclose(FourierL1(torn.family, backend).fit_problem(torn).objective_, 1, abs_tol=1e-5),
-            "an optimum",
-        )
+        return report
+    for seed in range(RANDOM_PROBLEMS):
+        problem = random_problem(seed, bits=5, examples=3, extreme=False)
+        report.add(check_problem(backend, problem), f"random problem {seed}")
+    planted = {name: check_problem(backend, problem) for name, problem in _planted().items()}
+    for name, own in planted.items():
+        report.add(own, name)
+    can = backend.capabilities
+    claims = {"predictions": True, "the evidence": can.totals, "draws": can.samples}
+    for question, is_claimed in claims.items():
+        answered = sum(question in own.answered for own in planted.values())
+        if is_claimed and answered < LEAST_SHARE * len(planted):
+            raise AssertionError(
+                f"{backend.name} gave {question} for {answered} of the {len(planted)} planted problems, "
+                f"and the contract asks for {LEAST_SHARE} of them\n{report}"
+            )
+    return report
 
 
-CHECKS: list[Callable[[Backend], None]] = [
+def draws_follow_the_posterior(backend: Backend) -> Report:
+    report = Report()
+    problems = {
+        "parity": generate("parity", 5, 2, 2),
+        "a noisy perceptron": generate("perceptron", 4, 3, 2, noise=0.2, prior=0.4),
+    }
+    for name, problem in problems.items() if backend.capabilities.samples else ():
+        with report.asking(backend, f"the law of draws for {name}"):
+            oracle = Oracle(problem)
+            draws = Posterior(problem, backend).sample(DRAWS)
+            expected = np.array([float(DRAWS * weight / oracle.total) for weight in oracle.weights.values()])
+            seen = np.array([(draws == w).all(axis=1).sum() for w in oracle.weights])
+            chi_squared = ((seen - expected) ** 2 / expected).sum()
+            expect(seen.sum() == DRAWS and chi_squared < CHI_SQUARED_LIMIT, "the draws' law")
+    return report
+
+
+def finds_the_most_probable(backend: Backend) -> Report:
+    """No backend has to offer this, but one that does must be right."""
+    report = Report()
+    is_certain = backend.capabilities.guarantee in ("exact", "bounds") and not isinstance(backend, LpSolver)
+    for name, problem in _planted().items() if is_certain else ():
+        with report.asking(backend, f"the most probable ({name})", is_optional=True), suppress(OutOfReach):
+            check_best(Posterior(problem, backend), Oracle(problem))
+    return report
+
+
+def stops_at_the_time_limit(backend: Backend) -> Report:
+    """A hard problem ends in an error, never in a number, and the next call works."""
+    report = Report()
+    if backend.capabilities.totals:
+        with report.asking(backend, "a hard count"), suppress(LimitExceeded):
+            Posterior(generate("perceptron", 400, 9, 300), backend, timeout=0.3).count()
+            expect(False, "a count of a problem that nobody can count")
+        report.add(check_problem(backend, generate("parity", 3, 2, 1, queries=1)), "after a time-out")
+    return report
+
+
+def linear_programs(backend: Backend) -> Report:
+    if not isinstance(backend, LpSolver):
+        return Report()
+    clean = generate("perceptron", 8, 4, 40)
+    fitted = HalfspaceLP(clean.family, backend).fit_problem(clean)
+    expect(fitted.feasible_ and (fitted.predict(clean.examples) == clean.labels).all(), "a feasible point")
+    torn = Problem.of(BinarizedPerceptron(1), [[1]] * 3, [1, 1, 0])
+    expect(not HalfspaceLP(torn.family, backend).fit_problem(torn, warn=False).feasible_, "infeasibility")
+    objective = FourierL1(torn.family, backend).fit_problem(torn).objective_
+    expect(math.isclose(objective, 1, abs_tol=1e-5), "an optimum")
+    return Report(["a feasible point", "infeasibility", "an optimum"])
+
+
+CHECKS: list[Callable[[Backend], Report]] = [
     known_counts,
     small_problems,
     draws_follow_the_posterior,
+    finds_the_most_probable,
     stops_at_the_time_limit,
     linear_programs,
 ]
 
 
-def check_backend(backend: BackendLike) -> None:
-    """Raises AssertionError at the first breach of the contract."""
+def check_backend(backend: BackendLike) -> Report:
+    """Raises AssertionError at the first breach. The result lists the cases answered and declined."""
+    chosen = resolve(backend)
+    report = Report()
     for check in CHECKS:
-        check(resolve(backend))
+        report.add(check(chosen))
+    return report

@@ -50,7 +50,6 @@ def _solver(cnf: Cnf) -> Iterator[Any]:
     if cnf.shown is None:
         yield py_d4.Solver(cnf.clauses, cnf.n, options)
         return
-    # It reads a projection only from a file, and takes an empty one for none: show a forced variable too.
-    forced = cnf.n + 1
-    with named_scratch(Cnf(forced, [*cnf.clauses, [forced]], shown=[*cnf.shown, forced]).dimacs()) as path:
+    # It reads a projection only from a file.
+    with named_scratch(cnf.showing_something().dimacs()) as path:
         yield py_d4.Solver(path, options)

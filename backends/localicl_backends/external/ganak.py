@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from localicl.compile.cnf import Cnf
+from localicl.compile.cnf import Cnf, by_literal
 from localicl.engine.protocol import Capabilities, Counter
+from localicl.runtime.stopwatch import solver_running
+from localicl.runtime.worker import isolated
+
+if TYPE_CHECKING:
+    from localicl.numbers import Rounded
+    from localicl_backends.external.scaling import FloatWeights
+
+#: Weighted counts are far more often tiny than huge, so the first try scales them up by this many bits.
+BOOST_BITS = 500
 
 
 @dataclass(frozen=True)
@@ -19,11 +30,41 @@ class Ganak(Counter):
     def count(self, cnf: Cnf, seed: int) -> int:
         import pyganak
 
-        # Its weighted counter returns a double, which rounds, overflows and underflows in silence.
-        cnf = cnf.unweighted()
-        counter = pyganak.Counter(seed=seed % (1 << 31))
-        counter.new_vars(cnf.n)  # This adds to the variables seen so far, so it must come first.
-        counter.add_clauses(cnf.clauses)
-        if len(cnf.counted) < cnf.n:
-            counter.set_sampling_set(cnf.counted)
-        return int(counter.count())
+        return int(_loaded(pyganak.Counter, cnf.unweighted(), seed).count())
+
+    def float_count(self, cnf: Cnf, weights: FloatWeights, seed: int) -> float:
+        """It takes and gives doubles, and works with 128 bits and a wide exponent in between."""
+        import pyganak
+
+        counter = _loaded(pyganak.WeightedCounter, cnf, seed)
+        for literal, weight in by_literal(weights).items():
+            counter.set_lit_weight(literal, weight)
+        return float(counter.count())
+
+    def run_rounded(self, cnf: Cnf, seed: int) -> int | Rounded:
+        if not cnf.weights:
+            return self.run(cnf, seed)
+        from decimal import Decimal
+
+        from localicl.numbers import Rounded
+        from localicl_backends.external.scaling import rescaled_count
+
+        # Dividing by a power of two rounds only those weights that are longer than a double.
+        roundings = 1 + sum(max(pair).bit_length() > sys.float_info.mant_dig for pair in cnf.weights.values())
+
+        def count(scaled: Cnf, weights: FloatWeights) -> Rounded:
+            with solver_running():
+                value = isolated(self.name, self.float_count, scaled, weights, seed)
+            return Rounded(Decimal(value), roundings * sys.float_info.epsilon / 2)
+
+        result = rescaled_count(cnf, count, lambda pair: 1 << max(pair).bit_length(), BOOST_BITS)
+        return self.run(cnf, seed) if result is None else result
+
+
+def _loaded(kind: Any, cnf: Cnf, seed: int) -> Any:
+    counter = kind(seed=seed % (1 << 31))
+    counter.new_vars(cnf.n)  # This adds to the variables seen so far, so it must come first.
+    counter.add_clauses(cnf.clauses)
+    if len(cnf.counted) < cnf.n:
+        counter.set_sampling_set(cnf.counted)
+    return counter

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -47,11 +49,26 @@ class Highs(LpSolver):
                 return None
         raise BackendFailed(f"it ended with the status {solver.modelStatusToString(status)}")
 
+    def mps(self, program: LinearProgram) -> str:
+        import highspy
+
+        solver = _loaded(program, {"output_flag": False})
+        for column in range(len(program.cost)):
+            solver.passColName(column, f"V{column + 1}")
+        for row in range(len(program.row_low)):
+            solver.passRowName(row, f"R{row + 1}")
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "localicl.mps")  # It takes the format from the name.
+            if solver.writeModel(str(path)) == highspy.HighsStatus.kError:
+                raise BackendFailed("it could not write the program")
+            return path.read_text()
+
 
 def _loaded(p: LinearProgram, options: dict[str, Any]) -> Any:
     import highspy
 
-    solver, width = highspy.Highs(), len(p.cost)
+    solver = highspy.Highs()
+    width = len(p.cost)
     matrix = (len(p.entries), p.starts[:-1].astype(np.int32), p.columns.astype(np.int32), p.entries)
     statuses = [solver.setOptionValue(key, value) for key, value in options.items()] + [
         solver.addVars(width, np.full(width, -p.box), np.full(width, p.box)),

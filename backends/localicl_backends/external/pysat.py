@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from localicl.compile.cnf import Cnf
-from localicl.engine.protocol import Capabilities, Engine
+from localicl.engine.protocol import Capabilities, Engine, SatSolver
 from localicl.errors import BackendUnsuitable, InputError, unknown
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ NOT_INCREMENTAL = ("kissat",)
 
 
 @dataclass(frozen=True)
-class PySat(Engine):
+class PySat(Engine, SatSolver):
     """Lists a version space of up to `limit` descriptions with a SAT solver."""
 
     name = "pysat"
@@ -32,18 +32,23 @@ class PySat(Engine):
 
         return Listing(self, formula, seed)
 
-    def _solver(self, cnf: Cnf) -> Any:
-        from pysat.solvers import Solver, SolverNames
+    def _alias(self) -> str:
+        """PySAT's own name for the solver."""
+        from pysat.solvers import SolverNames
 
         names = {name: aliases for name, aliases in vars(SolverNames).items() if isinstance(aliases, tuple)}
         chosen = [name for name, aliases in names.items() if self.solver.lower() in (name, *aliases)]
         if not chosen:
-            raise InputError(
-                unknown("PySAT solver", self.solver, (n for n in names if not n.startswith(NOT_INCREMENTAL)))
-            )
+            valid = (name for name in names if not name.startswith(NOT_INCREMENTAL))
+            raise InputError(unknown("PySAT solver", self.solver, valid))
         if chosen[0].startswith(NOT_INCREMENTAL):
             raise BackendUnsuitable(f"{self.solver} is not incremental; choose another PySAT solver")
-        solver = Solver(names[chosen[0]][0])
+        return str(names[chosen[0]][0])
+
+    def _solver(self, cnf: Cnf) -> Any:
+        from pysat.solvers import Solver
+
+        solver = Solver(self._alias())
         # The unit makes models reach every variable, and spares MapleSAT the empty formula, which kills it.
         solver.append_formula([[cnf.n + 1], *cnf.clauses])
         return solver
@@ -98,11 +103,11 @@ class PySat(Engine):
         from pysat.examples.rc2 import RC2
         from pysat.formula import WCNF
 
-        self._solver(Cnf(0, [])).delete()
         formula = WCNF()
         formula.extend([[cnf.n + 1], *(clause or [-cnf.n - 1] for clause in cnf.clauses)])
         formula.extend([[switch] for switch in switches], weights=[1] * len(switches))
-        with RC2(formula, solver=self.solver, adapt=True, exhaust=True, minz=True) as maxsat:
+        alias = self._alias()
+        with RC2(formula, solver=alias, adapt=True, exhaust=True, minz=True) as maxsat:
             model = maxsat.compute()
         return None if model is None else _values(model, bits)
 
