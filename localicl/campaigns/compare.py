@@ -52,6 +52,8 @@ def compare(
     at_once = Limits(jobs=jobs).jobs or core_count()
     limits = Limits(timeout, memory, 1 if executor else max(core_count() // at_once, 1))
     entrants = entrants_of(backends, config, tolerance)
+    if not entrants:
+        raise InputError("name at least one backend to compare")
     if reference is None and all(entrant.blank.guarantee != "exact" for entrant in entrants):
         entrants += entrants_of(["auto"])
     found = find_instances(instances, repeats, **reading)

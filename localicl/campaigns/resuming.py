@@ -74,17 +74,18 @@ def _stands(logged: Run, wanted: Run) -> bool:
     """Whether the logged run would have ended in the same way under the wanted limits."""
     if logged.version != wanted.version:
         return False
+    seconds = logged.wall + (logged.encoding_time or 0)
     more_time = _limit(wanted.timeout) > _limit(logged.timeout)
     more_memory = _limit(wanted.memory) > _limit(logged.memory)
     if logged.status == "timeout":
         # A backend that gave up early judged the work out of reach, by both of its limits.
-        gave_up = logged.wall + (logged.encoding_time or 0) < _limit(logged.timeout)
+        gave_up = seconds < _limit(logged.timeout)
         return not more_time and not (gave_up and more_memory)
     if logged.status == "memory":
         return not more_memory
     less_time = _limit(wanted.timeout) < _limit(logged.timeout)
     less_memory = _limit(wanted.memory) < _limit(logged.memory)
-    too_slow = less_time and logged.wall > _limit(wanted.timeout)
+    too_slow = less_time and seconds > _limit(wanted.timeout)
     too_large = less_memory and (logged.peak_memory or 0) > _limit(wanted.memory)
     return not (too_slow or too_large)
 

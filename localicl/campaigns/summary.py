@@ -27,6 +27,8 @@ class Summary:
     unsuitable: int
     #: The mean time, with twice the limit for each run that is not solved rightly. None with no limit.
     par2: float | None
+    #: For an external counter, the mean time that we took to encode an instance. `par2` leaves it out.
+    encoding_time: float | None
     #: Of the intervals that could be checked, how many missed; `delta` is the share that may.
     intervals: int
     missed: int
@@ -44,6 +46,7 @@ class Tally:
     outcomes: Counter[str] = field(default_factory=Counter)
     #: The times of the solved runs, and the penalties of those that timed out.
     seconds: float = 0.0
+    encoding_time: float = 0.0
     intervals: int = 0
     missed: int = 0
     epsilons: list[float] = field(default_factory=list)
@@ -58,6 +61,7 @@ class Tally:
             self.seconds += run.wall
         elif outcome == "timeout":
             self.seconds += PENALTY * (run.timeout or math.inf)
+        self.encoding_time += run.encoding_time or 0
         if row.missed is not None:
             self.intervals += len(run.low)
             self.missed += row.missed
@@ -74,6 +78,7 @@ def summed(backend: str, tallies: list[Tally], timeout: float | None) -> Summary
     seconds = sum(tally.seconds for tally in tallies)
     if failures := runs - outcomes["solved"] - outcomes["timeout"]:
         seconds += failures * PENALTY * (timeout or math.inf)
+    encoding_time = sum(tally.encoding_time for tally in tallies)
     epsilons = [epsilon for tally in tallies for epsilon in tally.epsilons]
     promise = next((tally.promise for tally in tallies if tally.promise), {})
     return Summary(
@@ -86,6 +91,7 @@ def summed(backend: str, tallies: list[Tally], timeout: float | None) -> Summary
         crashed=outcomes["crashed"] + outcomes["unavailable"],
         unsuitable=outcomes["unsuitable"],
         par2=seconds / runs if runs and math.isfinite(seconds) else None,
+        encoding_time=encoding_time / runs if encoding_time else None,
         intervals=sum(tally.intervals for tally in tallies),
         missed=sum(tally.missed for tally in tallies),
         delta=promise.get("delta"),

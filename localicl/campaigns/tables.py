@@ -15,7 +15,7 @@ def backend_table(comparison: Comparison) -> Records:
     lines = list(comparison.summary)
     if len(lines) > 1:
         lines.append(comparison.virtual_best)
-    return [_outcomes(line) for line in lines]
+    return [_outcomes(line) | {"encoding": line.encoding_time} for line in lines]
 
 
 def family_table(comparison: Comparison) -> Records:

@@ -34,6 +34,7 @@ from localicl.cli.parser import Option, command
 from localicl.cli.reading import READING, reading_of
 from localicl.errors import InputError
 from localicl.formats.files import write_text
+from localicl.formats.log import Run
 from localicl.formats.pictures import check_plot
 from localicl.runtime.executors import dask_executor
 
@@ -79,8 +80,9 @@ def compare(arguments: Namespace) -> int:
     _check_outputs(arguments, [arguments.log, arguments.reference, *arguments.instances])
     names = ("log", "reference", "timeout", "memory", "seed", "jobs", "config", "repeats", "tolerance")
     settings = {name: getattr(arguments, name) for name in names} | _reading(arguments)
+    on_run = _announce if arguments.verbose else None
     with dask_executor(arguments.scheduler) as executor:
-        result = compare(arguments.instances, arguments.backend, executor=executor, **settings)
+        result = compare(arguments.instances, arguments.backend, executor=executor, on_run=on_run, **settings)
     emit(
         arguments,
         lambda: {"rows": [row.record() for row in result.rows]} | _summary_data(result),
@@ -152,6 +154,10 @@ def _give(arguments: Namespace, result: Shrunk) -> None:
         note("it was stopped early, and may shrink further")
 
 
+def _announce(run: Run) -> None:
+    note(f"{run.instance}: {run.backend}: {run.status} after {run.wall:.{DIGITS}g} s")
+
+
 def _reading(arguments: Namespace) -> dict[str, Any]:
     # A rate that is not given is each file's own.
     noise = None if noise_of(arguments) is None else partial(noise_of, arguments)
@@ -217,6 +223,7 @@ def _line(row: Row) -> dict[str, Any]:
         "status": "WRONG" if row.wrong else run.status,
         "answer": abridged(run.values) or None,
         "guarantee": run.guarantee or None,
+        "route": "+".join(run.routes) or None,
         "error": row.error,
         "covered": row.covered,
         "flipped": row.flipped,
