@@ -1,199 +1,157 @@
-"""Estimates by parallel tempering, for problems past exact reach. `auto` never chooses it."""
+"""Running chains from far apart until they agree, and saying how far they can be trusted."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.formula import Formula
-from localicl.compile.propagate import Network, network_of
-from localicl.engine.arithmetic import log_numbers
-from localicl.engine.protocol import Capabilities, Engine
-from localicl.engine.sat import is_satisfiable
+from localicl.caching import cached_property
 from localicl.engine.session import Estimates, Session
 from localicl.engine.workload import Step, Workload
 from localicl.errors import BackendFailed
-from localicl.model.functions import Functions
-from localicl.runtime.kernels import Kernel
-from localicl.runtime.limits import checkpoint, reserve
-from localicl.runtime.threads import slices, spread
+from localicl.model.functions import UNSET, Functions
+from localicl.runtime.limits import reserve
+from localicl.runtime.threads import spread
+from localicl_backends.mcmc import FEWEST_SWEEPS, Mcmc
+from localicl_backends.mcmc.chains import Chain, rung_count, sweep_work
+from localicl_backends.mcmc.kernels import HARD, Moves
+from localicl_backends.mcmc.landscape import Terrain
+from localicl_backends.mcmc.parities import Code
+from localicl_backends.mcmc.starts import good_descriptions
 
+#: The first run's length. Each run is the warm-up of the next.
+FIRST_SWEEPS = 32
 #: Each chain's run is cut into this many batches, which show whether it has settled.
 BATCHES = 8
-FIRST_SWEEPS = 64
-#: Chains agree if R-hat is below this for every bit, every query and the number of errors.
+#: Chains agree if split R-hat is below this for every bit, every query and the number of errors.
 MAX_R_HAT = 1.05
+#: This is added to each variance in R-hat, so that a rare value that one chain met is no disagreement.
+LEAST_VARIANCE = 1e-3
+#: An interval reaches so many standard errors each way, since a label that it settles must not be wrong.
+REACH = 5
+#: The steps that a draw costs for each literal that is read on it. It also keeps a slice's arrays small.
+READING_WORK = 50
 
 
-@dataclass(frozen=True)
-class Mcmc(Engine):
-    """Tempered Markov chains: an estimate with a standard error, and no guarantee.
+class Sums(NamedTuple):
+    """Over the draws of each batch. What is watched is the queries, the bits and the number of errors."""
 
-    Runs double in length until the chains agree and no standard error exceeds `tolerance`, or
-    until `max_sweeps`. If the chains then disagree, it fails.
-    """
-
-    name = "mcmc"
-    capabilities = Capabilities("estimate", weights=True, totals=False, samples=False)
-    chains: int = 8
-    tolerance: float = 0.01
-    max_sweeps: int = 16384
-
-    def __post_init__(self) -> None:
-        if not (self.chains >= 4 and self.tolerance > 0 and self.max_sweeps >= 8 * FIRST_SWEEPS):
-            raise ValueError(f"need chains >= 4, tolerance > 0 and max_sweeps >= {8 * FIRST_SWEEPS}")
-
-    def open(self, formula: Formula, seed: int) -> Session:
-        return McmcSession(self, formula, seed)
-
-
-class Chain:
-    """A ladder of replicas, from the prior (beta = 0) to the posterior (beta = 1)."""
-
-    def __init__(self, formula: Formula, net: Network, rng: np.random.Generator) -> None:
-        self.formula, self.net, self.rng = formula, net, rng
-        weights, penalty, _ = log_numbers(formula)
-        self.pulls, functions = (weights[:, 1] - weights[:, 0]) * math.log(2), formula.functions
-        # A hard function may be broken at a price, so that chains can move. Such states are not counted.
-        soft, pull = -penalty[0] * math.log(2), np.abs(self.pulls).max(initial=0)
-        hard = math.log(len(formula.hard) + 1) + 2 + pull + soft * math.sqrt(len(formula.soft))
-        self.costs = np.repeat([hard, soft], [len(formula.hard), len(formula.soft)])
-        rungs = int(min(6 + 1.5 * math.sqrt(min(formula.n, len(functions))), 48))
-        self.betas = np.linspace(0, 1, rungs) ** 2
-        self.states = (rng.logistic(size=(rungs, formula.n)) < self.pulls).astype(np.uint8)
-        self.cells = np.array([functions.cells(state) for state in self.states])
-        self.energies = (1 - functions.values[self.cells]) @ self.costs
-        self.holders, self.work = np.arange(rungs), rungs * (12.0 * formula.n + 4 * len(net.bits))
-
-    def run(self, sweeps: int, queries: Functions) -> tuple[Array, Array, Array]:
-        """For each batch: the states counted, and the sums and sums of squares of what is watched."""
-        rungs, n = self.states.shape
-        refused, counts = np.zeros(rungs - 1), np.zeros((BATCHES, 1))
-        sums, squares = np.zeros((2, BATCHES, len(queries) + n + 1))
-        for batch in range(BATCHES):
-            for first, last in slices(sweeps // BATCHES, (2 * self.work + 20 * len(queries.bits)) * sweeps):
-                checkpoint()
-                noise = self.rng.random((last - first, rungs, n + 1))
-                draws, arrays = (
-                    np.empty((last - first, n), np.uint8),
-                    (self.states, self.cells, self.energies),
-                )
-                setup = (self.net, self.costs, self.pulls, self.betas, self.holders)
-                _temper(*setup, *arrays, noise, draws, refused, work=self.work * sweeps)
-                draws = draws[self.formula.hard.evaluate(draws).all(axis=1)]
-                errors = (1.0 - self.formula.soft.evaluate(draws)).sum(axis=1)
-                counts[batch] += len(draws)
-                sums[batch] += np.concatenate(
-                    [queries.evaluate(draws).sum(axis=0), draws.sum(axis=0), [errors.sum()]]
-                )
-                squares[batch, -1] += errors @ errors
-        squares[:, :-1] = sums[:, :-1]
-        # Space the rungs so that each swap is refused equally often.
-        barrier = np.append(0, (refused / sweeps + 0.01).cumsum())
-        self.betas = np.interp(np.linspace(0, barrier[-1], rungs), barrier, self.betas)
-        return counts, sums, squares
-
-
-@Kernel
-def _temper(
-    net: Network,
-    costs: Array,
-    pulls: Array,
-    betas: Array,
-    holders: Array,
-    states: Array,
-    cells: Array,
-    energies: Array,
-    noise: Array,
-    draws: Array,
-    refused: Array,
-) -> None:
-    """Heat-bath sweeps of every replica, then swaps of even and odd neighbours in turn."""
-    n = len(pulls)
-    for sweep in range(len(noise)):
-        for rung in range(len(betas)):
-            replica = holders[rung]
-            state, cell, chances = states[replica], cells[replica], noise[sweep, rung]
-            for bit in range(n):
-                uses, sign, change = (
-                    net.uses[net.use_starts[bit] : net.use_starts[bit + 1]],
-                    1 - 2 * int(state[bit]),
-                    0.0,
-                )
-                for use in range(len(uses)):
-                    f, step = uses[use, 0], sign * (uses[use, 2] - uses[use, 1])
-                    change += costs[f] * (float(net.values[cell[f]]) - float(net.values[cell[f] + step]))
-                if chances[bit] * (1 + math.exp(min(betas[rung] * change - sign * pulls[bit], 700))) < 1:
-                    state[bit] ^= 1
-                    energies[replica] += change
-                    for use in range(len(uses)):
-                        cell[uses[use, 0]] += sign * (uses[use, 2] - uses[use, 1])
-        for rung in range(len(betas) - 1):
-            hot, cold = holders[rung], holders[rung + 1]
-            chance = math.exp(min((betas[rung + 1] - betas[rung]) * (energies[cold] - energies[hot]), 0))
-            refused[rung] += 1 - chance
-            if (rung + sweep) % 2 and noise[sweep, rung, n] < chance:
-                holders[rung], holders[rung + 1] = cold, hot
-        for bit in range(n):
-            draws[sweep, bit] = states[holders[-1], bit]
+    #: (batches, 1) How many draws met the hard functions. Only those are summed.
+    counts: Array
+    #: (batches, watched)
+    values: Array
+    squares: Array
 
 
 class McmcSession(Session):
     backend: Mcmc
 
     def plan(self, workload: Workload) -> list[Step]:
-        return [self.step(note=f"{self.backend.chains} chains of up to {self.backend.max_sweeps} sweeps")]
+        note = f"{self.backend.chains} chains of up to {self.backend.max_sweeps} sweeps"
+        return [self.step(memory=self._memory, note=note)]
+
+    @cached_property
+    def _terrain(self) -> Terrain:
+        return Terrain(self.formula)
+
+    @cached_property
+    def _code(self) -> Code:
+        return Code(self._terrain)
+
+    @cached_property
+    def _optima(self) -> list[Array]:
+        reserve(self._memory, "the chains")
+        return good_descriptions(self._terrain, self._code, np.random.default_rng([self.seed, 0]))
+
+    @property
+    def _memory(self) -> float:
+        functions, chains = self.formula.functions, self.backend.chains
+        replicas = chains * rung_count(self._terrain) * (self.formula.n + 8.0 * len(functions))
+        guides = 24.0 * (3 * chains * self.formula.n + len(functions.bits))
+        return replicas + 4 * guides + 50 * (len(functions.bits) + len(functions.values))
 
     def is_zero(self) -> bool:
-        return not is_satisfiable(self.formula)
+        return bool(len(self.formula.hard)) and not self._optima
 
     def estimates(self, queries: Functions) -> Estimates:
-        options, formula, net = self.backend, self.formula, network_of(self.formula)
-        reserve(options.chains * 48.0 * (formula.n + 8 * len(formula.functions)), "the chains")
-        chains = [Chain(formula, net, rng) for rng in np.random.default_rng(self.seed).spawn(options.chains)]
-        sweeps, r_hat, error = FIRST_SWEEPS, math.inf, np.ones(1)
-        while sweeps <= options.max_sweeps:
-            work = options.chains * sweeps * chains[0].work
-            runs = spread(f"{sweeps} sweeps", lambda chain: chain.run(sweeps, queries), chains, work)  # noqa: B023
-            counts, sums, squares = map(np.array, zip(*runs))
-            # Each run is the warm-up of the next, and the first three are nothing else.
-            if sweeps >= 8 * FIRST_SWEEPS and counts.min() >= 2:
-                means, error, r_hat = _summary(counts, sums, squares)
-                is_last = 2 * sweeps > options.max_sweeps
-                if r_hat < MAX_R_HAT and (is_last or error[:-1].max(initial=0) <= options.tolerance):
-                    p, error = means[: len(queries)], error[: len(queries)]
-                    error = np.maximum(error, 1 / counts.sum()) * (queries.constants < 0)
+        options, terrain = self.backend, self._terrain
+        rng = np.random.default_rng([self.seed, 1])
+        # Half of the chains start at the best descriptions, and half at draws from the prior.
+        starts = [*(self._optima * options.chains)[: options.chains // 2], *[None] * options.chains]
+        chains = [Chain(terrain, terrain.true_landscape, rng, start) for start in starts[: options.chains]]
+        lasting = [terrain.conditionals(state) for state in self._optima[: options.chains]]
+        guides = lasting
+        sweeps = FIRST_SWEEPS
+        while True:
+            table = terrain.guide_table(guides)
+            pieces = [(chain, terrain.moves(table, self._code.sets(rng))) for chain in chains]
+            work = len(chains) * sweeps * sweep_work(terrain)
+            runs = spread(f"{sweeps} sweeps", partial(self._run, queries, sweeps), pieces, work)
+            sums = Sums(*map(np.array, zip(*runs)))
+            is_last = 2 * sweeps > options.max_sweeps
+            r_hat = _r_hat(sums) if sweeps >= FEWEST_SWEEPS else math.inf
+            if r_hat < MAX_R_HAT:
+                means, errors = _means(sums)
+                if is_last or errors[:-1].max(initial=0) <= options.tolerance:
                     facts = {
                         "r_hat": r_hat,
-                        "chains": options.chains,
+                        "chains": len(chains),
                         "sweeps": sweeps,
-                        "mean_errors": means[-1],
+                        "mean_errors": float(means[-1]),
                     }
-                    return Estimates(
-                        p, (p - 2 * error).clip(0), (p + 2 * error).clip(0, 1), None, error, facts
-                    )
+                    return _estimates(queries, means, errors, facts)
+            if is_last:
+                raise BackendFailed(
+                    f"mcmc: the chains still disagree after {sweeps} sweeps (R-hat {r_hat:.3g}), so there is "
+                    f"no estimate; try more, as in mcmc:max_sweeps={8 * sweeps}"
+                )
+            ones = sums.values[:, :, len(queries) : -1].sum(axis=1)
+            averages = np.log((ones + 0.5) / (sums.counts.sum(axis=1) - ones + 0.5))
+            guides = [*lasting, *averages, *(terrain.conditionals(chain.state) for chain in chains)]
             sweeps *= 2
-        raise BackendFailed(
-            f"mcmc: the chains still disagree after {sweeps // 2} sweeps (R-hat {r_hat:.3g}, standard error "
-            f"{error[:-1].max(initial=0):.2g}), so there is no estimate; "
-            f"try more, as in mcmc:max_sweeps={4 * sweeps}"
-        )
+
+    def _run(self, queries: Functions, sweeps: int, piece: tuple[Chain, Moves]) -> Sums:
+        chain, moves = piece
+        soft = self.formula.soft
+        counts = np.zeros((BATCHES, 1))
+        values = np.zeros((BATCHES, len(queries) + self.formula.n + 1))
+        squared_errors = np.zeros(BATCHES)
+        reading = READING_WORK * (len(queries.bits) + len(soft.bits))
+        for batch in range(BATCHES):
+            for draws, energies in chain.run(moves, sweeps // BATCHES, reading):
+                draws = draws[energies[:, HARD] == 0]
+                errors = (1.0 - soft.evaluate(draws)).sum(axis=1)
+                counts[batch] += len(draws)
+                values[batch] += np.column_stack([queries.evaluate(draws), draws, errors]).sum(axis=0)
+                squared_errors[batch] += errors @ errors
+        chain.tune()
+        return Sums(counts, values, np.column_stack([values[:, :-1], squared_errors]))
 
 
-def _summary(counts: Array, sums: Array, squares: Array) -> tuple[Array, Array, float]:
-    """The means, their standard errors, and the largest split R-hat, from (chains, batches, watched) sums."""
-    means, chains = sums.sum(axis=(0, 1)) / counts.sum(), len(counts)
-    by_chain = (sums.sum(axis=1) / counts.sum(axis=1)).std(axis=0, ddof=1) / math.sqrt(chains)
-    by_batch = (sums / counts).std(axis=(0, 1), ddof=1) / math.sqrt(chains * BATCHES)
-    halves = [array.reshape(2 * chains, BATCHES // 2, -1).sum(axis=1) for array in (counts, sums, squares)]
-    centres = halves[1] / halves[0]
-    # The floor keeps a rare value, which one chain happened to visit, from counting as disagreement.
-    within = (halves[2] / halves[0] - centres**2).mean(axis=0) + 1e-3
-    return (
-        means,
-        np.maximum(by_chain, by_batch),
-        float(np.sqrt(1 + centres.var(axis=0, ddof=1) / within).max()),
-    )
+def _r_hat(sums: Sums) -> float:
+    """The largest over all that is watched, with each chain split in halves. Arrays have a row a chain."""
+    if sums.counts.min() < 2:
+        return math.inf
+    counts, values, squares = (array.reshape(-1, BATCHES // 2, array.shape[-1]).sum(axis=1) for array in sums)
+    means = values / counts
+    within = (squares / counts - means**2).mean(axis=0) + LEAST_VARIANCE
+    return float(np.sqrt(1 + means.var(axis=0, ddof=1) / within).max())
+
+
+def _means(sums: Sums) -> tuple[Array, Array]:
+    """With their standard errors, from the spread of the chains or of the batches, whichever is more."""
+    chains = len(sums.counts)
+    by_chain = (sums.values.sum(axis=1) / sums.counts.sum(axis=1)).std(axis=0, ddof=1) / math.sqrt(chains)
+    by_batch = (sums.values / sums.counts).std(axis=(0, 1), ddof=1) / math.sqrt(chains * BATCHES)
+    draws = sums.counts.sum()
+    return sums.values.sum(axis=(0, 1)) / draws, np.maximum(np.maximum(by_chain, by_batch), 1 / draws)
+
+
+def _estimates(queries: Functions, means: Array, errors: Array, facts: dict[str, float]) -> Estimates:
+    p = means[: len(queries)]
+    errors = np.where(queries.constants == UNSET, errors[: len(queries)], 0)
+    return Estimates(p, (p - REACH * errors).clip(0), (p + REACH * errors).clip(0, 1), None, errors, facts)
