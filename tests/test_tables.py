@@ -127,7 +127,7 @@ def test_other_spellings_are_read_without_a_note(read, content):
         ("The pools of run 7 as they came back\n" + CLEAN.replace(",", " "), "1 row above"),
         (CLEAN + "Total,3,2,2,3\n", r"line 7 \('Total'\)"),
         (CLEAN + "2,3,2,2,3\n", "line 7, as totals"),
-        (text([*NAMED, ["Summe", 2, 3, 2, 2, ""]]), "line 7, as totals"),
+        (text([*NAMED, ["all", 2, 3, 2, 2, ""]]), "line 7, as totals"),
         (CLEAN + "\nExported by the lab\n# end\n", "line 8 .*, 9"),
         (text([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]), "line 4"),
         (text(with_column(5, "Remarks", "", "no", '"late,\ncold"', "-", "")), "Remarks"),

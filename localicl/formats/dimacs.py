@@ -115,7 +115,7 @@ def _whole_clauses(blocks: list[Block], n: int) -> Iterator[Array]:
 
 def _tokens(first: int, text: str, n: int) -> Array:
     """Read in bulk; line by line only to say where a fault is."""
-    reserve(_CHARACTER_BYTES * len(text), "a line of the formula")
+    reserve(_CHARACTER_BYTES * len(text), "the formula")
     data = f" {text} ".encode(errors="replace")
     if not data.translate(None, _CLAUSE_CHARACTERS):
         codes = np.frombuffer(data, np.uint8)

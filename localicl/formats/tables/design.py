@@ -16,7 +16,7 @@ from localicl.errors import setting
 from localicl.formats.files import note
 from localicl.formats.options import Reading
 from localicl.formats.tables import words
-from localicl.formats.tables.grid import Grid, slices, translated
+from localicl.formats.tables.grid import Grid, slices, translated, watched
 from localicl.formats.tables.words import BLANK, DASH, MINUS_ONE, MISSING, NO, TEXT, YES, ZERO
 from localicl.model.families import (
     BinarizedPerceptron,
@@ -122,7 +122,7 @@ def sources_of(grid: Grid, columns: list[int], one_hot: bool) -> list[Source]:
 def read_design(grid: Grid, sources: list[Source], reading: Reading, family: LocalClass) -> Design:
     plain = [column for column, value in sources if value is None]
     signs, missing = _signs(grid, plain, reading, family)
-    for column, value in sources:
+    for column, value in watched(sources):
         _check(grid, column, missing if value is None else BLANK | MISSING, value is None, reading, family)
     found = reduce(or_, (grid.contents[column] for column in plain), 0)
     is_unsigned = not reading.signed and not (signs[grid.meanings & found != 0] < 0).any()

@@ -132,9 +132,9 @@ def read_grid(rows: Iterator[Row], reading: Reading) -> Grid:
 def _transposed(header: Row, rows: list[Row], has_header: bool) -> Grid:
     rows = [header, *rows] if has_header else rows
     reserve(_LISTED_BYTES * header.width * len(rows), "the table")
-    columns = zip(*(row.cells for row in _watched(rows)))
+    columns = zip(*(row.cells for row in watched(rows)))
     turned = [
-        Row.of(place, cells) for place, cells in enumerate(_watched(columns), 1) if "".join(cells).strip()
+        Row.of(place, cells) for place, cells in enumerate(watched(columns), 1) if "".join(cells).strip()
     ]
     has_names = bool(turned) and not is_data(turned[0].cells[has_header:])
     heading = turned.pop(0) if has_names else Row(0, "").padded(len(rows))
@@ -145,7 +145,7 @@ def _transposed(header: Row, rows: list[Row], has_header: bool) -> Grid:
     return _filled(grid, _without_asides(heading, turned, "column"))
 
 
-def _watched(items: Iterable[T]) -> Iterator[T]:
+def watched(items: Iterable[T]) -> Iterator[T]:
     for item in items:
         checkpoint()
         yield item

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from localicl.arrays import flatten, owners
+from localicl.caching import cached_property
 from localicl.errors import InputError, brief, setting
 from localicl.formats.files import note
 from localicl.formats.tables import words
 from localicl.formats.tables.design import Design
-from localicl.formats.tables.grid import Grid, slices
+from localicl.formats.tables.grid import Grid, slices, watched
 from localicl.formats.tables.roles import Roles
 from localicl.model.inputs import bit_count
 from localicl.runtime.limits import checkpoint, reserve
 
 #: Such as 1-8 or S1-S8.
 _RANGE = re.compile(r"(\D*?)([0-9]{1,9})\s*[-\N{EN DASH}]\s*\1([0-9]{1,9})")
-_MEMBER_BYTES = 150
+_MARKS = r"[,;|+\n]"
+#: What a member costs while it is in a list.
+_MEMBER_BYTES = 70
 
 
 @dataclass(frozen=True)
@@ -29,25 +33,27 @@ class Pools:
     of_row: list[int]
     members: list[list[str]]
 
+    @cached_property
     def everyone(self) -> list[str]:
         found: dict[str, str] = {}
-        for name in sorted({name for pool in self.members for name in pool}, key=words.natural):
-            if found.setdefault(words.value(name), name) != name:
-                other = brief(found[words.value(name)])
-                raise InputError(f"the members {other} and {brief(name)} may be one; spell them alike")
-        return list(found.values())
+        for name in watched(_distinct(self.members)):
+            other = found.setdefault(words.value(name), name)
+            if other != name:
+                raise InputError(f"the members {brief(other)} and {brief(name)} may be one; spell them alike")
+        checkpoint()
+        return sorted(found.values(), key=words.natural)
 
     def transposed(self) -> Pools:
         """From a list of the pools that each sample went into."""
-        pools: dict[str, list[str]] = {name: [] for name in self.everyone()}
-        for sample, names in zip(self.names, self.members):
+        pools: dict[str, list[str]] = {name: [] for name in self.everyone}
+        for sample, names in watched(zip(self.names, self.members)):
             for name in names:
                 pools[name].append(sample)
         return Pools(list(pools), [], list(pools.values()))
 
     def design(self, names: list[str], is_signed: bool) -> Design:
-        bits = {words.value(name): bit for bit, name in enumerate(names)}
-        for name in self.everyone():
+        bits = {words.value(name): bit for bit, name in enumerate(watched(names))}
+        for name in watched(self.everyone):
             if words.value(name) not in bits:
                 raise InputError(f"the context has no member {brief(name)}")
             bits[name] = bits[words.value(name)]
@@ -71,21 +77,17 @@ def read_pools(grid: Grid, roles: Roles) -> Pools:
                 f"put each list in quotes, or give {setting('skip', column + 1)}"
             )
     names = [] if roles.row_names is None else [name.rstrip(":") for name in grid.column(roles.row_names)]
-    cells = [[cell for cell in row if cell] for row in zip(*map(grid.column, roles.members))]
-    has_marks = any(re.search("[,;|+]", cell) for row in cells for cell in row)
-    is_spread = any(len(row) > 1 for row in cells)
-    is_long = len(set(names)) < len(set(zip(names, map(tuple, cells))))
-    is_long = is_long and not has_marks and not is_spread and not _has_lists(cells)
+    cells = [tuple(filter(None, row)) for row in watched(zip(*map(grid.column, roles.members)))]
+    is_parted = any(len(row) > 1 or re.search(_MARKS, "".join(row)) for row in watched(cells))
+    is_long = len(set(names)) < len(set(zip(names, cells))) and not is_parted and not _has_lists(cells)
     # A space may be within a name, unless nothing else can be parting them.
-    parting = r"\s*[,;|+\n]\s*" if has_marks or is_spread or is_long else r"\s+"
-    lists = [
-        [name for cell in row for name in re.split(parting, cell.strip("[]{}()")) if name] for row in cells
-    ]
-    lists = _expanded([[name.strip("'\"") for name in row] for row in lists])
-    for row, found in enumerate(lists):
-        for name in found:
-            if name.startswith("-") or name == "?":
-                raise InputError(f"{grid.row_title(row)}: {brief(name)} is not a member's name")
+    parting = re.compile(_MARKS if is_parted or is_long else r"\s+")
+    lists = [_parted(row, parting) for row in watched(cells)]
+    for name in _distinct(lists):
+        if name.startswith("-") or name == "?":
+            row = next(row for row, found in enumerate(lists) if name in found)
+            raise InputError(f"{grid.row_title(row)}: {brief(name)} is not a member's name")
+    lists = _expanded(lists)
     if not is_long:
         return Pools(names, list(range(len(lists))), lists)
     pools: dict[str, list[str]] = {}
@@ -97,14 +99,24 @@ def read_pools(grid: Grid, roles: Roles) -> Pools:
     return Pools(list(pools), [places[name] for name in names], list(pools.values()))
 
 
-def _has_lists(cells: list[list[str]]) -> bool:
+def _parted(cells: tuple[str, ...], parting: re.Pattern[str]) -> list[str]:
+    """Brackets and quotes are dropped, as Python writes them around a list."""
+    names = (name.strip(" '\"") for cell in cells for name in parting.split(cell.strip("[]{}")))
+    return list(filter(None, names))
+
+
+def _distinct(lists: list[list[str]]) -> dict[str, None]:
+    return dict.fromkeys(chain.from_iterable(watched(lists)))
+
+
+def _has_lists(cells: list[tuple[str, ...]]) -> bool:
     """Whether spaces part numbered members, as in `S1 S2` but not in `Sample 1` or `Ann Lee`."""
-    return any(len(re.findall(r"[0-9](?:\s|$)", cell)) > 1 for row in cells for cell in row)
+    return any(re.search(r"[0-9]\s.*[0-9]$", cell) for row in watched(cells) for cell in row)
 
 
 def _expanded(lists: list[list[str]]) -> list[list[str]]:
     """With ranges written out, if all that look like one run upwards."""
-    ranges = {name: match for row in lists for name in row if (match := _RANGE.fullmatch(name))}
+    ranges = {name: match for name in watched(_distinct(lists)) if (match := _RANGE.fullmatch(name))}
     if not ranges or any(int(match[2]) >= int(match[3]) for match in ranges.values()):
         return lists
     sizes = {name: int(match[3]) - int(match[2]) + 1 for name, match in ranges.items()}

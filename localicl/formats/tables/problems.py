@@ -92,7 +92,7 @@ def _read_table(grid: Grid, class_name: str, reading: Reading, has_label: bool) 
         note_skipped(grid, roles.inputs)
         if reading.transpose:
             pools = replace(pools, names=pools.names or list(map(str, range(1, len(grid) + 1)))).transposed()
-        bits = pools.everyone()
+        bits = pools.everyone
         design = pools.design(bits, reading.signed)
         names, rows = pools.names, pools.of_row
     else:

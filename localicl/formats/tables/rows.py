@@ -67,7 +67,7 @@ def split_rows(pieces: Iterable[str], is_listing: bool, separator: str | None = 
 def _lines(pieces: Iterable[str]) -> Iterator[str]:
     for piece in filter(None, pieces):
         checkpoint("reading")
-        reserve(_CELL_BYTES * len(piece), "a line of the table")
+        reserve(_CELL_BYTES * len(piece), "the table")
         yield from piece.removesuffix("\n").split("\n")
 
 
@@ -137,7 +137,7 @@ def is_data(cells: list[str]) -> bool:
     numbers = [found for found in map(number, tally) if found is not None]
     # Numbers name columns if they rise, or if they follow a word and none is repeated.
     is_rising = all(a < b for a, b in pairwise(numbers))
-    is_headed = number(cells[0]) is None and max(tally.values(), default=0) == 1
+    is_headed = max(tally.values(), default=0) == 1 and number(cells[0]) is None
     if len(numbers) > 2 and min(numbers) >= 0 and (is_rising or is_headed):
         return False
     has_unit = any(number(cell) is not None for cell in entries)
