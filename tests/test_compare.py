@@ -141,6 +141,47 @@ def test_problems_that_are_not_kept_are_read_again(monkeypatch):
     assert made(FEATURES, ["pysat"])[0].values == ["6"]
 
 
+def test_an_executable_reads_the_users_own_file(tmp_path):
+    (tmp_path / "own.cnf").write_text("c as I wrote it\np cnf 3 1\n1 2 0\n")
+    config = counter(tmp_path, "print('s mc', 6 if 'as I wrote it' in open(sys.argv[1]).read() else 1)")
+    own, drawn = sorted(
+        made([tmp_path / "own.cnf", FAMILY], ["mine"], config=config), key=lambda run: run.instance
+    )
+    assert (own.own_file, own.values, drawn.own_file) == (True, ["6"], False)
+    assert drawn.encoding_time > 0
+
+
+def test_a_changed_executable_runs_again_and_an_absent_one_is_not_logged(tmp_path):
+    options = {"config": counter(tmp_path, ""), "log": tmp_path / "log"}
+    (tmp_path / "counter").unlink()
+    assert [run.status for run in made(FEATURES, ["mine"], **options)] == ["unavailable"]
+    assert read_log(tmp_path / "log") == []
+    for count in ("5", "6"):
+        counter(tmp_path, f"print('s mc {count}')")
+        assert [run.values for run in made(FEATURES, ["mine"], **options)] == [[count]]
+        assert made(FEATURES, ["mine"], **options) == []
+    assert len(li.report(tmp_path / "log").summary) == 2
+
+
+def test_a_count_that_is_printed_rounded_is_judged_by_its_digits(tmp_path):
+    """The repeated literal keeps the second file from being passed as it is."""
+    (tmp_path / "own.cnf").write_text("p cnf 80 1\n1 0\n")
+    (tmp_path / "rewritten.cnf").write_text("p cnf 80 1\n2 2 0\n")
+    config = counter(tmp_path, "print('s mc 6.04463e+23')")
+    result = li.compare(tmp_path, [need("ganak"), "mine"], config=config)
+    assert [(row.outcome, row.run.own_file) for row in result.by_backend["mine"]] == [
+        ("solved", True),
+        ("solved", False),
+    ]
+
+
+def test_bounds_are_checked_against_the_exact_answer():
+    result = li.compare(FAMILY + ",queries=2,noise=0.1", ["prune"], tolerance=1e-3)
+    bounded, exact = result.rows
+    assert (bounded.run.guarantee, bounded.covered, exact.run.backend) == ("bounds", True, "auto")
+    assert exact.run.routes != ["auto"]
+
+
 def test_cpu_time_is_kept_on_a_time_out(tmp_path):
     """The work is done by a grandchild, for which nobody waits."""
     config = counter(tmp_path, "import os\nif os.fork(): os.wait()\nwhile True: pass")

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import platform
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from fractions import Fraction
 from typing import Any
 
 from localicl import __version__
 from localicl.campaigns.instances import Instance
 from localicl.campaigns.usage import Usage
+from localicl.engine.calls import Count, OnlyRounded, as_rounded, count_file, count_interval
 from localicl.engine.protocol import Backend, Counter
 from localicl.errors import (
     BackendBroken,
@@ -25,10 +26,10 @@ from localicl.errors import (
     OutOfMemory,
 )
 from localicl.formats.log import Run
-from localicl.learners.posterior import Posterior
+from localicl.learners.posterior import DEFAULT_TOLERANCE, Posterior
 from localicl.model.generate import generate
 from localicl.model.problem import Problem
-from localicl.numbers import DECIMALS, Rounded, rounded, to_decimal, to_text
+from localicl.numbers import Rounded, to_decimal, to_text
 from localicl.runtime.limits import Limits, budget
 from localicl.runtime.process import POLL_SECONDS
 from localicl.runtime.stopwatch import covered_seconds, solver_spans
@@ -151,25 +152,39 @@ def _timed(run: Run, problem: Problem, backend: Backend, path: str | None, limit
 
 def answered(run: Run, problem: Problem, backend: Backend, path: str | None) -> Run:
     """The run with its answer. An executable reads the file at `path` itself, if it can."""
-    tolerance = {"tolerance": run.options["tolerance"]} if run.guarantee == "bounds" else {}
-    posterior = Posterior(problem, backend, run.seed, **tolerance)
+    # On another machine of a cluster the file may be absent.
+    if path and run.question == "count" and os.path.isfile(path):
+        count = count_file(backend, path, problem, run.seed)
+        if count is not None:
+            return _with_count(replace(run, own_file=True, routes=[backend.name]), count)
+    tolerance = run.options["tolerance"] if run.guarantee == "bounds" else DEFAULT_TOLERANCE
+    posterior = Posterior(problem, backend, run.seed, tolerance=tolerance)
     if run.question == "p":
         return _with_probabilities(run, posterior)
-    count = posterior.count() if problem.unit is None else posterior.decimal_count()
-    return _with_count(replace(run, guarantee=posterior.guarantee, routes=list(posterior.routes)), count)
+    count = _count(posterior)
+    routes = list(posterior.routes) or [backend.name]
+    return _with_count(replace(run, guarantee=posterior.guarantee, routes=routes), count)
 
 
-def _with_count(run: Run, count: int | Rounded) -> Run:
+def _count(posterior: Posterior) -> Count:
+    if posterior.problem.unit is not None:
+        return posterior.decimal_count()
+    try:
+        return posterior.count()
+    except OnlyRounded as error:
+        if error.count is None or error.counter != posterior.backend:
+            raise
+        return error.count
+
+
+def _with_count(run: Run, count: Count) -> Run:
     if isinstance(count, Rounded):
-        value = count.value
-        run = replace(run, values=[to_decimal(value, DIGITS)], rounding=count.error + LEAST_ROUNDING)
+        run = replace(run, values=[to_decimal(count.value, DIGITS)], rounding=count.error + LEAST_ROUNDING)
     else:
-        value = rounded(count)
         run = replace(run, values=[to_text(count)])
     if run.guarantee != "pac":
         return run
-    slack = rounded(1 + Fraction(str(run.options["epsilon"])))
-    low, high = sorted([DECIMALS.divide(value, slack), DECIMALS.multiply(value, slack)])
+    low, high = count_interval(as_rounded(count).value, run.options["epsilon"], run.rounding)
     return replace(run, low=[to_decimal(low)], high=[to_decimal(high)])
 
 

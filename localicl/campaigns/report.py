@@ -25,7 +25,7 @@ def report(logs: Path | Iterable[Path], *, reference: Path | None = None) -> Com
     """Judges and sums up the runs in some logs, without running anything.
 
     An instance is known by its content, and a run that was made twice counts once. Counts are checked
-    against `reference`, or else against the one that `compare` was given.
+    against `reference` or, where that has none, against those that `compare` was given.
     """
     paths = [logs] if isinstance(logs, str | os.PathLike) else list(logs)
     runs = [run for path in paths for run in read_log(path)]
@@ -39,7 +39,7 @@ def report(logs: Path | Iterable[Path], *, reference: Path | None = None) -> Com
     instances = []
     for group in sorted(groups, key=lambda group: group[0].instance):
         name = group[0].instance
-        count = published.get(name) if reference else _logged_count(group)
+        count = published.get(name) or _logged_count(group)
         namesakes[name] += 1
         if namesakes[name] > 1:
             name += f" ({namesakes[name]})"

@@ -91,9 +91,8 @@ def shrink(
 
 
 class _Search:
-    #: The smallest CNF so far, the backends' runs on it, and the seconds that they took together.
+    #: The smallest CNF so far, and the seconds that the backends took on it.
     best: Draft
-    runs: list[Run]
     seconds: float
 
     def __init__(
@@ -103,6 +102,8 @@ class _Search:
         self.seed = seed
         self.path = path
         self.on_step = on_step
+        #: The backends' runs on the smallest CNF.
+        self.runs: list[Run] = []
         self.tried: set[int] = set()
 
     def start(self, instance: Instance) -> None:
@@ -168,6 +169,9 @@ class _Search:
             problem = load(self.path)
         runs = self._runs(problem, self.path, "the shrunk CNF")
         if Answer.of(runs[0]).agrees(Answer.of(runs[1])):
+            return False
+        # A bug report needs a file that the counter itself gets wrong, not just our rewriting of it.
+        if any(old.own_file and not new.own_file for old, new in zip(self.runs, runs)):
             return False
         self.best = draft
         self.runs = runs
