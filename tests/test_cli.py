@@ -70,7 +70,7 @@ def test_exit_codes(tmp_path):
     }
     for code, words in cases.items():
         outcome = cli(*words)
-        assert (outcome.code, bool(outcome.out), bool(outcome.err)) == (code, code == 0, code != 0)
+        assert (outcome.code, bool(outcome.out), bool(outcome.err)) == (code, code in (0, 4), code != 0)
     outcome = cli("predict", tmp_path / "no.cnf", "--learner", "lp", "--query", "1", "--json")
     assert not json.loads(outcome.out)["feasible"] and "nothing fits" in outcome.err
 

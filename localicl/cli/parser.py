@@ -81,8 +81,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
             subparser.epilog = f"example:\n  localicl {name} {chosen.example}"
             for option in chosen.options:
                 subparser.add_argument(*option.flags, **option.settings)
-    # argparse would take a query such as -3,7 for an option.
+    # argparse would take literals such as -3,7 for an option.
     for i in reversed(range(len(argv) - 1)):
-        if argv[i] == "--query":
-            argv = [*argv[:i], f"--query={argv[i + 1]}", *argv[i + 2 :]]
+        if argv[i] in ("--query", "--assume"):
+            argv = [*argv[:i], f"{argv[i]}={argv[i + 1]}", *argv[i + 2 :]]
     return parser.parse_args(argv)

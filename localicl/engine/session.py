@@ -161,7 +161,7 @@ class Session:
         for i, (first, last) in enumerate(pairwise(probes.starts.tolist())):
             literals = ((probes.bits + 1) * (2 * probes.signs - 1))[first:last].tolist()
             weights = np.zeros(probes.offsets[i + 1] - probes.offsets[i], object)
-            events = _events(probes.kinds[i], literals, probes.steps[first:last].tolist(), len(weights))
+            events = bin_events(probes.kinds[i], literals, probes.steps[first:last].tolist(), len(weights))
             odds = self.odds(read_functions(events.values(), self.formula.n, "bin"), Precision.EXACT)
             weights[list(events)] = odds[:, 1]
             if probes.kinds[i] == THRESHOLD:
@@ -216,7 +216,7 @@ def at_precision(weights: Array, precision: Precision) -> Array:
     return shares
 
 
-def _events(kind: int, literals: list[int], steps: list[int], bins: int) -> dict[int, LocalFunction]:
+def bin_events(kind: int, literals: list[int], steps: list[int], bins: int) -> dict[int, LocalFunction]:
     """For each bin that can be hit, the event of the tally being that or, for a threshold, at least that."""
     if kind == THRESHOLD:
         return {j: Threshold(literals, j) for j in range(min(bins, len(literals) + 1))}

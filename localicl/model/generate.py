@@ -15,6 +15,7 @@ from localicl.model.inputs import MAX_TABLE_WIDTH, Inputs, whole_number
 from localicl.model.noise import read_noise
 from localicl.model.prior import Prior
 from localicl.model.problem import Problem
+from localicl.model.specs import parse_spec
 from localicl.numbers import Number
 
 MAX_ENTRIES = 200_000_000
@@ -57,10 +58,10 @@ class Recipe:
     @staticmethod
     def parse(text: str) -> Recipe:
         """From the form `perceptron:n=20,k=5,m=40`."""
-        family, _, rest = text.partition(":")
+        family, options = parse_spec(text, "family")
         valid = [f.name for f in fields(Recipe)[1:]]
         values: dict[str, Any] = {}
-        for key, _, value in (item.partition("=") for item in rest.replace(" ", "").split(",") if item):
+        for key, value in options.items():
             if key not in valid:
                 raise InputError(unknown("family parameter", key, valid))
             values[key] = int(value) if value.isdecimal() and len(value) < 20 else value
