@@ -15,7 +15,7 @@ from localicl.engine.workload import Effort, Workload
 from localicl.model.functions import Functions
 from localicl.model.prior import Weights
 from localicl.runtime import kernels
-from localicl.runtime.limits import Limits, budget, within
+from localicl.runtime.limits import Limits
 from localicl.testing.oracle import Oracle
 from localicl.testing.problems import random_problem
 from localicl_backends.prune import Prune, kept
@@ -143,9 +143,13 @@ def test_one_example_at_a_time():
     for seed in range(25):
         problem = random_problem(seed, bits=7, examples=14)
         session = opened(problem.take(np.arange(0)), 1e-2)
+        total = sum(every_weight(session.formula)[1])
         for m in range(1, len(problem.examples) + 1):
             formula = posterior_formula(problem.take(np.arange(m)))
             session = session.updated(formula)
+            if session is None:
+                assert total == 0
+                break
             rows, weights = every_weight(formula)
             total = sum(weights)
             assert session.is_zero() == (total == 0)
@@ -186,6 +190,7 @@ def test_a_list_that_is_too_long_is_found_again(monkeypatch):
     problem = li.generate("perceptron", 24, 5, 100, noise=0.1, queries=5, seed=2)
     listed = opened(problem, 1e-6)
     monkeypatch.setattr(kept, "LIST_SHARE", 0)
+    monkeypatch.setattr(kept, "HEAD_BYTES", 0)
     unlisted = opened(problem, 1e-6)
     assert unlisted.updated(unlisted.formula) is None
     for ask in (
@@ -196,22 +201,32 @@ def test_a_list_that_is_too_long_is_found_again(monkeypatch):
         assert (ask(listed) == ask(unlisted)).all()
 
 
-def test_an_interrupted_search_keeps_its_best_bounds():
-    problem = li.generate("perceptron", 30, 5, 150, noise=0.1, seed=2)
-    session, workload = opened(problem), Workload(tolerance=1e-12)
+@pytest.mark.parametrize("head_bytes", [200, 1 << 20])
+def test_every_round_leaves_bounds_to_answer_from(monkeypatch, head_bytes):
+    problem = li.generate("perceptron", 32, 5, 160, noise=0.1, queries=4, seed=1)
+    workload = Workload(problem.queries, tolerance=1e-6)
+    tight = opened(problem, 1e-12)
+    total = tight.rounded_total().value
+    chances = tight.odds(problem.queries, Precision.FLOAT)[:, 1].tolist()
+    monkeypatch.setattr(kept, "HEAD_BYTES", head_bytes)
+    monkeypatch.setattr(kept, "LIST_SHARE", 0)
+    session = opened(problem)
     assert session.missing == 1 and not session.salvage(workload)
+    seen = []
+    while not session.cost(workload).is_firm:
+        session.advance(workload, 0)
+        assert session.salvage(workload)
+        assert_holds(session, total, problem.queries, chances, slack=Fraction(1, 10**11))
+        seen.append(session.missing)
+    assert seen[0] > 0.9 > 0.2 > seen[-1]
 
-    def interrupt():
-        if session.missing < 0.1:
-            raise li.OutOfTime("stop")
 
-    with pytest.raises(li.OutOfTime), within(replace(budget(), watch=interrupt)):
-        session.expect(workload)
-    assert session.salvage(workload) and session.missing > 1e-12
-    early = session.marginals(Precision.FLOAT)
-    missing = session.missing
-    session.expect(workload)
-    assert abs(early - session.marginals(Precision.FLOAT)).max() <= missing + 1e-11
+def test_a_time_out_carries_an_interval():
+    problem = li.generate("perceptron", 60, 5, 150, noise=0.1, seed=1)
+    with pytest.raises(li.OutOfTime) as caught:
+        li.Posterior(problem, "prune", timeout=0.3).marginals()
+    answer = caught.value.partial
+    assert answer.guarantee == "bounds" and not answer.settled.any()
 
 
 def test_noiseless_problems_are_left_to_exact_routes():

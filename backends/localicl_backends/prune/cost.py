@@ -13,23 +13,14 @@ from localicl_backends.shared.timings import SECONDS
 FIRST_DEPTH = 4.0
 #: A pass should take at most 2 to this power times as long as the last, so that a time limit finds bounds.
 MOST_DOUBLINGS = 4.0
-
-
-class Rate(NamedTuple):
-    """A change for each bit of depth: what is assumed until it is measured, and its credible range."""
-
-    usual: float
-    least: float
-    most: float
-
-    def between(self, change: float, depth: float) -> float:
-        if depth < 1 or not math.isfinite(change):
-            return self.usual
-        return min(max(change / depth, self.least), self.most)
-
-
-#: The bits by which the dropped share falls, and the doublings of the steps.
-FALL, GROWTH = Rate(0.85, 0.5, 1.0), Rate(0.25, 0.1, 1.0)
+#: The second pass goes at most this much deeper, as nothing is known yet of how the steps grow.
+FIRST_STRIDE = 16.0
+#: For each bit of depth, the bits by which the dropped share falls: at least, as a rule, and at most.
+LEAST_FALL, USUAL_FALL, MOST_FALL = 0.5, 0.85, 1.0
+#: For each bit of depth, the steps double at least so often.
+LEAST_GROWTH = 0.07
+#: A pass that has outrun its forecast is taken to need this many times the steps that it has had.
+OVERRUN = 2.0
 
 
 class Record(NamedTuple):
@@ -42,35 +33,43 @@ class Record(NamedTuple):
 
 
 class Trend(NamedTuple):
+    """The last pass, and what each further bit of depth is likely to change."""
+
     last: Record
-    fall: float
-    growth: float
+    fall: float = USUAL_FALL
+    growth: float = LEAST_GROWTH
+    #: How much deeper the next pass may go.
+    stride: float = FIRST_STRIDE
 
     @staticmethod
     def of(records: Sequence[Record]) -> Trend:
         before, last = records[-2:][0], records[-1]
-        deeper = last.depth - before.depth
-        fall = FALL.between(before.excess - last.excess, deeper)
-        return Trend(last, fall, GROWTH.between(math.log2((last.steps + 1) / (before.steps + 1)), deeper))
-
-    @property
-    def stride(self) -> float:
-        """How much deeper the next pass may go."""
-        return MOST_DOUBLINGS / self.growth
+        deeper, fallen = last.depth - before.depth, before.excess - last.excess
+        if not (deeper >= 1 and math.isfinite(deeper + fallen)):
+            return Trend(last)
+        fall = min(max(fallen / deeper, LEAST_FALL), MOST_FALL)
+        # The share falls more slowly than the cut-off by as much as the cubes dropped grow in number.
+        growth = max(_growth(before, last.depth, last.steps), 1 - fall)
+        return Trend(last, fall, growth, MOST_DOUBLINGS / growth)
 
     def depth_for(self, excess: float) -> float:
         if not math.isfinite(self.last.excess):
-            return self.last.depth + self.stride * (self.last.excess > 0)
+            return self.last.depth + self.stride
         return max(self.last.depth + (self.last.excess - excess) / self.fall, FIRST_DEPTH)
 
-    def doublings(self, start: float, end: float) -> float:
-        """The factor by which the steps grow from one depth to another."""
-        return float(2 ** min(self.growth * (end - start), 100)) if end > start else 1.0
+    def steps_left(self, goal: float, depth: float, done: int) -> float:
+        """Until a pass at the depth `goal` has ended, while one at `depth` has taken `done` steps."""
+        growth = max(self.growth, _growth(self.last, depth, OVERRUN * done))
+        steps = self.last.steps * 2 ** min(growth * (goal - self.last.depth), 100)
+        return float(max(steps, OVERRUN * done) - done)
+
+
+def _growth(start: Record, depth: float, steps: float) -> float:
+    return max(math.log2((steps + 1) / (start.steps + 1)) / max(depth - start.depth, 1), LEAST_GROWTH)
 
 
 def setup_seconds(formula: Formula) -> float:
-    functions = formula.functions
-    return SECONDS["prune"] + SECONDS["prune.literal"] * (len(functions.values) + formula.n)
+    return SECONDS["prune"] + SECONDS["prune.literal"] * (len(formula.functions.values) + formula.n)
 
 
 def step_seconds(steps: float) -> float:

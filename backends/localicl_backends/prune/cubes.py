@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,19 @@ import numpy as np
 from localicl.arrays import Array, sizes_of
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes, merged
+from localicl.engine.session import UNIT_ROUNDOFF
 from localicl.model.functions import UNSET
 from localicl.runtime.kernels import Kernel, helper
 from localicl.runtime.limits import checkpoint, reserve
 from localicl.runtime.threads import slices, spread
 from localicl_backends.prune.rules import COARSE, FINE, in_bits, priced
+
+#: The relative error of a cube's weight, a compensated sum of those, and a share of two such sums together.
+ROUNDING = 64 * UNIT_ROUNDOFF
+#: The steps that one literal of a query counts for on one cube.
+TALLY_STEPS = 3
+#: New functions are evaluated on so many pairs of a cube and a literal at once.
+REPRICED_CELLS = 1 << 18
 
 
 class Cubes(NamedTuple):
@@ -29,8 +37,20 @@ class Cubes(NamedTuple):
     def join(batches: Sequence[Cubes]) -> Cubes:
         return Cubes(*map(np.concatenate, zip(*batches)))
 
-    def take(self, rows: Array) -> Cubes:
+    def take(self, rows: Array | slice) -> Cubes:
         return Cubes(self.values[rows], self.prices[rows])
+
+    @property
+    def size(self) -> int:
+        return len(self.prices)
+
+    @property
+    def bytes_each(self) -> int:
+        return int(self.values.shape[1] + 2 * self.prices.itemsize)
+
+    def heaviest(self, count: int) -> Cubes:
+        """At most so many, in no order."""
+        return self if count >= self.size else self.take(self.prices[:, 0].argpartition(count)[:count])
 
     def weights(self, shift: int) -> Array:
         """As shares of the scale, times 2^shift. Whole bits are kept apart, so that no digits are lost."""
@@ -51,15 +71,19 @@ def exact_total(cubes: Cubes, formula: Formula) -> int:
     return total
 
 
-def repriced(cubes: Cubes, more: Formula) -> tuple[Cubes, Array]:
-    """The cubes that set every bit of some more functions, at their new prices, and the others' values."""
+def repriced(cubes: Cubes, more: Formula) -> Iterator[tuple[Cubes, Array]]:
+    """In slices: the cubes that set every bit of some more functions, repriced, and the others' values."""
     functions, prices = priced(more)
-    is_set = (cubes.values[:, functions.bits] != UNSET).all(axis=1)
-    decided = cubes if is_set.all() else cubes.take(is_set)
-    is_broken = functions.evaluate(decided.values) == 0
     hard = len(more.hard)
-    decided = Cubes(decided.values, decided.prices + is_broken[:, hard:] @ prices[hard:])
-    return decided.take(~is_broken[:, :hard].any(axis=1)) if hard else decided, cubes.values[~is_set]
+    size = REPRICED_CELLS // (len(functions.values) + 1) + 1
+    for first in range(0, cubes.size, size):
+        checkpoint("updating")
+        own = cubes.take(slice(first, first + size))
+        is_set = (own.values[:, functions.bits] != UNSET).all(axis=1)
+        is_broken = functions.evaluate(own.values) == 0
+        stays = is_set & ~is_broken[:, :hard].any(axis=1)
+        dearer = Cubes(own.values, own.prices + is_broken[:, hard:] @ prices[hard:])
+        yield dearer if stays.all() else dearer.take(stays), own.values[~is_set]
 
 
 @helper
@@ -71,8 +95,26 @@ def _add(sums: Array, cell: int, term: float) -> None:
     sums[cell, 0] = total
 
 
+@helper
+def _spread_over(cube: Array, chances: Array, probes: Probes, probe: int, bins: Array) -> int:
+    """Convolves row 0 of `bins` with each of the probe's free literals. Returns the result's row."""
+    kind = probes.kinds[probe]
+    last = probes.offsets[probe + 1] - probes.offsets[probe] - 1
+    now = 0
+    for j in range(probes.starts[probe], probes.starts[probe + 1]):
+        bit, sign = probes.bits[j], probes.signs[j]
+        if cube[bit] == UNSET:
+            for cell in range(last + 1):
+                weight = bins[now, cell]
+                bins[now, cell] = 0
+                bins[1 - now, cell] += weight * chances[bit, 1 - sign]
+                bins[1 - now, merged(cell + probes.steps[j], kind, last)] += weight * chances[bit, sign]
+            now = 1 - now
+    return now
+
+
 @Kernel
-def _tally(
+def add_tallies(
     values: Array,
     weights: Array,
     chances: Array,
@@ -85,54 +127,46 @@ def _tally(
 
     `chances` (n, 2) are the priors, `bins` (2, most bins) is scratch, and `sums` (all bins, 2) is added to.
     """
-    for cube in range(len(values)):
+    for row in range(len(values)):
+        cube = values[row]
         for probe in range(span[0], span[1]):
-            kind, offset = probes.kinds[probe], probes.offsets[probe]
+            offset = probes.offsets[probe]
             last = probes.offsets[probe + 1] - offset - 1
-            tally = room = 0
+            tally = free = 0
             for j in range(probes.starts[probe], probes.starts[probe + 1]):
-                value = values[cube, probes.bits[j]]
-                tally += probes.steps[j] * (value == probes.signs[j])
-                room += int(value == UNSET)
-            tally = merged(tally, kind, last)
-            if not room:
-                _add(sums, offset + tally, weights[cube])
+                tally += probes.steps[j] * (cube[probes.bits[j]] == probes.signs[j])
+                free += int(cube[probes.bits[j]] == UNSET)
+            tally = merged(tally, probes.kinds[probe], last)
+            if not free:
+                _add(sums, offset + tally, weights[row])
                 continue
             for cell in range(last + 1):
                 bins[0, cell] = bins[1, cell] = 0
-            bins[0, tally] = weights[cube]
-            now = 0
-            for j in range(probes.starts[probe], probes.starts[probe + 1]):
-                bit, sign = probes.bits[j], probes.signs[j]
-                if values[cube, bit] == UNSET:
-                    for cell in range(last + 1):
-                        weight = bins[now, cell]
-                        bins[now, cell] = 0
-                        bins[1 - now, cell] += weight * chances[bit, 1 - sign]
-                        bins[1 - now, merged(cell + probes.steps[j], kind, last)] += (
-                            weight * chances[bit, sign]
-                        )
-                    now = 1 - now
+            bins[0, tally] = weights[row]
+            result = _spread_over(cube, chances, probes, probe, bins)
             for cell in range(last + 1):
-                _add(sums, offset + cell, bins[now, cell])
+                _add(sums, offset + cell, bins[result, cell])
 
 
 def tally(batches: Iterable[Cubes], shift: int, chances: Array, probes: Probes) -> Array:
     """The weight of each bin of each probe."""
     sums = np.zeros((probes.offsets[-1], 2))
-    most = int(sizes_of(probes.offsets).max(initial=0))
-    for cubes in batches:
+    most_bins = int(sizes_of(probes.offsets).max(initial=0))
+
+    def add(cubes: Cubes) -> None:
         weights = cubes.weights(shift)
-        free = np.count_nonzero(cubes.values == UNSET) / max(len(chances), 1)
-        work = 4.0 * len(probes.bits) * (len(weights) + free * most)
+        free_share = np.count_nonzero(cubes.values == UNSET) / max(cubes.values.size, 1)
+        work = TALLY_STEPS * cubes.size * len(probes.bits) * (1 + free_share * most_bins)
+        spans = slices(len(probes.kinds), work)
 
-        def add(
-            span: tuple[int, int], values: Array = cubes.values, weights: Array = weights, work: float = work
-        ) -> None:
-            share = (span[1] - span[0]) / max(len(probes.kinds), 1)
-            _tally(values, weights, chances, probes, span, np.empty((2, most)), sums, work=work * share)
+        def add_span(span: tuple[int, int]) -> None:
+            bins = np.empty((2, most_bins))
+            add_tallies(cubes.values, weights, chances, probes, span, bins, sums, work=work / len(spans))
 
-        spread("answering", add, slices(len(probes.kinds), work), work)
+        spread("answering", add_span, spans, work)
+
+    for batch in batches:
+        add(batch)
     return sums[:, 0].copy()
 
 
@@ -156,7 +190,7 @@ def draw(batches: Iterable[Cubes], shift: int, chances: Array, count: int, rng: 
     return draws.view(np.uint8)
 
 
-def heaviest(batches: Iterable[Cubes], priors: Array, count: int) -> tuple[Array, Array]:
+def ranking(batches: Iterable[Cubes], priors: Array, count: int) -> tuple[Array, Array]:
     """The `count` heaviest descriptions, heaviest first, and their prices. `priors` is (n, 2), in bits."""
     cheaper, least = priors.argmin(axis=1), priors.min(axis=1)
     values, prices = np.empty((0, len(priors)), np.int8), np.empty(0)

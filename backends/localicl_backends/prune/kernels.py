@@ -10,39 +10,24 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.model.functions import UNSET
 from localicl.runtime.kernels import Kernel, helper
-from localicl_backends.prune.bound import (
-    BRANCHINGS,
-    LITERALS,
-    PAID,
-    PAID_FINE,
-    RULES,
-    Field,
-    Stack,
-    bound_given,
-    bound_of,
-    improve,
-    look_ahead,
-    restrict,
-)
+from localicl_backends.prune.bound import Field, bound_given, bound_of, improve, look_ahead, refresh
 from localicl_backends.prune.rules import COARSE, Rules
+from localicl_backends.prune.stack import LITERALS, PAID, PAID_FINE, RULES, Stack, reading_steps, restrict
 
-#: The entries of `Haul.counts`: the roots begun, the cubes kept, the stack's top level and the steps taken.
-BEGUN, KEPT, TOP, STEPS, NODES = range(5)
-#: The entries of `Haul.logs`: the heaviest cube's weight, and the bound on all that was dropped.
+#: The entries of `Haul.counts`: the roots begun, the cubes kept and the steps taken.
+BEGUN, KEPT, STEPS = range(3)
+#: The entries of `Haul.logs`: the heaviest weight known, and the bound on all that was dropped.
 BEST, DROPPED = range(2)
-#: The steps that a rule and a bit count for, where a literal counts for one.
-RULE_STEPS, BIT_STEPS = 4, 2
-#: Charges are improved again while a sweep gains as many bits as are left to the cut-off, or this many.
+#: Charges are improved for as long as each time gains as many bits as are left to the cut-off, or this many.
 WORTHWHILE = 30.0
-MOST_SWEEPS = 12
+MOST_IMPROVEMENTS = 12
 
 
 class Roots(NamedTuple):
-    """Cubes that are still to be searched."""
+    """Cubes that are still to be searched, and the logarithms of bounds on their weights."""
 
     cubes: Array
     bounds: Array
-    branchings: Array
 
 
 class Haul(NamedTuple):
@@ -52,6 +37,12 @@ class Haul(NamedTuple):
     prices: Array
     counts: Array
     logs: Array
+
+
+@helper
+def _count(haul: Haul, stack: Stack, level: int, readings: int) -> None:
+    steps = reading_steps(stack.sums[level, RULES], stack.sums[level, LITERALS], stack.cubes.shape[1])
+    haul.counts[STEPS] += readings * steps
 
 
 @helper
@@ -76,32 +67,31 @@ def _keep(rules: Rules, stack: Stack, haul: Haul, level: int) -> None:
 
 
 @helper
-def _steps(stack: Stack, level: int) -> int:
-    """Of one sweep over the rules at this level."""
-    own = stack.sums[level, LITERALS] + RULE_STEPS * stack.sums[level, RULES]
-    return int(own + BIT_STEPS * stack.cubes.shape[1] + 1)
-
-
-@helper
 def _tightened(rules: Rules, stack: Stack, field: Field, haul: Haul, level: int, cutoff: float) -> float:
-    """The cube's bound, after as many sweeps as may bring it under the cut-off."""
-    bound = np.inf
-    for sweep in range(MOST_SWEEPS + 1):
+    """The cube's bound, improved for as long as that may bring it under the cut-off."""
+    for bit in range(stack.cubes.shape[1]):
+        if stack.cubes[level, bit] == UNSET:
+            refresh(field, 2 * bit)
+    bound = bound_of(stack, field, level)
+    gain = np.inf
+    for _ in range(MOST_IMPROVEMENTS):
+        if bound <= cutoff or gain < min(bound - cutoff, WORTHWHILE):
+            break
+        _count(haul, stack, level, 2)
+        improve(rules, stack, field, level)
         before = bound
         bound = bound_of(stack, field, level)
-        if bound <= cutoff or before - bound < min(bound - cutoff, WORTHWHILE) or sweep == MOST_SWEEPS:
-            break
-        improve(rules, stack, field, level)
-        haul.counts[STEPS] += 2 * _steps(stack, level)
+        gain = before - bound
     return bound
 
 
 @helper
 def _choose(stack: Stack, field: Field, haul: Haul, level: int, bound: float, cutoff: float) -> int:
-    """Sets each bit that has a value too light to keep. Returns the state to try first, or -1 if none is left."""
-    chosen, top_score = -1, -1.0
+    """Sets each bit that has a value too light to keep. Returns the state to try first, or -1 for none."""
+    chosen, top_score = -1, 0.0
     for bit in range(stack.cubes.shape[1]):
-        if field.scores[2 * bit] + field.scores[2 * bit + 1] == 0:
+        score = field.scores[2 * bit] + field.scores[2 * bit + 1]
+        if not score:
             continue
         zero, one = bound_given(field, bound, 2 * bit), bound_given(field, bound, 2 * bit + 1)
         value = int(one > zero)
@@ -109,9 +99,7 @@ def _choose(stack: Stack, field: Field, haul: Haul, level: int, bound: float, cu
             _drop(haul, min(zero, one))
             stack.cubes[level, bit] = value
             stack.bounds[level] = min(stack.bounds[level], max(zero, one))
-            continue
-        score = field.scores[2 * bit] + field.scores[2 * bit + 1]
-        if score > top_score:
+        elif score > top_score:
             chosen, top_score = 2 * bit + value, score
     return -1 if stack.bounds[level] <= cutoff else chosen
 
@@ -125,33 +113,29 @@ def _branch(stack: Stack, field: Field, level: int, bound: float, state: int) ->
     stack.cubes[level, state >> 1] = 1 - (state & 1)
     stack.bounds[level + 1] = min(stack.bounds[level], bound_given(field, bound, state))
     stack.bounds[level] = min(stack.bounds[level], bound_given(field, bound, state ^ 1))
-    stack.sums[level, BRANCHINGS] += 1
-    stack.sums[level + 1, BRANCHINGS] = stack.sums[level, BRANCHINGS]
 
 
 @helper
 def _guess(rules: Rules, stack: Stack, field: Field, haul: Haul, level: int) -> None:
-    """Weighs the description that the field favours in this cube, as a heavy one raises the cut-off."""
+    """Weighs the description that the field favours in a new cube, as a heavy one raises the cut-off."""
     for bit in range(stack.cubes.shape[1]):
         value = stack.cubes[level, bit]
         stack.cubes[level + 1, bit] = field.chances[2 * bit + 1] > 0.5 if value == UNSET else value
-    if restrict(rules, stack, field, level - 1, level + 1):
+    _count(haul, stack, level - 1, 1)
+    if restrict(rules, stack, level - 1, level + 1, field.costs):
         haul.logs[BEST] = max(haul.logs[BEST], bound_of(stack, field, level + 1))
 
 
 @Kernel
 def descend(
     rules: Rules, roots: Roots, stack: Stack, field: Field, haul: Haul, depth: float, quota: int
-) -> None:
-    """Searches the roots in turn, and drops each cube that is `depth` bits lighter than the heaviest kept.
+) -> int:
+    """Searches the roots in turn, and drops each cube that is `depth` bits lighter than the heaviest known.
 
-    `rules` and `roots` are read, `field` is scratch, and `haul` is added to. Level 0 of the stack holds the
-    whole rules. It stops after `quota` steps, or when the haul or the stack is full, and leaves the cubes
-    that it has not finished in levels 1 to TOP.
+    `rules` and `roots` are read, `field` is scratch, and `haul` is added to. It stops after `quota` steps, or
+    when the haul or the stack is full. Unfinished cubes are left from level 1 to the level that it returns.
     """
-    top = source = 0
-    next_guess = 1
-    n = stack.cubes.shape[1]
+    top = source = branchings = 0
     while haul.counts[STEPS] < quota and haul.counts[KEPT] < len(haul.cubes) and top + 2 < len(stack.cubes):
         if top == 0:
             root = haul.counts[BEGUN]
@@ -159,37 +143,33 @@ def descend(
                 break
             haul.counts[BEGUN] += 1
             top = 1
-            for bit in range(n):
-                stack.cubes[1, bit] = roots.cubes[root, bit]
-            stack.bounds[1] = roots.bounds[root]
-            stack.sums[1, BRANCHINGS] = roots.branchings[root]
+            for bit in range(stack.cubes.shape[1]):
+                stack.cubes[top, bit] = roots.cubes[root, bit]
+            stack.bounds[top] = roots.bounds[root]
         cutoff = haul.logs[BEST] - depth
         bound = stack.bounds[top]
         if bound > cutoff:
-            haul.counts[NODES] += 1
-            haul.counts[STEPS] += _steps(stack, source)
-            if not restrict(rules, stack, field, source, top):
+            _count(haul, stack, source, 1)
+            if not restrict(rules, stack, source, top, field.costs):
                 bound = -np.inf
             elif stack.sums[top, RULES]:
                 bound = _tightened(rules, stack, field, haul, top, cutoff)
             else:
                 _keep(rules, stack, haul, top)
                 bound = -np.inf
-        stack.bounds[top] = min(stack.bounds[top], bound)
         if bound <= cutoff:
             _drop(haul, bound)
             top = source = top - 1
             continue
         source = top
-        haul.counts[STEPS] += _steps(stack, top)
+        stack.bounds[top] = min(stack.bounds[top], bound)
+        _count(haul, stack, top, 1)
         look_ahead(rules, stack, field, top)
         state = _choose(stack, field, haul, top, bound, cutoff)
-        if state < 0:
-            continue
-        _branch(stack, field, top, bound, state)
-        top += 1
-        if haul.counts[NODES] >= next_guess:
-            next_guess *= 2
-            haul.counts[STEPS] += _steps(stack, source)
-            _guess(rules, stack, field, haul, top)
-    haul.counts[TOP] = top
+        if state >= 0:
+            _branch(stack, field, top, bound, state)
+            top += 1
+            branchings += 1
+            if not branchings & branchings - 1:  # At powers of two, so that guesses cost next to nothing.
+                _guess(rules, stack, field, haul, top)
+    return top
