@@ -1,138 +1,271 @@
-"""Bucket trees for elimination, and the search for a cheap one."""
+"""A formula's functions, laid out in the buckets of one elimination order."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from localicl.arrays import Array, row_sums, sizes_of, stable_order, starts_of
 from localicl.caching import cached_property
-from localicl.compile.order import Order, orders
-from localicl.compile.probes import Probes
-from localicl.model.functions import TABLE, Functions
-from localicl.runtime.limits import checkpoint
+from localicl.compile.formula import Formula
+from localicl.model.functions import TABLE, UNSET, Functions
+from localicl.model.prior import Weights
+from localicl.runtime.limits import checkpoint, reserve
 from localicl.runtime.threads import SLICE_WORK
-from localicl_backends.elimination import buckets, paths
-from localicl_backends.elimination.buckets import ROW_BITS, Tree
+from localicl_backends.elimination.kernels.rows import SPARE_ROWS, OpenBucket
+from localicl_backends.elimination.kernels.tree import (
+    HARD,
+    MAX_WIDTH,
+    NONE,
+    BucketTree,
+    Piece,
+    add_down,
+    connect,
+)
 
-#: Wider buckets would overflow the sums of residues, and take gigabytes each.
-MAX_WIDTH = 27
+#: Rows of 2^8 lanes stay in the processor's first cache. NumPy needs longer ones to pay for each call.
+ROW_BITS, INTERPRETED_ROW_BITS = 8, 14
+#: Rows are shortened until those of all of a bucket's inputs have at most so many lanes.
+MAX_CELLS = 1 << 19
+#: The steps that each entry takes for a threshold or XOR, and for a table. A child or a run takes one.
+FUNCTION_STEPS, TABLE_STEPS = 0.25, 1.0
+#: The steps of readying one input.
+INPUT_STEPS = 100
+#: The seconds of an interpreted step, along a row and in readying an input.
+ROW_PACE, INPUT_PACE = 2e-9, 2e-7
+#: A segment's messages have about so many entries, where each bucket counts for the second number more.
+SEGMENT_ENTRIES, BUCKET_ENTRIES = 1 << 17, 64
+#: The bytes that laying out takes, for each literal and for each bucket or function.
+LITERAL_BYTES, ITEM_BYTES = 48, 100
 
 
-@dataclass(frozen=True)
+class Terms(NamedTuple):
+    """The functions that are not constant, sorted by their rows of `Messages.penalties`."""
+
+    functions: Functions
+    pairs: Array
+    weights: Weights
+    #: The rows after the first, which is for hard functions.
+    penalties: Weights
+
+    @staticmethod
+    def of(formula: Formula) -> Terms:
+        functions, penalties = formula.functions, formula.penalties
+        pairs = np.concatenate([np.full(len(formula.hard), HARD), penalties.index + 1]).astype(np.int32)
+        kept = functions.constants == UNSET
+        if len(penalties.counts) > 1:
+            rows = np.flatnonzero(kept)
+            kept = rows[stable_order(pairs[rows])]
+        each_pair = Weights(penalties.pairs, np.arange(len(penalties.pairs)))
+        return Terms(functions.take(kept), pairs[kept], formula.weights, each_pair)
+
+
+class Addresses(NamedTuple):
+    """Where each message stands in a pool of `size` entries."""
+
+    starts: Array
+    size: int
+
+
+@dataclass(frozen=True, eq=False)
 class Layout:
-    """A bucket tree, with each bit's bucket in `ranks` and each bucket's loop steps in `costs`."""
-
+    terms: Terms
+    #: (n,) Each bit's bucket, and each bucket's root.
     ranks: Array
-    tree: Tree
-    costs: Array
+    roots: Array
+    tree: BucketTree
 
     @cached_property
-    def work(self) -> float:
-        return float(self.costs.sum())
+    def order(self) -> Array:
+        """Each bucket's bit."""
+        order = np.empty_like(self.ranks)
+        order[self.ranks] = np.arange(len(order))
+        return order
+
+    @cached_property
+    def widths(self) -> Array:
+        return sizes_of(self.tree.scope_starts)
 
     @cached_property
     def width(self) -> int:
-        return int(self.tree.widths.max(initial=0))
+        return int(self.widths.max(initial=0))
 
     @cached_property
-    def soft_counts(self) -> Array:
-        return row_sums(self.tree.first_function, self.tree.is_soft)
+    def inputs(self) -> Array:
+        inputs: Array = self.tree.child_counts + sizes_of(self.tree.first_function)
+        return inputs
 
-    def scratch(self, lanes: int = 0) -> buckets.Scratch:
-        """For the rows of any bucket, or for rows of so many lanes."""
-        inputs = self.tree.inputs.max(initial=0) + 1
-        cells = (inputs + 4) * lanes or self._cells
-        return buckets.Scratch(
-            counts=np.empty(2, int),
-            by_errors=np.empty((2, inputs + 1)),
-            places=np.empty(len(self.ranks), int),
-            steps=np.empty((inputs, MAX_WIDTH + 1), int),
-            bases=np.empty(inputs, int),
-            shapes=np.empty(inputs, int),
-            spans=np.empty(inputs, int),
-            lows=np.empty(cells, np.int32),
-            errors=np.empty(lanes or 1 << ROW_BITS, np.int32),
+    @cached_property
+    def most_inputs(self) -> int:
+        return int(self.inputs.max(initial=0))
+
+    @cached_property
+    def factors(self) -> Array:
+        """The rows that are multiplied in each bucket: its bit's weight, its children and its runs."""
+        tree = self.tree
+        is_first = np.ones(len(tree.pairs) + 1, bool)
+        is_first[1:-1] = tree.pairs[1:] != tree.pairs[:-1]
+        is_first[tree.first_function] = True
+        factors: Array = 1 + tree.child_counts + row_sums(tree.first_function, is_first[:-1])
+        return factors
+
+    @cached_property
+    def row_costs(self) -> Array:
+        """The loop steps that each bucket takes along its rows."""
+        tree = self.tree
+        tables = row_sums(tree.first_function, tree.kinds == TABLE)
+        functions = FUNCTION_STEPS * sizes_of(tree.first_function) + (TABLE_STEPS - FUNCTION_STEPS) * tables
+        costs: Array = (self.factors + functions) * (2 << self.widths)
+        return costs
+
+    @cached_property
+    def costs(self) -> Array:
+        costs: Array = self.row_costs + INPUT_STEPS * (self.inputs + 1)
+        return costs
+
+    @cached_property
+    def work(self) -> float:
+        """The loop steps of a pass up the tree."""
+        return float(self.costs.sum())
+
+    @cached_property
+    def pace(self) -> float:
+        """The seconds that each of those takes if it is interpreted."""
+        along_rows = float(self.row_costs.sum()) / max(self.work, 1)
+        return along_rows * ROW_PACE + (1 - along_rows) * INPUT_PACE
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        return pieces_of(self.costs, self.work)
+
+    @cached_property
+    def soft_count(self) -> int:
+        return int(np.count_nonzero(self.tree.pairs != HARD))
+
+    @cached_property
+    def longest_sum(self) -> float:
+        """The most additions on the way down from a root to a bucket, and over that bucket's table."""
+        widths, parents = self.widths, self.tree.parents
+        additions = np.where(parents == NONE, 0.0, np.exp2(widths[parents] + 1 - widths))
+        add_down(parents, additions, work=2 * len(additions))
+        return float((additions + np.exp2(widths + 1)).max(initial=0))
+
+    def by_bucket(self, of_bits: Array, of_pairs: Array) -> Array:
+        """Each bucket's sum of a number for its bit, and one for each of its soft functions' pairs."""
+        sums: Array = of_bits[self.order]
+        if len(of_pairs):
+            homes = np.arange(len(sums)).repeat(sizes_of(self.tree.first_function))
+            sums += np.bincount(homes, np.append(0.0, of_pairs)[self.tree.pairs], len(sums))
+        return sums
+
+    @cached_property
+    def apart(self) -> Addresses:
+        """Room for every message."""
+        starts = starts_of(1 << self.widths)
+        return Addresses(starts[:-1], int(starts[-1]))
+
+    @cached_property
+    def segments(self) -> Array:
+        """The starts of some runs of buckets, whose messages fit in the processor's second cache."""
+        n = len(self.ranks)
+        numbers = (self.apart.starts + BUCKET_ENTRIES * np.arange(n)) // SEGMENT_ENTRIES
+        return np.append(np.flatnonzero(np.diff(numbers, prepend=-1)), n)
+
+    @cached_property
+    def overlaid(self) -> Addresses:
+        """Room for the messages that leave a segment, and for the others of just one segment at a time."""
+        if len(self.segments) <= 2:
+            return self.apart
+        lengths = sizes_of(self.segments)
+        sizes = 1 << self.widths
+        is_kept = (self.tree.parents == NONE) | (self.tree.parents >= self.segments[1:].repeat(lengths))
+        kept = starts_of(sizes * is_kept)
+        passing = starts_of(sizes * ~is_kept)
+        within = passing[:-1] - passing[self.segments[:-1]].repeat(lengths)
+        room = sizes_of(passing[self.segments]).max()
+        return Addresses(np.where(is_kept, kept[:-1], kept[-1] + within), int(kept[-1] + room))
+
+    def scratch(self, row_bits: int, lanes: int = 0) -> OpenBucket:
+        """For rows of at most 2^row_bits lanes, or of exactly so many `lanes`."""
+        rows = self.most_inputs + SPARE_ROWS
+        cells = rows * lanes or max(min(rows << min(row_bits, self.width), MAX_CELLS), rows)
+        return OpenBucket(
+            row_bits=row_bits,
+            places=np.empty(self.bits, np.int32),
+            steps=np.empty((rows, self.width + 1), np.int64),
+            bases=np.empty(rows, np.int64),
+            spans=np.empty(rows, np.int64),
+            shapes=np.empty(rows, np.int64),
+            indices=np.empty(cells, np.int32),
+            by_errors=np.empty(2 * rows),
+            errors=np.empty(lanes or 1 << min(row_bits, self.width), np.int32),
             rows=np.empty(cells),
         )
 
     @cached_property
-    def _cells(self) -> int:
-        return int(((self.tree.inputs + 5) << np.minimum(self.tree.widths, ROW_BITS)).max(initial=0))
-
-    def spans(self) -> list[tuple[int, int]]:
-        """Runs of buckets, with a checkpoint's worth of work in each."""
-        cuts = np.flatnonzero(np.diff(self.costs.cumsum() // SLICE_WORK)) + 1
-        return list(pairwise([0, *cuts.tolist(), len(self.costs)]))
-
-    def probe_work(self, probes: Probes) -> float:
-        """The loop steps of some probes, judged by a sample of them."""
-        count, slots = len(probes.kinds), int(sizes_of(probes.starts).max(initial=0))
-        stride, ranked = count // 16 + 1, probes._replace(bits=self.ranks[probes.bits])
-        carry = paths.Carry._make((*np.zeros((4, slots), int), *[np.empty(0)] * 3))
-        steps = paths.work(
-            self.tree, ranked, stride, self.costs, carry, work=min(count, 16) * slots * len(self.ranks)
-        )
-        return float(steps * count / max(len(range(0, count, stride)), 1))
+    def bits(self) -> int:
+        """The buckets, and any bits after them that are never summed out."""
+        return max(len(self.ranks), int(self.tree.bits.max(initial=0)) + 1)
 
 
-class Layouts:
-    """The best layout so far for some functions, none of them constant."""
+def pieces_of(costs: Array, work: float) -> list[Piece]:
+    """Runs of items, or parts of a long one, with a checkpoint's worth of their `work` in each."""
+    if work < SLICE_WORK:
+        return [Piece(0, len(costs))]
+    is_long = costs > SLICE_WORK
+    is_start = np.diff(costs.cumsum() // SLICE_WORK, prepend=-1) > 0
+    is_start[1:] |= is_long[:-1]
+    pieces = []
+    for first, last in pairwise([*np.flatnonzero(is_start).tolist(), len(costs)]):
+        parts = math.ceil(costs[first] / SLICE_WORK) if is_long[first] else 1
+        pieces += [Piece(first, last, part, parts) for part in range(parts)]
+    return pieces
 
-    def __init__(self, functions: Functions, is_soft: Array, n: int) -> None:
-        self.functions, self.is_soft, self.n = functions, is_soft, n
-        self.best: Layout | None = None
-        self._orders, self._last = orders(functions, n, MAX_WIDTH), Order(None, 0.0)
-        #: The work under the bits' own order, which is tried first.
-        self._natural = math.inf
 
-    def _lay_out(self, ranks: Array) -> Layout | None:
-        """The functions are put in the order of their buckets, as a pass would else wait on memory."""
-        n, bits = self.n, ranks.astype(np.int32)[self.functions.bits]
-        homes = np.minimum.reduceat(bits, self.functions.starts[:-1])
-        order, counts = stable_order(homes), np.bincount(homes, minlength=n)
-        f, messages = self.functions.take(order), np.empty(n + 1, int)
-        tree = Tree(
-            scopes=np.empty((n, MAX_WIDTH), np.int32),
-            widths=np.zeros(n, int),
-            roots=np.empty(n, int),
-            first_child=np.full(n, -1),
-            next_child=np.full(n, -1),
-            first_function=starts_of(counts),
-            inputs=counts,
-            starts=f.starts,
-            bits=ranks.astype(np.int32)[f.bits],
-            steps=f.steps * np.sign(f.literals),
-            bases=row_sums(f.starts, f.steps * (f.literals < 0)),
-            kinds=f.kinds,
-            zeros=f.zeros,
-            offsets=f.offsets,
-            values=f.values,
-            is_soft=self.is_soft[order].view(np.uint8),
-            messages=messages,
-        )
-        if buckets.connect(tree, np.full(n, -1), work=30 * n + 8 * len(f.literals)) >= 0:
-            return None
-        messages[:] = 2 * n + 2 + starts_of(1 << tree.widths)
-        children = tree.inputs - sizes_of(tree.first_function)
-        each = 1 + children + row_sums(tree.first_function, np.where(f.kinds == TABLE, 4, 1)) / 4
-        return Layout(ranks, tree, each * (2 << tree.widths) + 200 * (tree.inputs + 1))
+def homes_of(functions: Functions, ranks: Array) -> Array:
+    """The bucket of each function's first bit."""
+    homes: Array = np.minimum.reduceat(ranks.astype(np.int32)[functions.bits], functions.starts[:-1])
+    return homes
 
-    def next_seconds(self, repeatable: bool) -> float:
-        """What it takes to try one more order."""
-        return self._last.next_seconds if self._last.is_next_repeatable or not repeatable else math.inf
 
-    def improve(self) -> None:
-        checkpoint("ordering")
-        is_first, self._last = not self._last.next_seconds, next(self._orders, Order(None, math.inf))
-        layout = None if self._last.ranks is None else self._lay_out(self._last.ranks)
-        if layout and (not self.best or layout.work < self.best.work):
-            self.best = layout
-        if self.best and is_first:
-            self._natural = self.best.work
-        elif self.best and self.n > 200 and self._natural < 1.5 * self.best.work:
-            # The problem is banded: a heuristic has gained little, and more time will not help.
-            self._last = Order(None, math.inf)
+def lay_out(terms: Terms, ranks: Array, homes: Array, is_cut: Array | None = None) -> Layout | None:
+    """With each function in its home, or None if a bucket would be too wide.
+
+    `ranks` may go on past the formula's bits, with others that no bucket sums out.
+    """
+    n = len(terms.weights.index)
+    literals = len(terms.functions.literals)
+    reserve(LITERAL_BYTES * literals + ITEM_BYTES * (n + len(homes)), "laying out the buckets")
+    # A pass would wait on memory if the functions were not in the order of their buckets.
+    order = stable_order(homes)
+    functions = terms.functions.take(order)
+    checkpoint()
+    is_negated = functions.literals < 0
+    tree = BucketTree(
+        scope_starts=np.zeros(n + 1, np.int64),
+        scopes=np.empty(n * MAX_WIDTH, np.int32),
+        parents=np.full(n, NONE, np.int32),
+        first_child=np.full(n, NONE, np.int32),
+        next_sibling=np.full(n, NONE, np.int32),
+        child_counts=np.zeros(n, np.int32),
+        first_function=starts_of(np.bincount(homes, minlength=n)),
+        starts=functions.starts,
+        bits=ranks.astype(np.int32)[functions.bits],
+        steps=np.where(is_negated, -functions.steps, functions.steps).astype(np.int32),
+        bases=row_sums(functions.starts, functions.steps * is_negated),
+        kinds=functions.kinds,
+        zeros=functions.zeros,
+        offsets=functions.offsets,
+        values=functions.values,
+        pairs=terms.pairs[order],
+    )
+    checkpoint()
+    is_cut = np.zeros(n, bool) if is_cut is None else is_cut
+    roots = np.empty(n, np.int32)
+    if not connect(tree, is_cut, np.full(len(ranks), NONE, np.int32), roots, work=30 * n + 8 * literals):
+        return None
+    return Layout(terms, ranks[:n], roots, tree)

@@ -47,6 +47,13 @@ SECONDS = {
     "elimination": 4e-4,
     "elimination.step": 7e-10,
     "elimination.byte": 1e-10,  # Touching fresh memory.
+    "elimination.literal": 4e-8,  # Laying out the buckets.
+    "elimination.pass": 6e-5,  # Setting up a pass for one prime.
+    "transfer": 4e-2,
+    "transfer.residue": 1.5e-7,  # One residue of one entry of a block's matrix.
+    "transfer.word": 3e-9,  # One product of words, as those matrices are multiplied.
+    "ranking": 5e-5,  # Queueing one of the most probable descriptions.
+    "conditioned": 2e-4,
     # contraction
     "contraction": 2e-3,
     "contraction.step": 2e-9,

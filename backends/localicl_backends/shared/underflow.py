@@ -20,6 +20,8 @@ from localicl_backends.shared.semiring import is_logarithmic, scale
 
 #: Doubles reach down to 2^-1022. The rest is left for the sums, and for rare bins of a tally.
 FLOAT_RANGE = 865
+#: A sum or product of logarithms is off by at most so many unit roundoffs for each place of their spread.
+LOG_ROUNDINGS = 3
 LN2 = math.log(2)
 #: A table of more entries than this is not rescaled while its exponent is within the second number of 0.
 _LONG_TABLE, _NEAR_ONE = 1000, 32
@@ -31,6 +33,17 @@ def spreads_of(weights: Weights) -> Array:
     """The spread of each item's pair."""
     spreads: Array = -weights.logs().sum(axis=1)
     return spreads
+
+
+def scaled_product(numbers: Array) -> tuple[float, int]:
+    """The product of any number of floats, as a mantissa and an exponent."""
+    exponent = 0
+    while True:
+        numbers, exponents = np.frexp(numbers)
+        exponent += int(exponents.sum(dtype=np.int64))
+        if len(numbers) <= FLOAT_RANGE:
+            return float(numbers.prod()), exponent
+        numbers = np.multiply.reduceat(numbers, np.arange(0, len(numbers), FLOAT_RANGE))
 
 
 @helper

@@ -19,7 +19,7 @@ from localicl.engine.arithmetic.kinds import (
 )
 from localicl.engine.arithmetic.old import REAL, log_numbers, numbers, reduced
 from localicl.engine.arithmetic.remainders import fingerprint_modulus, integers, passes, primes
-from localicl.engine.arithmetic.session import KernelSession, ScaledTotal
+from localicl.engine.arithmetic.session import Demand, KernelSession, ScaledTotal
 from localicl.engine.arithmetic.sizes import expected_bits, information, largest_bits
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "REAL",
     "RESIDUES",
     "Arithmetic",
+    "Demand",
     "KernelSession",
     "ScaledTotal",
     "expected_bits",

@@ -13,11 +13,18 @@ from localicl.compile.probes import Probes, normalised
 from localicl.engine.arithmetic.kinds import IN_FLOATS, Arithmetic
 from localicl.engine.arithmetic.remainders import integers
 from localicl.engine.session import Precision, Session
-from localicl.numbers import DECIMALS, Rounded, product
+from localicl.numbers import DECIMALS, Factored, Rounded, product
+
+
+class Demand(NamedTuple):
+    """The loop steps of some work, and the bytes that one thread needs for it."""
+
+    work: float
+    memory: float
 
 
 class ScaledTotal(NamedTuple):
-    """The total is `mantissa * 2**exponent * formula.scale`, to within a share `error` of itself."""
+    """The total is `mantissa * 2**exponent * scale`, to within a share `error` of itself."""
 
     mantissa: float
     exponent: int
@@ -30,9 +37,14 @@ class ScaledTotal(NamedTuple):
 class KernelSession(Session):
     """For kernels that take an `Arithmetic`. Implement `scaled_total`, `factors` and `tally_pass`."""
 
-    #: Roughly the loop steps of one pass, and the bytes that it takes.
-    work = 0.0
-    pass_bytes = 0.0
+    def pass_demand(self, is_total: bool) -> Demand:
+        """What one pass takes, for the total or else for tallies."""
+        return Demand(0, 0)
+
+    @property
+    def scale(self) -> Factored:
+        """What was taken out of the weights for a pass in floats."""
+        return self.formula.scale
 
     def scaled_total(self) -> ScaledTotal | None:
         """The total in floats. A session that gives None implements `log_total` instead."""
@@ -61,37 +73,33 @@ class KernelSession(Session):
     def log_total(self) -> float:
         scaled = self.scaled_total()
         assert scaled is not None
-        return scaled.log2() + self.formula.scale.log2()
+        return scaled.log2() + self.scale.log2()
 
     def rounded_total(self) -> Rounded:
         scaled = self.scaled_total()
         if scaled is None:
             return super().rounded_total()
         share = DECIMALS.multiply(Decimal(scaled.mantissa), DECIMALS.power(2, scaled.exponent))
-        return Rounded(DECIMALS.multiply(share, self.formula.scale.rounded()), scaled.error)
+        return Rounded(DECIMALS.multiply(share, self.scale.rounded()), scaled.error)
 
     def total(self) -> int:
         if self.is_zero():
             return 0
         bits = self.factor_bits()
-        return product(integers(self.factors, bits, Precision.EXACT, self.work, self.pass_bytes).tolist())
+        return product(integers(self.factors, bits, Precision.EXACT, *self.pass_demand(True)).tolist())
 
     def tally(self, probes: Probes, precision: Precision) -> Array:
         if precision is Precision.FLOAT:
             return normalised(probes, self.tally_pass(probes, IN_FLOATS))
         bits = self._touched_bits(sizes_of(probes.starts).max(initial=0))
         return integers(
-            lambda arithmetic: self.tally_pass(probes, arithmetic),
-            bits,
-            precision,
-            self.work,
-            self.pass_bytes,
+            lambda arithmetic: self.tally_pass(probes, arithmetic), bits, precision, *self.pass_demand(False)
         )
 
     def marginals(self, precision: Precision) -> Array:
         if precision is not Precision.FLOAT:
             bits = self._touched_bits(1)
-            return integers(self.marginal_pass, bits, precision, self.work, self.pass_bytes)
+            return integers(self.marginal_pass, bits, precision, *self.pass_demand(False))
         weights = self.marginal_pass(IN_FLOATS)
         shares: Array = weights / weights.sum(axis=1, keepdims=True)
         return shares

@@ -1,0 +1,100 @@
+"""What a workload takes on one layout."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from localicl.engine.arithmetic import Demand, passes
+from localicl.engine.workload import Workload
+from localicl.runtime.limits import available
+from localicl_backends.elimination.descriptions import descent_work
+from localicl_backends.elimination.kernels.passes import downward, upward
+from localicl_backends.elimination.kernels.probes import visit_buckets
+from localicl_backends.elimination.layout import Addresses, Layout
+from localicl_backends.elimination.messages import DOWNWARD_STEPS
+from localicl_backends.elimination.transfer import Blocks
+from localicl_backends.shared.timings import SECONDS
+
+#: Every message is kept, in case a query follows, while they take at most this share of the free memory.
+KEPT_SHARE = 0.25
+#: The bytes of each bucket's weights, exponents and the like.
+BUCKET_BYTES = 64
+
+
+class Progress(NamedTuple):
+    """What a session has done or found out already."""
+
+    is_sent_up: bool
+    is_sent_down: bool
+    #: The length of the longest of the total's factors, or a guess at it.
+    bits: float
+    blocks: Blocks | None
+
+
+def float_addresses(layout: Layout) -> Addresses:
+    """For a pass that gives the total or draws."""
+    return layout.apart if 8 * layout.apart.size <= KEPT_SHARE * available() else layout.overlaid
+
+
+def pass_bytes(layout: Layout, addresses: Addresses) -> float:
+    return 8.0 * addresses.size + BUCKET_BYTES * len(layout.ranks)
+
+
+def residue_seconds(layout: Layout, bits: float, cores: int) -> float:
+    """Of the total, by a pass for each prime."""
+    count = passes(bits)
+    return (
+        count * (layout.work * SECONDS["elimination.step"] + SECONDS["elimination.pass"]) / min(cores, count)
+    )
+
+
+def estimate(
+    layout: Layout, workload: Workload, demand: Demand | None, done: Progress
+) -> tuple[float, float]:
+    """The seconds and the bytes. `demand` is that of the queries, unless they are marginals."""
+    is_calibrated = bool(workload.queries) and not workload.draws
+    up = 0.0 if done.is_sent_up else layout.work
+    if workload.best:
+        work = up + layout.work + workload.best * descent_work(layout)
+        memory = pass_bytes(layout, layout.apart) + pass_bytes(layout, float_addresses(layout))
+        seconds = work * SECONDS["elimination.step"] + workload.best * SECONDS["ranking"]
+    elif is_calibrated:
+        seconds, memory = _queries(layout, workload, demand, done)
+    else:
+        seconds = up * SECONDS["elimination.step"]
+        memory = pass_bytes(layout, float_addresses(layout))
+        if workload.exact:
+            exact = residue_seconds(layout, done.bits, workload.cores)
+            memory += pass_bytes(layout, layout.overlaid)
+            if done.blocks and done.blocks.seconds(workload.cores) < exact:
+                exact = done.blocks.seconds(workload.cores)
+                memory += done.blocks.memory
+            seconds += exact
+    seconds += SECONDS["elimination"] + memory * SECONDS["elimination.byte"]
+    if not workload.draws:
+        delays = [upward.delay(layout.work * (1 + workload.exact * passes(done.bits)), layout.pace)]
+        if is_calibrated:
+            delays.append(downward.delay(DOWNWARD_STEPS * layout.work, layout.pace))
+        if demand:
+            delays.append(visit_buckets.delay(demand.work, layout.pace))
+        seconds += sum(delays)
+    return seconds, memory
+
+
+def _queries(
+    layout: Layout, workload: Workload, demand: Demand | None, done: Progress
+) -> tuple[float, float]:
+    """Threads are used only as far as they fit, so the memory is that of one."""
+    assert workload.queries is not None
+    probing = demand or Demand(0, 0)
+    up = 0.0 if done.is_sent_up else layout.work
+    down = DOWNWARD_STEPS * layout.work
+    pool = pass_bytes(layout, layout.apart)
+    if workload.exact:
+        count = passes(done.bits)
+        work = up + count * (layout.work + down + probing.work) / min(workload.cores, count)
+        seconds = work * SECONDS["elimination.step"] + 3 * count * SECONDS["elimination.pass"]
+        return seconds, 3 * pool + probing.memory
+    threads = min(workload.cores, len(workload.queries))
+    work = up + down * (not done.is_sent_down) + probing.work / threads
+    return work * SECONDS["elimination.step"], 2 * pool + probing.memory

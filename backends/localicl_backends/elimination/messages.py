@@ -1,0 +1,128 @@
+"""Passes over a layout, in pieces, with floats wherever they cannot underflow."""
+
+from __future__ import annotations
+
+import math
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from localicl.arrays import Array
+from localicl.engine.arithmetic import FLOATS, IN_FLOATS, IN_LOGARITHMS, Arithmetic, pairs_in
+from localicl.model.prior import Weights
+from localicl.runtime.kernels import Kernel
+from localicl.runtime.limits import checkpoint, reserve
+from localicl.runtime.threads import SLICE_WORK, spread
+from localicl_backends.elimination.kernels.passes import downward, upward
+from localicl_backends.elimination.kernels.tree import NONE, Messages, Piece
+from localicl_backends.elimination.layout import INTERPRETED_ROW_BITS, ROW_BITS, Addresses, Layout
+from localicl_backends.shared.semiring import is_logarithmic, one_of, zero_of
+from localicl_backends.shared.underflow import FLOAT_RANGE, LN2, spreads_of
+
+#: A pass down takes this many times the steps of a pass up.
+DOWNWARD_STEPS = 2
+
+
+class Calibration(NamedTuple):
+    """What a pass up and a pass down leave. See `downward`."""
+
+    messages: Messages
+    outsides: Array
+    spreads: Array
+    marginals: Array
+
+
+def row_bits_for(kernel: Kernel, work: float, pace: float) -> int:
+    """A job that is long enough to lose time for lack of machine code is given long rows."""
+    return INTERPRETED_ROW_BITS if kernel.delay(work, pace) else ROW_BITS
+
+
+def sent_up(layout: Layout, arithmetic: Arithmetic, addresses: Addresses) -> Messages:
+    n = len(layout.ranks)
+    reserve(8.0 * addresses.size, f"elimination at width {layout.width}")
+    hard = [[zero_of(arithmetic), one_of(arithmetic)]]
+    messages = Messages(
+        arithmetic,
+        weights=pairs_in(layout.terms.weights.take(layout.order), arithmetic),
+        penalties=np.concatenate([hard, pairs_in(layout.terms.penalties, arithmetic)]),
+        addresses=addresses.starts,
+        pool=np.empty(addresses.size),
+        exponents=np.empty(n, np.int64),
+        spreads=np.empty(n, np.int64),
+    )
+    send_up(layout, messages, layout.pieces)
+    return messages
+
+
+def send_up(layout: Layout, messages: Messages, pieces: list[Piece]) -> None:
+    """The parts of a wide bucket share the cores."""
+
+    def send(piece: Piece) -> None:
+        scratch = layout.scratch(row_bits_for(upward, layout.work, layout.pace))
+        upward(layout.tree, piece, messages, scratch, work=layout.work, pace=layout.pace)
+
+    for first, group in groupby(pieces, key=lambda piece: piece.first):
+        checkpoint("eliminating", first, len(layout.ranks))
+        *parts, final = group
+        if parts:
+            spread("", send, parts, len(parts) * SLICE_WORK)
+        send(final)
+
+
+def sent_down(layout: Layout, messages: Messages) -> Calibration:
+    """The messages must all have room of their own."""
+    n = len(layout.ranks)
+    reserve(messages.pool.nbytes, f"elimination at width {layout.width}")
+    size = len(messages.pool)
+    zero = zero_of(messages.arithmetic)
+    outsides = np.full(size, zero) if zero else np.zeros(size)  # The system's zeros cost nothing.
+    calibration = Calibration(messages, outsides, np.empty(n, np.int64), np.full((n, 2), zero))
+    work = DOWNWARD_STEPS * layout.work
+    for piece in sorted(layout.pieces, key=lambda piece: -piece.first):
+        checkpoint("distributing", n - piece.last, n)
+        scratch = layout.scratch(row_bits_for(downward, work, layout.pace))
+        downward(layout.tree, piece, *calibration, scratch, work=work, pace=layout.pace)
+    return calibration
+
+
+def bucket_spreads(layout: Layout, messages: Messages) -> Array:
+    """The sum of the spreads of all that each bucket multiplies."""
+    terms, parents = layout.terms, layout.tree.parents
+    children = np.bincount(parents - NONE, messages.spreads, len(parents) + 1)[1:]
+    spreads: Array = layout.by_bucket(spreads_of(terms.weights), spreads_of(terms.penalties)) + children
+    return spreads
+
+
+def may_have_underflowed(layout: Layout, messages: Messages, outside_spreads: Array | int = 0) -> bool:
+    if messages.arithmetic.kind != FLOATS:
+        return False
+    return bool((bucket_spreads(layout, messages) + outside_spreads > FLOAT_RANGE).any())
+
+
+def sent_up_safely(layout: Layout, addresses: Addresses) -> Messages:
+    """In floats, or in logarithms where those will not do."""
+    messages = sent_up(layout, IN_FLOATS, addresses)
+    if not may_have_underflowed(layout, messages):
+        return messages
+    del messages
+    return sent_up(layout, IN_LOGARITHMS, addresses)
+
+
+def entry_bits(messages: Messages, addresses: Array) -> Array:
+    """The base-2 logarithms of some entries of the pool."""
+    entries: Array = messages.pool[addresses]
+    with np.errstate(divide="ignore"):
+        return entries / LN2 if is_logarithmic(messages.arithmetic) else np.log2(entries)
+
+
+def taken_bits(layout: Layout, messages: Messages) -> Array:
+    """For each root, the base-2 logarithm of what was taken out of its tree's weights and messages."""
+    terms = layout.terms
+    largest = layout.by_bucket(_largest_bits(terms.weights), _largest_bits(terms.penalties))
+    return np.bincount(layout.roots, largest + messages.exponents, len(largest))
+
+
+def _largest_bits(weights: Weights) -> Array:
+    bits: Array = np.array([math.log2(max(pair)) for pair in weights.pairs])[weights.index]
+    return bits

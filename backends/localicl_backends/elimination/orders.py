@@ -1,0 +1,48 @@
+"""The search for an elimination order that is cheap to pass over."""
+
+from __future__ import annotations
+
+import math
+
+from localicl.compile.formula import Formula
+from localicl.compile.order import Order, orders
+from localicl.runtime.limits import checkpoint
+from localicl_backends.elimination.kernels.tree import MAX_WIDTH
+from localicl_backends.elimination.layout import Layout, Terms, homes_of, lay_out
+
+#: A formula of more bits than this is taken to be banded, so that more time will not help, if a heuristic
+#: beats the bits' own order by less than the second number.
+BANDED_BITS, BANDED_GAIN = 200, 1.5
+
+_EXHAUSTED = Order(None, math.inf)
+
+
+class OrderSearch:
+    """The bits' own order is tried first, as soon as this is made."""
+
+    def __init__(self, formula: Formula) -> None:
+        self.terms = Terms.of(formula)
+        self.best: Layout | None = None
+        self._n = formula.n
+        self._orders = orders(self.terms.functions, formula.n, MAX_WIDTH)
+        self._try_next()
+        self._own_work = self.best.work if self.best else math.inf
+
+    def next_seconds(self, is_repeatable: bool) -> float:
+        """What it takes to try one more order."""
+        return self._last.next_seconds if self._last.is_next_repeatable or not is_repeatable else math.inf
+
+    def improve(self) -> None:
+        self._try_next()
+        if self.best and self._n > BANDED_BITS and self._own_work < BANDED_GAIN * self.best.work:
+            self._last = _EXHAUSTED
+
+    def _try_next(self) -> None:
+        checkpoint("ordering")
+        self._last = next(self._orders, _EXHAUSTED)
+        ranks = self._last.ranks
+        if ranks is None:
+            return
+        layout = lay_out(self.terms, ranks, homes_of(self.terms.functions, ranks))
+        if layout and (not self.best or layout.work < self.best.work):
+            self.best = layout
