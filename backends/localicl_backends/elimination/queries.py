@@ -19,8 +19,8 @@ from localicl_backends.shared.semiring import is_logarithmic, one_of, zero_of
 
 #: The cost of some probes is judged by this many of them.
 SAMPLE = 8
-#: The loop steps of planning one visit.
-PLANNING_STEPS = 30
+#: The loop steps of planning a probe, for each bucket of the tree. It visits about a third of them.
+PLANNING_STEPS = 10
 
 
 class Prober:
@@ -30,32 +30,32 @@ class Prober:
         self.layout = layout
         self.probes = probes._replace(bits=layout.ranks[probes.bits])
         self.bins = int(sizes_of(probes.offsets).max(initial=1))
-        count = len(probes.kinds)
-        sample = [(q, q + 1) for q in range(0, count, count // SAMPLE + 1)]
-        if count > SAMPLE:
-            widest = int(sizes_of(probes.starts).argmax())
-            sample[0] = widest, widest + 1
-        totals = np.array([plan.totals.copy() for plan in self._plans(sample)]).reshape(-1, 3)
-        # The first may be the widest, and is then no guide to the others.
-        typical = totals[1:, STEPS].mean() if count > 1 else 0.0
-        work = totals[:1, STEPS].sum() + typical * (count - 1)
-        self.demand = Demand(float(work), 8.0 * float(totals[:, ROOM].max(initial=0)))
+        self.demand = self._sampled_demand() if len(probes.bits) else Demand(0, 0)
 
-    def _plans(self, spans: list[tuple[int, int]]) -> Iterator[Plan]:
-        """For one batch after another of these ranges of probes, in the same memory."""
-        layout, probes = self.layout, self.probes
+    def _sampled_demand(self) -> Demand:
+        """Judged by evenly spaced probes, with the widest among them."""
+        widths = sizes_of(self.probes.starts)
+        stride = len(widths) // SAMPLE + 1
+        first = int(widths.argmax()) % stride
+        work = room = 0.0
+        for plan in self._plans(first, len(widths), stride):
+            work += plan.totals[STEPS]
+            room = max(room, plan.totals[ROOM])
+        return Demand(float(work * len(self.probes.bits) / widths[first::stride].sum()), 8 * float(room))
+
+    def _plans(self, first: int, last: int, stride: int) -> Iterator[Plan]:
+        """For one batch after another of a range of probes, in the same memory."""
+        layout = self.layout
         n = len(layout.ranks)
         visits = np.empty((n + BATCH, 8), np.int64)
         plan = Plan(visits, np.empty(n + BATCH), np.empty(3), np.empty(n, np.int64), np.empty(n, np.int64))
+        given = (layout.tree, layout.roots, layout.costs, self.probes)
         scratch = (np.empty(n, np.int64), np.zeros(n // 64 + 1, np.int64), np.empty(64, np.int64))
-        for first, last in spans:
-            while first < last:
-                checkpoint()
-                work = PLANNING_STEPS * min((last - first) * n, n + BATCH)
-                first = plan_probes(
-                    layout.tree, layout.roots, layout.costs, probes, first, last, plan, *scratch, work=work
-                )
-                yield plan
+        work = PLANNING_STEPS * n * len(range(first, last, stride))
+        while first < last:
+            checkpoint()
+            first = plan_probes(*given, first, last, stride, plan, *scratch, work=work)
+            yield plan
 
     def tallies(self, calibration: Calibration) -> Array:
         """The weight of each bin, as floats or residues."""
@@ -76,7 +76,7 @@ class Prober:
         rows = np.empty((3, self.bins << row_bits))
         carry = Carry(np.empty(0), rows, np.empty((2, self.bins)), np.zeros(1, np.int64))
         given = (layout.tree, calibration.messages, calibration.outsides, self.probes)
-        for plan in self._plans([span]):
+        for plan in self._plans(*span, 1):
             if plan.totals[ROOM] > len(carry.tables):
                 carry = carry._replace(tables=np.empty(0))
                 reserve(8 * plan.totals[ROOM], f"a query on buckets of width {layout.width}")

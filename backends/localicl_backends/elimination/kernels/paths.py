@@ -141,12 +141,13 @@ def plan_probes(
     probes: Probes,
     first: int,
     last: int,
+    stride: int,
     plan: Plan,
     wanted: Array,
     pending: Array,
     free: Array,
 ) -> int:
-    """Plans a batch of the probes from `first` to before `last`. Returns the first that was left out.
+    """Plans a batch of the probes in `range(first, last, stride)`. Returns the first that was left out.
 
     tree: in.
     roots, costs: (n,) in, each bucket's root and loop steps.
@@ -193,6 +194,6 @@ def plan_probes(
             plan.totals[STEPS] += plan.costs[visit]
             visit += 1
         plan.totals[ROOM] = max(plan.totals[ROOM], end)
-        q += 1
+        q += stride
     plan.totals[VISITS] = visit
     return q
