@@ -8,7 +8,15 @@ from localicl.campaigns.report import report
 from localicl.campaigns.shrink import Shrunk, shrink
 from localicl.compile.cnf import Cnf
 from localicl.compile.formula import Formula
-from localicl.engine.protocol import ApproximateCounter, Backend, Capabilities, Counter, Engine, LpSolver
+from localicl.engine.protocol import (
+    ApproximateCounter,
+    Backend,
+    Capabilities,
+    Counter,
+    Engine,
+    LpSolver,
+    SatSolver,
+)
 from localicl.engine.registry import backends
 from localicl.engine.session import Precision, Session
 from localicl.engine.workload import Cost, Effort, Step, Workload
@@ -34,17 +42,19 @@ from localicl.experiments.curves import Curves, detailed_curves, predictive_curv
 from localicl.experiments.plots import plot_risk
 from localicl.experiments.risk import RiskCurves, RiskPoint, risk_curves
 from localicl.formats.dimacs import from_pysat
-from localicl.formats.export import to_dimacs, to_mps, to_pysat
+from localicl.formats.export import to_dimacs, to_pysat
 from localicl.formats.load import load, save
 from localicl.formats.log import Run
 from localicl.learners.answers import Probabilities
 from localicl.learners.bayes import Bayes, FewestErrors, Gibbs
 from localicl.learners.bounds import bayes_risk_bound, fourier_dimension, gibbs_risk_bound, m_uc, m_vc
 from localicl.learners.improper import FourierL1, FourierSolve, HalfspaceLP
+from localicl.learners.mps import to_mps
 from localicl.learners.plans import Plan
 from localicl.learners.posterior import Posterior
 from localicl.linear.fourier import Features, fourier_features
 from localicl.linear.program import LinearProgram
+from localicl.model.factors import Factor
 from localicl.model.families import (
     BinarizedPerceptron,
     LiteralDisjunction,
@@ -88,6 +98,7 @@ __all__ = [
     "Curves",
     "Effort",
     "Engine",
+    "Factor",
     "Features",
     "FewestErrors",
     "Formula",
@@ -123,6 +134,7 @@ __all__ = [
     "RiskPoint",
     "Rounded",
     "Run",
+    "SatSolver",
     "Score",
     "Session",
     "Shrunk",

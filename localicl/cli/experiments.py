@@ -90,8 +90,8 @@ def curves(arguments: Namespace) -> None:
         task_curves(arguments)
     elif arguments.family is None:
         raise InputError("curves needs a class or a task, as in --class perceptron or --task conjunction")
-    elif any(value is not None for value in (arguments.k, arguments.method, arguments.particles)):
-        raise InputError("-k, --method and --particles go with --task; for an estimate, use --backend mcmc")
+    elif arguments.k is not None:
+        raise InputError("-k goes with --task; for a class, use --size")
     else:
         _class_curves(arguments)
 
@@ -101,7 +101,7 @@ def _class_curves(arguments: Namespace) -> None:
     family = family_named(family_name(arguments), xs.shape[-1] if xs.ndim else 0)
     backend = resolve(single(arguments, "backend"), arguments.config)
     model = (noise_of(arguments) or 0, prior_of(arguments))
-    settings = {"seed": arguments.seed, "tolerance": arguments.tolerance}
+    settings = {name: getattr(arguments, name) for name in ("method", "particles", "seed", "tolerance")}
     with dask_executor(arguments.scheduler) as executor:
         result = detailed_curves(family, xs, ys, *model, backend, executor, **settings)
 

@@ -25,6 +25,7 @@ from localicl.cli.parser import Option, command
 from localicl.engine.config import resolve
 from localicl.errors import InputError
 from localicl.experiments.bands import CONFIDENCE
+from localicl.experiments.smc.driver import PARTICLES
 from localicl.formats.files import suffix
 from localicl.formats.npz import load_episodes, save_array, save_arrays
 from localicl.formats.pictures import check_plot
@@ -33,7 +34,6 @@ from localicl.tasks import sampling, scoring
 from localicl.tasks.baseline import BayesBaseline
 from localicl.tasks.definitions import ESTIMATED, TASKS
 from localicl.tasks.optimum import Optimum
-from localicl.tasks.particles import PARTICLES
 
 TASK = Option(
     "--task",
@@ -42,8 +42,12 @@ TASK = Option(
     metavar="NAME",
 )
 K = Option("-k --k", "the coordinates that sparse_parity (2) or sparse_disjunction (4) chooses", type=int)
-METHOD = Option("--method", "for a task: auto (the default), exact or estimate")
-PARTICLE_COUNT = Option("--particles", f"for a task's estimate (default {PARTICLES})", type=int)
+METHOD = Option(
+    "--method", "auto (the default), exact, or estimate, which works past exact reach", default="auto"
+)
+PARTICLE_COUNT = Option(
+    "--particles", f"the size of an estimate (default {PARTICLES})", type=int, default=PARTICLES
+)
 NOISES = (NOISE, FALSE_POSITIVE, FALSE_NEGATIVE)
 TASK_OPTIONS = (TASK, K, METHOD, PARTICLE_COUNT)
 
@@ -68,8 +72,8 @@ def _optimum(arguments: Namespace, arrays: dict[str, Array]) -> Optimum:
             noise_of(arguments) or 0,
             executor,
             pool=arrays.get("pool"),
-            method=arguments.method or "auto",
-            particles=PARTICLES if arguments.particles is None else arguments.particles,
+            method=arguments.method,
+            particles=arguments.particles,
             seed=arguments.seed,
             backend=resolve(backend, arguments.config) if backend or arguments.config else None,
         )

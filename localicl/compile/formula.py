@@ -9,6 +9,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.errors import BackendUnsuitable, InputError
+from localicl.model import factors
 from localicl.model.functions import NO_FUNCTIONS, UNSET, Functions
 from localicl.model.noise import label_chances
 from localicl.model.prior import Weights, integer_pair
@@ -147,7 +148,23 @@ class Episodes:
 
 
 def prior_formula(problem: Problem) -> Formula:
-    """The sum that normalises the prior. A weight of zero becomes a unit constraint."""
+    """The sum that normalises the prior, given the inputs."""
+    return _with_inputs(_prior(problem), problem)
+
+
+def _with_inputs(formula: Formula, problem: Problem) -> Formula:
+    """Times the likelihood of the inputs, whose latent bits follow those of the description."""
+    if not problem.input_likelihoods:
+        return formula
+    inputs = factors.joined(problem.input_likelihoods, problem.n)
+    weights = formula.weights.joined(Weights.uniform(inputs.latent_bits))
+    return replace(formula, weights=weights).joined(
+        Formula(weights, inputs.hard, inputs.soft, inputs.penalties)
+    )
+
+
+def _prior(problem: Problem) -> Formula:
+    """A weight of zero becomes a unit constraint."""
     weights, hard = problem.weights, problem.constraints
     if any(0 in pair for pair in weights.pairs):
         bit, value = (weights.exact() == 0).nonzero()
@@ -173,8 +190,12 @@ def likelihood(problem: Problem) -> tuple[Weights, Factored]:
 
 
 def posterior_formula(problem: Problem) -> Formula:
-    """The sum of prior times likelihood. An example that cannot be wrong is a hard function."""
-    prior = prior_formula(problem)
+    """The sum of prior times likelihood."""
+    return _with_inputs(_with_labels(_prior(problem), problem), problem)
+
+
+def _with_labels(prior: Formula, problem: Problem) -> Formula:
+    """An example that cannot be wrong is a hard function."""
     agreements = problem.examples.agreeing(problem.labels)
     if not problem.noise and not problem.own_noise:
         return prior.requiring(agreements)

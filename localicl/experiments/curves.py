@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -17,16 +17,21 @@ from localicl.engine.backend import Guarantee
 from localicl.engine.config import BackendLike
 from localicl.engine.protocol import Engine
 from localicl.engine.workload import Workload
-from localicl.errors import BackendFailed, BackendUnsuitable, Inconsistent, InputError
+from localicl.errors import BackendFailed, BackendUnsuitable, Inconsistent, InputError, unknown
+from localicl.experiments.smc.bits import episode_masses
+from localicl.experiments.smc.driver import ISLANDS, PARTICLES
+from localicl.experiments.smc.masses import pooled_logits, sigmoid, standard_errors, warn_if_lost
 from localicl.formats.frames import data_frame
 from localicl.learners.answers import NEAR_HALF, Probabilities
 from localicl.learners.posterior import Posterior
 from localicl.model.families import LocalClass, checked_family
-from localicl.model.inputs import numeric, read_labels
+from localicl.model.inputs import numeric, read_labels, whole_number
 from localicl.model.noise import is_per_example
 from localicl.model.problem import Problem
 from localicl.runtime.executors import run_tasks
 from localicl.runtime.threads import SLICE_WORK, spread
+
+Method = Literal["auto", "exact", "estimate"]
 
 #: Once a version space is this small, an engine is asked to carry it through the remaining steps.
 FEW_DESCRIPTIONS = 2000
@@ -34,6 +39,8 @@ FEW_DESCRIPTIONS = 2000
 TASKS = 64
 #: From the strongest to the weakest.
 GUARANTEES: tuple[Guarantee, ...] = ("exact", "bounds", "pac", "estimate")
+#: An estimate's interval reaches this many standard errors to either side.
+INTERVAL_ERRORS = 3
 #: The arrays of `Curves`.
 COLUMNS = ("p", "complement", "low", "high", "standard_error")
 
@@ -130,13 +137,18 @@ def detailed_curves(
     executor: Executor | None = None,
     *,
     exact_ties: bool = True,
+    method: Method = "auto",
+    particles: int = PARTICLES,
     **settings: Any,
 ) -> Curves:
     """The same with its guarantee, intervals and routes. `noise` may be a (B, T) array of rates.
 
-    Without `exact_ties`, a value within rounding of 1/2 is taken for a tie instead of being settled in
-    integers. The other settings are `tolerance`, `timeout`, `memory`, `jobs` and `seed`.
+    The `method` "estimate" follows so many `particles` through each episode, and works past exact reach.
+    "exact" accepts no bounds. Without `exact_ties`, a value within rounding of 1/2 is taken for a tie
+    instead of being settled in integers. The other settings are `tolerance`, `timeout`, `memory`, `jobs`
+    and `seed`.
     """
+    check_method(method, particles)
     inputs = numeric(xs, "xs")
     if inputs.ndim != 3:
         raise InputError(f"xs must have shape (episodes, steps, n), not {inputs.shape}")
@@ -148,7 +160,44 @@ def detailed_curves(
     rows = inputs.reshape(labels.size, inputs.shape[2])
     rates = np.ravel(noise) if is_per_example(noise) else noise
     problem = Problem.of(checked_family(family), rows, labels.ravel(), rates, prior)
-    return curves_of(Batch(problem, labels.shape[1]), backend, executor, exact_ties, **settings)
+    batch = Batch(problem, labels.shape[1])
+    if method == "estimate":
+        return _estimated(batch, Posterior(batch.rows(0, 0), backend, **settings), executor, particles)
+    if method == "exact":
+        settings["tolerance"] = 0
+    return curves_of(batch, backend, executor, exact_ties, **settings)
+
+
+def check_method(method: object, particles: object) -> None:
+    if method not in get_args(Method):
+        raise InputError(unknown("method", method, get_args(Method)))
+    whole_number(particles, "particles", ISLANDS)
+
+
+def spans(count: int, pieces: int = TASKS) -> list[tuple[int, int]]:
+    """Nearly equal ranges that cover some episodes."""
+    pieces = min(count, pieces)
+    return list(pairwise(count * i // pieces for i in range(pieces + 1)))
+
+
+def _estimated(batch: Batch, prior: Posterior, executor: Executor | None, particles: int) -> Curves:
+    pieces = [batch.cut(*span) for span in spans(len(batch))]
+    with prior.limits.applied():
+        masses = np.concatenate(run_tasks("episodes", partial(_masses, prior, particles), pieces, executor))
+    warn_if_lost(masses)
+    logits = pooled_logits(masses)
+    p = sigmoid(logits)
+    errors = np.maximum(standard_errors(masses), 1 / particles)
+    low, high = np.clip([p - INTERVAL_ERRORS * errors, p + INTERVAL_ERRORS * errors], 0, 1)
+    return Curves(p, sigmoid(-logits), low, high, errors, "estimate", ["particles"])
+
+
+def _masses(prior: Posterior, particles: int, batch: Batch) -> list[Array]:
+    masses = []
+    for episode in range(len(batch)):
+        rng = np.random.default_rng([prior.seed, batch.first + episode])
+        masses.append(episode_masses(prior, batch.cut(episode, episode + 1).problem, particles, rng))
+    return masses
 
 
 def curves_of(
@@ -161,9 +210,7 @@ def curves_of(
 ) -> Curves:
     """Unless `strict`, an episode that no description fits gives NaN from there on, instead of an error."""
     start = Posterior(batch.rows(0, 0), backend, **settings)
-    tasks = min(len(batch), 1 if executor is None else TASKS)
-    cuts = [len(batch) * i // tasks for i in range(tasks + 1)]
-    pieces = [batch] if tasks == 1 else [batch.cut(*span) for span in pairwise(cuts)]
+    pieces = [batch] if executor is None else [batch.cut(*span) for span in spans(len(batch))]
     with start.limits.applied():
         task = partial(_curves, start, exact_ties, strict)
         return Curves.joined(run_tasks("", task, pieces, executor), axis=0)
@@ -197,6 +244,8 @@ def _carried(start: Posterior, prior: Formula, batch: Batch) -> Curves | None:
     if not isinstance(start.backend, Engine) or start.backend.capabilities.guarantee != "exact":
         return None
     problem = batch.problem
+    if problem.input_likelihoods:
+        return None
     episodes = Episodes(prior, problem.examples.agreeing(problem.labels), batch.steps, likelihood(problem)[0])
     try:
         session = start.backend.open(prior, start.seed)
@@ -230,7 +279,7 @@ def _by_prefixes(start: Posterior, episode: Batch) -> Curves:
     """One step at a time, each building on the last, until the posterior is narrow enough to be carried."""
     problem = episode.problem
     posterior = start.of(episode.rows(0, 0))
-    may_narrow = not problem.is_noisy and start.guarantee == "exact"
+    may_narrow = not (problem.is_noisy or problem.input_likelihoods) and start.guarantee == "exact"
     pieces: list[Curves] = []
     for step in range(episode.steps):
         rest = episode.steps - step

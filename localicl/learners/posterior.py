@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -19,6 +19,7 @@ from localicl.engine.workload import Workload
 from localicl.errors import BackendUnsuitable, InputError, OutOfReach, brief
 from localicl.learners.answers import Ask, Probabilities, probabilities
 from localicl.learners.conflicts import inconsistency
+from localicl.learners.joining import joined_answers
 from localicl.learners.plans import Plan
 from localicl.learners.solver import Solver
 from localicl.learners.totals import Totals
@@ -119,6 +120,12 @@ class Posterior(Totals):
         later._solver = self._solver.updated(later.problem)
         return later
 
+    def apart(self, queries: Functions) -> Iterator[tuple[Posterior, Functions]]:
+        """Where inputs are evidence: each query on its own, with the posterior once its input is seen."""
+        for row, likelihood in enumerate(queries.likelihoods):
+            query = replace(queries.take([row]), likelihoods=())
+            yield self.of(replace(self.problem, unlabelled=likelihood)), query
+
     def _leeway(self) -> float:
         if self.tolerance >= LEAST_TOLERANCE:
             return LEEWAY * self.tolerance
@@ -149,6 +156,17 @@ class Posterior(Totals):
         """p_S(x) for each query, or for the problem's own."""
         queries = self.queries(Q)
         names = self.problem.query_names if Q is None else ()
+        if queries.likelihoods:
+            with self.limits.applied():
+                answer = joined_answers(
+                    [own.predict(query, fractions) for own, query in self.apart(queries)], names
+                )
+            self._solver.guarantee = answer.guarantee
+            self._solver.routes = list(answer.routes)
+            self._solver.missing = (
+                float((answer.high - answer.low).max()) if answer.guarantee == "bounds" else 0.0
+            )
+            return answer
         return self._probabilities(
             queries, lambda session, precision: session.odds(queries, precision), fractions, True, names
         )
@@ -218,6 +236,7 @@ class Posterior(Totals):
         There are fewer if fewer are possible. Among equally likely ones the choice is arbitrary.
         """
         k = whole_number(k, "k", least=1)
+        self._refuse_latent_bits("the most probable description")
         if self.problem.n < k.bit_length():
             k = min(k, 1 << self.problem.n)
 
@@ -229,10 +248,15 @@ class Posterior(Totals):
 
         return self._ask(Workload(best=k, tolerance=self._leeway()), best)
 
+    def _refuse_latent_bits(self, what: str) -> None:
+        if any(likelihood.latent_bits for likelihood in self.problem.input_likelihoods):
+            raise InputError(f"{what} is not one sum when inputs have latent bits; use sample or marginals")
+
     def entropy(self) -> float:
         """The posterior's entropy in bits: the log of its sum, less the expected log of a term."""
         if self.backend.capabilities.guarantee not in ("exact", "bounds"):
             raise BackendUnsuitable(f"{self.backend.name} is not exact enough to give the entropy; try auto")
+        self._refuse_latent_bits("the entropy")
         formula = posterior_formula(self.problem)
         weighted = np.flatnonzero(formula.weights.logs().any(axis=1)) + 1
 
@@ -262,6 +286,9 @@ class Posterior(Totals):
     def plan(self, Q: Any = None, fractions: bool = False) -> Plan:
         """How these queries would be answered, and at what cost, without answering them."""
         queries = self.queries(Q)
+        if queries.likelihoods:
+            plans = [own.plan(query, fractions) for own, query in self.apart(queries)]
+            return Plan((step for plan in plans for step in plan), self.problem)
         tolerance = 0 if fractions else self._leeway()
         workload = Workload(queries if len(queries) else None, fractions, tolerance=tolerance)
         return Plan(self._solver.plan(posterior_formula, workload), self.problem)

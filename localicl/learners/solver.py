@@ -46,13 +46,16 @@ class Solver:
     def updated(self, problem: Problem) -> Solver:
         """For this problem with more examples at its end. The two share work, and so take turns."""
         solver = Solver(problem, self.backend, self.seed, self.limits)
-        solver._earlier = self._sessions.get((posterior_formula, False), self._earlier)
+        # The inputs' factors stand after the examples, so their formula does not simply grow at its end.
+        if not problem.input_likelihoods:
+            solver._earlier = self._sessions.get((posterior_formula, False), self._earlier)
         solver._lock = self._lock
         return solver
 
     def _key(self, kind: Kind, workload: Workload) -> tuple[Kind, bool]:
         problem = self.problem
-        is_plain = not (problem.noise or problem.own_noise) and problem.weights.is_uniform
+        is_weighted = problem.noise or problem.own_noise or problem.input_likelihoods
+        is_plain = not is_weighted and problem.weights.is_uniform
         return posterior_formula if kind is version_space_formula and is_plain else kind, workload.draws
 
     def _taken(self, key: tuple[Kind, bool]) -> Session:

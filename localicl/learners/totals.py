@@ -132,7 +132,7 @@ class Totals:
 
     def _prior_total(self) -> Factored:
         prior = prior_formula(self.problem)
-        if not len(prior.hard) and prior.shown is None:
+        if not len(prior.functions) and prior.shown is None:
             return prior.weights.total
         solver = self._solver
         if solver.backend.capabilities.guarantee != "exact":
@@ -171,10 +171,11 @@ class Totals:
             def bounds(session: Session) -> tuple[Decimal, Decimal]:
                 kept = unit * session.rounded_total()
                 error = kept.error + 4 * UNIT_ROUNDOFF
-                stretch = Decimal((1 + error) / (1 - session.missing))
-                return DECIMALS.multiply(kept.value, Decimal(1 - error)), DECIMALS.multiply(
-                    kept.value, stretch
-                )
+                low = DECIMALS.multiply(kept.value, Decimal(1 - error))
+                if session.missing >= 1:
+                    return low, Decimal(1)
+                high = DECIMALS.multiply(kept.value, Decimal((1 + error) / (1 - session.missing)))
+                return low, min(high, Decimal(1))
 
             return self._solver.ask(
                 posterior_formula, Workload(tolerance=self._leeway()), bounds, partly=True

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from localicl.arrays import row_sums, unflatten
 from localicl.errors import InputError, brief, unknown
+from localicl.model.factors import read_likelihood
 from localicl.model.functions import THRESHOLD, XOR, Functions, LocalFunction, Table, Threshold, Xor
 from localicl.model.inputs import Inputs, bit_count, read_functions, read_inputs, read_table
 
 
 class LocalClass(Protocol):
-    """A user's own class. If inputs do not have n coordinates, also give it `dimension`."""
+    """A user's own class. If inputs do not have n coordinates, also give it `dimension`.
+
+    If inputs depend on the description, give it `input_factors`, as `localicl.model.factors` describes.
+    """
 
     @property
     def n(self) -> int:
@@ -132,6 +136,15 @@ def functions_of(family: LocalClass, data: Any, what: str) -> Functions:
     if isinstance(data, list | tuple) and data and isinstance(data[0], Threshold | Xor | Table):
         return read_functions(data, family.n, f"{what}, row")
     inputs = read_inputs(data, getattr(family, "dimension", family.n), what)
+    functions = _translated(family, inputs, what)
+    if not hasattr(family, "input_factors"):
+        return functions
+    rows = enumerate(unflatten(inputs.starts, inputs.literals), 1)
+    likelihoods = tuple(read_likelihood(family, x, f"{what}, row {number}") for number, x in rows)
+    return replace(functions, likelihoods=likelihoods)
+
+
+def _translated(family: LocalClass, inputs: Inputs, what: str) -> Functions:
     if isinstance(family, Family):
         return family.functions(inputs)
     rows = unflatten(inputs.starts, inputs.literals)

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from localicl.arrays import Array, owners, positions, row_sums, select, sizes_of, starts_of
 from localicl.caching import cached_property
+
+if TYPE_CHECKING:
+    from localicl.model.factors import InputLikelihood
 
 THRESHOLD, XOR, TABLE = 0, 1, 2
 UNSET = -1
@@ -54,6 +58,8 @@ class Functions:
     literals: Array
     offsets: Array
     values: Array
+    #: If the class makes inputs evidence: for each function, the likelihood of the input that it came from.
+    likelihoods: tuple[InputLikelihood | None, ...] = ()
 
     @staticmethod
     def build(kinds: Array | int, starts: Array, literals: Array, goals: Array | int = 1) -> Functions:
@@ -62,10 +68,15 @@ class Functions:
         kinds, goals = np.full(len(widths), kinds, np.uint8), np.full(len(widths), goals, np.int64)
         sizes = np.where(kinds == TABLE, 1 << np.minimum(widths, 40), widths + 1)
         offsets = starts_of(sizes)
-        values = np.zeros(offsets[-1], np.uint8)
-        if not (kinds == TABLE).all():
-            excess, kind = positions(offsets) - goals.repeat(sizes), kinds.repeat(sizes)
-            values[:] = np.where(kind == XOR, ~excess & 1, (excess >= 0) & (kind == THRESHOLD))
+        # A threshold's values are a run of zeros and then a run of ones.
+        runs = np.empty(2 * len(sizes), np.int64)
+        runs[::2] = np.where(kinds == THRESHOLD, np.minimum(np.maximum(goals, 0), sizes), sizes)
+        runs[1::2] = sizes - runs[::2]
+        values = (np.arange(len(runs), dtype=np.uint8) & 1).repeat(runs)
+        if (is_xor := kinds == XOR).any():
+            # An XOR's values alternate, starting from 1 if it asks for an even count.
+            firsts = ((offsets[:-1] + goals + 1) & 1).astype(np.uint8).repeat(sizes)
+            values |= (firsts ^ np.arange(len(values), dtype=np.uint8)) & is_xor.repeat(sizes)
         return Functions(kinds, starts, literals, offsets, values)
 
     @staticmethod
@@ -83,12 +94,16 @@ class Functions:
         parts = [batch for batch in batches if len(batch)]
         if len(parts) < 2:
             return parts[0] if parts else NO_FUNCTIONS
+        likelihoods: tuple[InputLikelihood | None, ...] = ()
+        if any(part.likelihoods for part in parts):
+            likelihoods = tuple(each for part in parts for each in part.likelihoods or [None] * len(part))
         return Functions(
             np.concatenate([part.kinds for part in parts]),
             starts_of(np.concatenate([part.widths for part in parts])),
             np.concatenate([part.literals for part in parts]),
             starts_of(np.concatenate([sizes_of(part.offsets) for part in parts])),
             np.concatenate([part.values for part in parts]),
+            likelihoods,
         )
 
     def __len__(self) -> int:
@@ -146,7 +161,10 @@ class Functions:
         rows = rows.nonzero()[0] if rows.dtype == bool else rows.astype(np.int64)
         starts, entries = select(self.starts, rows)
         offsets, cells = select(self.offsets, rows)
-        return Functions(self.kinds[rows], starts, self.literals[entries], offsets, self.values[cells])
+        likelihoods = tuple(self.likelihoods[row] for row in rows.tolist()) if self.likelihoods else ()
+        return Functions(
+            self.kinds[rows], starts, self.literals[entries], offsets, self.values[cells], likelihoods
+        )
 
     def agreeing(self, labels: Array | int) -> Functions:
         """The functions that are 1 where these equal their labels."""

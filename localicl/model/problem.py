@@ -11,6 +11,7 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.errors import brief
+from localicl.model.factors import InputLikelihood
 from localicl.model.families import LocalClass, functions_of
 from localicl.model.functions import NO_FUNCTIONS, Functions
 from localicl.model.inputs import read_labels
@@ -47,6 +48,8 @@ class Problem:
     #: What the source calls its rows: nothing, or a name for each.
     example_names: Sequence[str] = ()
     query_names: Sequence[str] = ()
+    #: The likelihood of an input that has been seen without its label, as a query's is while it is asked.
+    unlabelled: InputLikelihood | None = None
 
     @staticmethod
     def of(
@@ -89,6 +92,11 @@ class Problem:
         """Whether some label may be wrong."""
         has_common = len(self.own_noise) < len(self.labels)
         return (has_common and bool(self.noise)) or any(self.own_noise.values())
+
+    @property
+    def input_likelihoods(self) -> list[InputLikelihood]:
+        """Of all the inputs seen, if the class makes inputs evidence."""
+        return list(filter(None, (*self.examples.likelihoods, self.unlabelled)))
 
     def take(self, rows: Array) -> Problem:
         """With only these examples."""

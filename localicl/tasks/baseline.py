@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from localicl.arrays import Array
 from localicl.engine.config import BackendLike
-from localicl.errors import InputError, brief, unknown
+from localicl.errors import InputError, brief
+from localicl.experiments.curves import Method, check_method
+from localicl.experiments.smc.driver import PARTICLES
+from localicl.experiments.smc.masses import sigmoid
 from localicl.model.inputs import read_labels, whole_number
 from localicl.model.noise import Noise, read_rate
 from localicl.runtime.limits import Limits
 from localicl.tasks.context import Contexts
 from localicl.tasks.definitions import Terms
 from localicl.tasks.mixture import Component, TaskLike, read_mixture
-from localicl.tasks.optimum import Optimum, optimum_of, sigmoid, signs
-from localicl.tasks.particles import ISLANDS, PARTICLES
-from localicl.tasks.routes import Masses, Method, Planner
+from localicl.tasks.optimum import Optimum, optimum_of, signs
+from localicl.tasks.routes import Masses, Planner
 from localicl.tasks.tensors import like, read_array
 
 
@@ -55,9 +57,7 @@ class BayesBaseline:
         is_plain = len(self._components()) == 1 and self.pool is None and self.method != "estimate"
         if self.backend is not None and not is_plain:
             raise InputError("a backend counts one task, so it goes with no mixture, pool or estimate")
-        if self.method not in get_args(Method):
-            raise InputError(unknown("method", self.method, get_args(Method)))
-        whole_number(self.particles, "particles", ISLANDS)
+        check_method(self.method, self.particles)
         whole_number(self.seed, "seed")
         read_rate(self.noise)
         self._limits()

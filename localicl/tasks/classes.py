@@ -14,6 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from localicl.errors import InputError
+from localicl.model.factors import Factor
 from localicl.model.families import LocalClass, SubsetMajority, SubsetParity
 from localicl.model.functions import LocalFunction, Table, Threshold
 from localicl.model.inputs import MAX_TABLE_WIDTH, whole_number
@@ -84,6 +85,15 @@ class TermsClass(_Unary):
         whole = (1 << width) - 1
         holds = np.any([((rows >> unit * width) & whole) == whole for unit in range(len(terms))], axis=0)
         return Table([literal for term in terms for literal in term], holds != self.task.is_mirrored)
+
+    def input_factors(self, x: Sequence[int]) -> list[Factor]:
+        """A planted input cannot contradict the first term, and each literal of that doubles its chance."""
+        is_planted = self.n + 1
+        return [
+            Factor(Threshold([is_planted]), 1 - self.task.planting, self.task.planting),
+            *(Factor(Threshold([-is_planted, condition]), 0, 1) for condition in self._conditions(0, x)),
+            *(Factor(Threshold([is_planted, match], 2), 1, 2) for match in self._matches(0, x)),
+        ]
 
     def _conditions(self, unit: int, x: Sequence[int]) -> list[int]:
         """For each coordinate, the literal that says that the term does not contradict the input there."""

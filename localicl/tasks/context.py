@@ -49,18 +49,3 @@ def channel(noise: Rate) -> Array:
     """The entry [y, h] is the chance of seeing the label y when the target's is h."""
     false_positive, false_negative = flip_rates(noise)
     return np.array([[1 - false_positive, false_negative], [false_positive, 1 - false_negative]], float)
-
-
-def log(values: Array) -> Array:
-    """The natural logarithm, in which 0 is no cause for a warning."""
-    with np.errstate(divide="ignore"):
-        logs: Array = np.log(values)
-    return logs
-
-
-def log_sum(logs: Array, axis: int) -> Array:
-    """The log of the sum of the numbers with these logs."""
-    top = logs.max(axis, keepdims=True)
-    top[np.isneginf(top)] = 0
-    total: Array = log(np.exp(logs - top).sum(axis)) + top.squeeze(axis)
-    return total

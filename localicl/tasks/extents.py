@@ -17,9 +17,10 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.errors import OutOfReach, setting
+from localicl.experiments.smc.masses import log
 from localicl.runtime.kernels import Kernel, helper
 from localicl.runtime.limits import checkpoint, reserve
-from localicl.tasks.context import Contexts, channel, log
+from localicl.tasks.context import Contexts, channel
 from localicl.tasks.definitions import Terms
 from localicl.tasks.listing import Listed, as_words, carried
 

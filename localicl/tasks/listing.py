@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from localicl.arrays import Array
+from localicl.experiments.smc.masses import log
 from localicl.runtime.kernels import Kernel
 from localicl.runtime.limits import checkpoint
-from localicl.tasks.context import Contexts, channel, log
+from localicl.tasks.context import Contexts, channel
 from localicl.tasks.definitions import Task
 
 #: A weight is a float times a power of RANGE, so that long episodes neither overflow nor underflow.

@@ -48,7 +48,7 @@ class Energy(NamedTuple):
 
 
 class Dice(NamedTuple):
-    """Random numbers. Each move reads a window of them, which is far cheaper than drawing its own."""
+    """Random numbers, of which each move reads a window."""
 
     #: -1 or +1, int8
     directions: Array
@@ -85,22 +85,6 @@ def _magnitude(value: Any) -> Any:
     """`abs` in 16 bits, to which the compiler would not otherwise narrow it."""
     narrow = np.int16(value)
     return np.int16(-narrow) if narrow < 0 else narrow
-
-
-@Kernel
-def inherit(old: Array, new: Array, parents: Array, leaders: Array) -> None:
-    """Copies weights from `old` (in) to `new` (out), both (islands, units, columns, particles).
-
-    parents  (islands, particles) in: the particle that each is a copy of
-    leaders  (islands, particles) in: the parent's unit that becomes the first
-    """
-    islands, units, columns, particles = old.shape
-    for island in range(islands):
-        for unit in range(units):
-            for p in range(particles):
-                source = old[island, (leaders[island, p] + unit) % units, :, parents[island, p]]
-                for column in range(columns):
-                    new[island, unit, column, p] = source[column]
 
 
 @Kernel

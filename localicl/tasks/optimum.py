@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -13,12 +12,21 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.engine.backend import Guarantee
-from localicl.errors import Inconsistent, LocalICLWarning, setting
+from localicl.errors import Inconsistent, setting
 from localicl.experiments.curves import GUARANTEES
 from localicl.experiments.plots import plot_accuracy
+from localicl.experiments.smc.masses import (
+    is_lost,
+    log,
+    log_sum,
+    pooled_logits,
+    sigmoid,
+    standard_errors,
+    warn_if_lost,
+)
 from localicl.formats.files import Path
 from localicl.formats.frames import data_frame
-from localicl.tasks.context import Contexts, channel, log, log_sum
+from localicl.tasks.context import Contexts, channel
 from localicl.tasks.mixture import Component
 from localicl.tasks.routes import Masses
 
@@ -81,12 +89,6 @@ class Optimum:
         return f"<Optimum: {self.name}, {count} episodes of {steps} steps, guarantee: {self.guarantee}>"
 
 
-def sigmoid(logits: Array) -> Array:
-    small = np.exp(-np.abs(logits))
-    chances: Array = np.where(logits >= 0, 1, small) / (1 + small)
-    return chances
-
-
 def signs(logits: Array) -> Array:
     """The likelier label, and +1 at a tie."""
     return np.where(logits >= 0, 1.0, -1.0)
@@ -116,52 +118,26 @@ def optimum_of(
     joint = np.stack(np.broadcast_arrays(*weighted), axis=2)
     guarantee = max((masses.guarantee for masses in found), key=GUARANTEES.index)
 
-    is_lost = np.isneginf(joint.max(axis=(2, 3, 4)))
-    if is_lost.any():
-        _report_lost(is_lost, names, guarantee)
-        joint[is_lost] = 0
-    # The masses of the label as it will be seen, (episodes, steps, 2, islands).
-    islands = log_sum(log_sum(joint, axis=2)[:, :, None] + log(channel(contexts.noise))[..., None], axis=3)
-    logits = _logits(islands)
-    logits[(np.abs(logits) < TIE) | is_lost] = 0
-    error = reduce(np.maximum, (masses.least_error for masses in found), _jackknife(islands))
-    error[is_lost] = 0.5
+    # (episodes, steps, 2, islands), by the target's own label and then by the label as it will be seen.
+    own = log_sum(joint, axis=2)
+    seen = log_sum(own[:, :, None] + log(channel(contexts.noise))[..., None], axis=3)
+    lost = is_lost(seen)
+    if any(masses.route == "particles" for masses in found):
+        warn_if_lost(seen)
+    elif lost.any():
+        episode, step = np.argwhere(lost)[0].tolist()
+        raise Inconsistent(
+            f"no target of {' or '.join(names)} fits the first {step} examples of episode {episode} "
+            f"(counting from 0). If labels may be wrong, set noise, as in {setting('noise', 0.05)}",
+            range(step),
+        )
+    logits = pooled_logits(seen)
+    logits[np.abs(logits) < TIE] = 0
+    error = reduce(np.maximum, (masses.least_error for masses in found), standard_errors(seen))
 
     evidence = log_sum(log_sum(joint, axis=4), axis=3)
+    evidence[lost] = np.log([component.share for component in components])
     posterior = np.exp(evidence - log_sum(evidence, axis=2)[..., None])
     routes = {name: masses.route for name, masses in zip(names, found)}
     ys = 2.0 * contexts.labels - 1
     return Optimum(name, guarantee, routes, logits, error, ys, dict(zip(names, np.moveaxis(posterior, 2, 0))))
-
-
-def _logits(islands: Array) -> Array:
-    """Where no island has any mass, they are 0."""
-    masses = log_sum(islands, axis=3)
-    masses[np.isneginf(masses).all(axis=2)] = 0
-    logits: Array = masses[..., 1] - masses[..., 0]
-    return logits
-
-
-def _jackknife(islands: Array) -> Array:
-    """The standard error of p, from how it changes as each island is left out."""
-    count = islands.shape[3]
-    if count == 1:
-        return np.zeros(islands.shape[:2])
-    partial = [sigmoid(_logits(np.delete(islands, island, axis=3))) for island in range(count)]
-    error: Array = np.sqrt((count - 1) * np.var(partial, axis=0))
-    return error
-
-
-def _report_lost(is_lost: Array, names: Sequence[str], guarantee: Guarantee) -> None:
-    """Some steps have no target that fits the examples before them."""
-    episode, step = np.argwhere(is_lost)[0].tolist()
-    place = f"the first {step} examples of episode {episode} (counting from 0)"
-    advice = f"If labels may be wrong, set noise, as in {setting('noise', 0.05)}"
-    if guarantee != "estimate":
-        raise Inconsistent(f"no target of {' or '.join(names)} fits {place}. {advice}", range(step))
-    warnings.warn(
-        f"at {is_lost.sum()} steps the estimate is 1/2 with a standard error of 1/2, as no particle fits "
-        f"{place}, for one. {advice}; otherwise use more particles",
-        LocalICLWarning,
-        stacklevel=4,
-    )

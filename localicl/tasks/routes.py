@@ -6,8 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 
@@ -15,25 +13,23 @@ from localicl.arrays import Array
 from localicl.engine.backend import Guarantee
 from localicl.engine.config import BackendLike
 from localicl.errors import OutOfReach, setting
-from localicl.experiments.curves import detailed_curves
+from localicl.experiments.curves import Method, detailed_curves, spans
+from localicl.experiments.smc.masses import log
 from localicl.runtime.executors import run_tasks
 from localicl.tasks.classes import model_of
-from localicl.tasks.context import Contexts, channel, log
+from localicl.tasks.context import Contexts, channel
 from localicl.tasks.definitions import ESTIMATED, Parity, Task, Terms
 from localicl.tasks.extents import term_masses
 from localicl.tasks.listing import every_target_masses, pool_masses, target_count
 from localicl.tasks.mixture import Component
 from localicl.tasks.particles import estimated_masses
 
-Method = Literal["auto", "exact", "estimate"]
 Finder = Callable[[Contexts], Array]
 
 #: Listing this many targets takes about as long as an estimate does.
 QUICK_LISTING = 1_200_000
 #: Listing this many takes several minutes for each episode.
 MAX_LISTING = 1 << 32
-#: The episodes are cut into this many pieces at most.
-PIECES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +90,7 @@ class Planner:
         is_mirrored = component.task.is_mirrored
         if is_mirrored:
             contexts = contexts.mirrored()
-        count = min(len(contexts), PIECES)
-        pieces = [
-            contexts.cut(*span) for span in pairwise(len(contexts) * i // count for i in range(count + 1))
-        ]
+        pieces = [contexts.cut(*span) for span in spans(len(contexts))]
         logs = np.concatenate(run_tasks(component.name, method, pieces, self.executor))
         return logs[:, :, ::-1] if is_mirrored else logs
 
@@ -106,7 +99,13 @@ class Planner:
         family, prior = model_of(task, contexts.n)
         data = (family, contexts.xs, contexts.labels, contexts.noise, prior)
         curves = detailed_curves(
-            *data, self.backend, self.executor, exact_ties=False, strict=not self.is_mixture, seed=self.seed
+            *data,
+            self.backend,
+            self.executor,
+            exact_ties=False,
+            method="exact" if self.method == "exact" else "auto",
+            strict=not self.is_mixture,
+            seed=self.seed,
         )
         shares = np.nan_to_num(np.stack([curves.complement, curves.p], axis=2))
         seen = (shares * channel(contexts.noise)[contexts.labels]).sum(axis=2)

@@ -11,10 +11,10 @@ from localicl.arrays import Array
 from localicl.engine.backend import Guarantee
 from localicl.errors import InputError, brief
 from localicl.experiments.bands import Band, mean_band, share_band
+from localicl.experiments.smc.masses import log
 from localicl.formats.files import Path
 from localicl.formats.frames import data_frame
 from localicl.formats.pictures import panels, save
-from localicl.tasks.context import log
 from localicl.tasks.optimum import Optimum, cross_entropy, log_loss, signs
 from localicl.tasks.tensors import read_array
 

@@ -1,0 +1,1 @@
+"""Estimated curves, by sequential Monte Carlo."""
