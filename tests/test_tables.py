@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import localicl as li
-from conftest import cli
+from conftest import EXAMPLES, cli
 from localicl.formats import files
 from localicl.formats.tables import grid
 
@@ -330,6 +330,12 @@ def test_results_go_by_name(read):
             {"members": 2},
         ),
         (
+            text(
+                [["lot", "who"], *([p if m == ms[0] else "", m] for p, ms in zip(NAMES, LISTS) for m in ms)]
+            ),
+            {"members": "who", "results": RESULTS},
+        ),
+        (
             text([["pool", "who"], *([pool, *names] for pool, names in zip(NAMES, LISTS))]),
             {"members": "who", "results": RESULTS},
         ),
@@ -444,6 +450,15 @@ def test_fuzzed_tables_give_a_problem_or_our_error(read):
         except li.InputError:
             outcomes.add("refused")
     assert outcomes == {True, "refused"}
+
+
+def test_the_manuals_workbook_from_the_command_line():
+    options = (
+        "--class disjunction --sheet Design --results-sheet Results --cutoff 40 --noise 0.02 --prior 0.05"
+    )
+    outcome = cli("marginals", EXAMPLES / "run.xlsx", *options.split(), "--json")
+    assert [bit["name"] for bit in json.loads(outcome.out)["marginals"] if bit["p"] > 0.5] == ["S3", "S10"]
+    assert len(outcome.err.splitlines()) == 4
 
 
 def test_the_advice_of_a_command_can_be_pasted(tmp_path):

@@ -134,7 +134,7 @@ def _read_queries(path: Path, problem: Problem, reading: Reading) -> tuple[Funct
         texts = gathered(pieces)
         reserve(_QUERY_BYTES * sum(map(len, texts)), "the list of queries")
         return parse_queries(chain.from_iterable(map(_query_lines, texts)), problem), []
-    from localicl.formats.tables.problems import read_queries
+    from localicl.formats.tables.queries import read_queries
 
     return read_queries(path, pieces, problem, reading)
 

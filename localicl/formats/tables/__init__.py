@@ -1,6 +1,8 @@
 """Tables as people keep them, along one path.
 
-`workbook` turns a sheet into text, `rows` finds the header and the rows in text, and `grid` holds their
-cells, whose meanings are in `words`. `roles` says what each column is for. `design`, `members` and `labels`
-read the columns, and `problems` puts them together.
+1. Bytes to cells: `workbook` turns a sheet into text, and `rows` finds the header and the rows in text.
+   `coding` gives each cell a byte, `grid` holds them, and `words` says what they mean.
+2. Cells to roles: `roles` says what each column is for, and `asides` which are for nothing.
+3. Roles to values: `design` and `members` read the inputs, and `labels` and `results` the labels.
+4. `problems` and `queries` put them together.
 """

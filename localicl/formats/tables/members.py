@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from localicl.caching import cached_property
 from localicl.errors import InputError, brief, setting
 from localicl.formats.files import note
 from localicl.formats.tables import words
+from localicl.formats.tables.asides import note_skipped
 from localicl.formats.tables.design import Design
 from localicl.formats.tables.grid import Grid, slices, watched
 from localicl.formats.tables.roles import Roles
@@ -46,7 +47,7 @@ class Pools:
     def transposed(self) -> Pools:
         """From a list of the pools that each sample went into."""
         pools: dict[str, list[str]] = {name: [] for name in self.everyone}
-        for sample, names in watched(zip(self.names, self.members)):
+        for sample, names in watched(zip(self.names or map(str, count(1)), self.members)):
             for name in names:
                 pools[name].append(sample)
         return Pools(list(pools), [], list(pools.values()))
@@ -68,7 +69,13 @@ class Pools:
         return design
 
 
-def read_pools(grid: Grid, roles: Roles) -> Pools:
+def read_pools(grid: Grid, roles: Roles, is_transposed: bool) -> Pools:
+    pools = _listed_pools(grid, roles)
+    note_skipped(grid, roles.inputs)
+    return pools.transposed() if is_transposed else pools
+
+
+def _listed_pools(grid: Grid, roles: Roles) -> Pools:
     """A row lists members in one cell or in several, or adds one member to the pool that it names."""
     for column in roles.inputs:
         if not grid.names[column]:
@@ -76,7 +83,7 @@ def read_pools(grid: Grid, roles: Roles) -> Pools:
                 f"{grid.title(column)} has no name, so a list of members may have spilt over; "
                 f"put each list in quotes, or give {setting('skip', column + 1)}"
             )
-    names = [] if roles.row_names is None else [name.rstrip(":") for name in grid.column(roles.row_names)]
+    names = [name.rstrip(":") for name in roles.names_in(grid)]
     cells = [tuple(filter(None, row)) for row in watched(zip(*map(grid.column, roles.members)))]
     is_parted = any(len(row) > 1 or re.search(_MARKS, "".join(row)) for row in watched(cells))
     is_long = len(set(names)) < len(set(zip(names, cells))) and not is_parted and not _has_lists(cells)

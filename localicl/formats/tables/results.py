@@ -10,8 +10,9 @@ from localicl.errors import InputError, brief, setting
 from localicl.formats.files import listed, note
 from localicl.formats.options import Reading
 from localicl.formats.tables import words
+from localicl.formats.tables.asides import note_skipped
 from localicl.formats.tables.grid import Grid, read_grid
-from localicl.formats.tables.roles import Roles, assign, note_skipped
+from localicl.formats.tables.roles import Roles, as_far_as_found, assign
 from localicl.formats.tables.rows import HEAD_LINES, Row
 from localicl.model.functions import UNSET
 
@@ -24,7 +25,7 @@ def results_grid(rows: Iterator[Row], reading: Reading, pools: list[str], count:
     is_across = is_across and head[0].width == head[-1].width and _holds_results(head[-1].cells[1:], [])
     if is_across:
         head = [Row.of(place, cells) for place, cells in enumerate(zip(*(row.cells for row in head)), 1)]
-    is_named = any(words.plain(cell) in words.LABELS - {"y"} for row in head for cell in row.cells)
+    is_named = any(words.plain(cell) in words.SURE_LABELS for row in head for cell in row.cells)
     has_header = is_named or not _holds_results(head[0].cells, pools)
     grid = read_grid(chain(head, rows), replace(reading, header=has_header))
     if is_across:
@@ -43,6 +44,7 @@ def _holds_results(cells: list[str], pools: list[str]) -> bool:
 
 def results_roles(grid: Grid, reading: Reading, pools: list[str]) -> Roles:
     """An instrument's export has many columns. The pools are named in the one with the design's names."""
+    reading = replace(as_far_as_found(grid, reading), skip=None)
     names = {words.value(name) for name in pools if words.number(name) is None}
     hits = {
         column: len(names & set(map(words.value, cells.values()))) for column, cells in grid.texts.items()
@@ -59,7 +61,7 @@ def matched(grid: Grid, roles: Roles, pools: list[str], count: int, bits: list[s
 
     The design has `count` rows, whose names are `pools` if it gives any, and its columns are `bits`.
     """
-    names = [] if roles.row_names is None else list(map(words.value, grid.column(roles.row_names)))
+    names = list(map(words.value, roles.names_in(grid)))
     turn = f"; if the design has a row for each sample, give {setting('transpose')}"
     is_numbered = bool(names) and all(map(str.isdigit, names))
     if not names or not (pools or is_numbered):

@@ -12,7 +12,7 @@ from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from localicl.errors import InputError, setting
-from localicl.formats.files import counted, note
+from localicl.formats.files import WORKBOOKS, Path, counted, note, suffix, text_pieces
 from localicl.formats.options import Reading
 from localicl.formats.tables.words import ENTRY, LABELS, TEXT, meaning, number, plain
 from localicl.runtime.limits import checkpoint, reserve
@@ -52,6 +52,18 @@ class Row(NamedTuple):
 
     def padded(self, width: int) -> Row:
         return Row(self.line, self.joined + JOINT * (width - self.width))
+
+
+def read_rows(path: Path, pieces: Iterable[str], reading: Reading, option: str) -> Iterator[Row]:
+    """`pieces` is the file's text, if it has been opened. `option` is the setting that chooses its sheet."""
+    is_listing = reading.members is not None
+    if suffix(path) in WORKBOOKS:
+        from localicl.formats.tables.workbook import read_sheet
+
+        return split_rows(read_sheet(path, reading.sheet, option), is_listing, ",")
+    if reading.sheet is not None:
+        note(f"{setting(option, reading.sheet)} is not used, as this is no workbook")
+    return split_rows(pieces or text_pieces(path, reading.encoding), is_listing)
 
 
 def split_rows(pieces: Iterable[str], is_listing: bool, separator: str | None = None) -> Iterator[Row]:

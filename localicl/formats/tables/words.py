@@ -25,7 +25,9 @@ _UNIT = re.compile(r"([+-]?[01])(?:[.,]0*)?(?:e[+-]?0+)?")
 _WORD = re.compile(r"[^\W\d_]+")
 DATE = re.compile(r"\d{1,4}([-/.])(?:\d{1,2}|[a-z]{3})\1\d{1,4}\b.*|\d{1,2}:\d\d\b.*", re.IGNORECASE)
 
-LABELS = {"y", "label", "labels", "result", "results", "class", "target", "outcome"}
+#: The names of a label column. A y, unlike the others, can be a bit or an entry too.
+SURE_LABELS = {"label", "labels", "result", "results", "class", "target", "outcome"}
+LABELS = SURE_LABELS | {"y"}
 ROW_NAMES = {"id", "name", "pool", "test", "tube", "well", "sample", "example", "case", "query", "row"}
 ROW_NAMES |= {"index", "number", "no", "nr", "unnamed"}
 MEMBERS = {"members", "samples", "specimens"}
