@@ -49,10 +49,8 @@ class Shrunk:
         write_text(path, self.dimacs)
 
     def __repr__(self) -> str:
-        counts = ", ".join(
-            f"{claim.source} {abridged([claim.value.split()[0]])}" for claim in self.disagreement.claims
-        )
-        return f"<Shrunk to {self.variables} variables and {self.clauses} clauses: {counts}>"
+        size = f"{self.variables} variables and {self.clauses} clauses"
+        return f"<Shrunk to {size}: the counts first differ at digit {self.disagreement.digit}>"
 
 
 def shrink(
