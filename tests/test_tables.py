@@ -227,7 +227,10 @@ def test_bad_options(read, options, message):
         read(CLEAN, **options)
 
 
-@pytest.mark.parametrize("header", ["x,y", "0,1,y", "0,1,2,3", "time,note,total,y", "id,no,y", "t,f,n,label"])
+@pytest.mark.parametrize(
+    "header",
+    ["x,y", "0,1,y", "0,1,2,3", "time,note,total,y", "id,no,y", "t,f,n,label", "1,2,out", "class_a,b,out"],
+)
 def test_bits_may_have_any_name(read, header):
     width = header.count(",")
     problem = read(f"{header}\n{'1,' * width}1\n{'0,' * width}0\n")

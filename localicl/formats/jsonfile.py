@@ -67,10 +67,10 @@ def load_json(text: str) -> Any:
 def _checked(item: Any, required: Collection[str], valid: Collection[str], what: str) -> dict[str, Any]:
     if not isinstance(item, dict):
         raise InputError(f"{what} must be an object with the keys {', '.join(required)}, not {brief(item)}")
-    for key in sorted(item.keys() - valid):
-        raise InputError(f"{what}: {unknown('key', key, valid)}")
-    for key in sorted(required - item.keys()):
-        raise InputError(f'{what}: the key "{key}" is missing')
+    if extra := item.keys() - valid:
+        raise InputError(f"{what}: {unknown('key', min(extra), valid)}")
+    if missing := required - item.keys():
+        raise InputError(f'{what}: the key "{min(missing)}" is missing')
     return item
 
 

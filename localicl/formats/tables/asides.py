@@ -74,7 +74,7 @@ def is_annotation(grid: Grid, column: int) -> bool:
         return False
     if name & words.REMARKS:
         return any(number(cell) is None for cell in set(grid.column(column)))
-    return not grid.contents[column] & ENTRY or bool(name & words.TOTALS and _sums_the_rows(grid, column))
+    return not grid.contents[column] & ENTRY or bool(name & {"total", "sum"} and _sums_the_rows(grid, column))
 
 
 def _sums_the_rows(grid: Grid, column: int) -> bool:

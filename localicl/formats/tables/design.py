@@ -91,7 +91,9 @@ def _joined(batches: Iterable[Functions], most: int) -> Functions:
     """As `Functions.join`, for at most so many literals, without holding each of them twice."""
     literals = np.empty(most, np.int64)
     values = bytearray()
-    kinds, widths, sizes = [], [], []
+    kinds = []
+    widths = []
+    sizes = []
     count = 0
     for batch in batches:
         literals[count : count + len(batch.literals)] = batch.literals

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -137,7 +138,9 @@ def _named_label(grid: Grid, columns: list[int], wants_cycles: bool) -> int | No
 
 
 def _hints_at_label(name: str) -> bool:
-    return bool(words_of(name) & words.SURE_LABELS)
+    """As `PCR result` and `Result (0/1)` do, and `class_a` and `target 2` do not."""
+    last = re.split(r"[\s_.-]", plain(name).partition("(")[0].strip())[-1]
+    return last in words.SURE_LABELS
 
 
 def _last_label(grid: Grid, roles: Roles) -> int:

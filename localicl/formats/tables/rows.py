@@ -183,22 +183,21 @@ def _mended(header: Row, body: list[Row], reading: Reading) -> Row:
 
 def _likeliest_header(head: list[Row]) -> int:
     """Of the rows above the data, the one with the most names."""
-    rows = [[cell for cell in map(plain, row.cells[:HEAD_CHARACTERS]) if cell] for row in head]
+    rows = [list(map(plain, row.cells[:HEAD_CHARACTERS])) for row in head]
     occurrences = Counter(chain.from_iterable(map(set, rows)))
     merits = []
-    for index, (row, cells) in enumerate(zip(head, rows)):
+    for index, (row, below) in enumerate(zip(rows, [*rows[1:], []])):
+        cells = list(filter(None, row))
         # Words such as y and n can be names, but not when other rows hold them too.
         marks = [cell for cell in set(cells) if meaning(cell) & ENTRY and number(cell) is None]
-        is_marked = (
-            len(marks) > 1 and all(occurrences[mark] > 1 for mark in marks) and 2 * len(marks) >= len(cells)
-        )
-        if not is_marked and not is_data(row.cells):
+        is_marked = len(marks) >= max(len(cells) / 2, 2) and all(occurrences[mark] > 1 for mark in marks)
+        if not is_marked and (not is_data(row) or _heads(row, below)):
             has_label = not LABELS.isdisjoint(cells)
-            is_prose = sum(" " in cell for cell in cells) == len(cells)
-            # Under a title of many words, the header is told by being as long as the next row.
-            fits = any(below.width == row.width for below in head[index + 1 : index + 3])
+            is_prose = all(" " in cell for cell in cells)
+            # Under a title of many words, the header is told by being as long as the next rows.
+            fits = any(len(other) == len(row) for other in rows[index + 1 : index + 3])
             merits.append((fits or has_label, len(set(cells)) + has_label - is_prose, -index))
-        elif 2 * sum(meaning(cell) != TEXT for cell in cells) > len(cells) or len(cells) > 2:
+        elif len(cells) > 2 or TEXT not in map(meaning, cells):
             break  # Only a pair such as `Plate,1` can still be part of a title.
     if not merits:
         raise InputError(
@@ -206,6 +205,12 @@ def _likeliest_header(head: list[Row]) -> int:
             f"add one, or give {no_header()}"
         )
     return -max(merits)[-1]
+
+
+def _heads(row: list[str], below: list[str]) -> bool:
+    """Whether a row has names, in at least half of its cells, above the entries of the next."""
+    names = sum(meaning(cell) == TEXT and meaning(under) != TEXT for cell, under in zip(row, below))
+    return len(set(row)) == len(row) == len(below) and 2 * names >= len(row) - ("" in row)
 
 
 def no_header() -> str:
