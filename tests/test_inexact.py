@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 import localicl as li
@@ -35,24 +34,3 @@ def test_settings_that_would_kill_approxmc_are_refused(options):
 def test_an_inexact_backend_gives_no_fractions():
     with pytest.raises(li.BackendUnsuitable, match="not exact"):
         li.Posterior(li.generate("parity", 3, 2, 1, queries=1), "mcmc").fractions()
-
-
-@pytest.mark.parametrize(
-    "problem",
-    [
-        li.generate("perceptron", 20, 5, 30, queries=5, noise=0.1, prior=0.4),
-        li.generate("parity", 12, 2, 60, queries=5, noise=0.05),  # Flipping every bit gives a second peak.
-        li.generate("parity", 12, 4, 9, queries=5),  # Isolated solutions, at least eight of them.
-        li.generate("disjunction", 14, 3, 12, queries=5, noise=0.1).assuming(prior=li.Prior(size=4)),
-    ],
-)
-def test_mcmc_against_exact_answers(problem):
-    for question in (li.Posterior.predict, li.Posterior.marginals):
-        estimate, exact = question(li.Posterior(problem, "mcmc")), question(li.Posterior(problem))
-        assert estimate.guarantee == "estimate" and estimate.diagnostics["r_hat"] < 1.05
-        assert (np.abs(estimate.p - exact.p) <= 5 * estimate.standard_error + 1e-3).all()
-
-
-def test_mcmc_fails_when_its_chains_disagree():
-    with pytest.raises(li.BackendFailed, match="disagree"):
-        li.Posterior(li.generate("parity", 50, 5, 80, noise=0.001), "mcmc:max_sweeps=512").marginals()

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array
+from localicl.arrays import Array, unflatten
 from localicl.caching import cached_property
 from localicl.compile.cnf import Cnf
 from localicl.compile.encode import error_counter, extended, to_cnf, with_errors
 from localicl.compile.formula import Formula
-from localicl.engine.calls import Count, as_rounded, checked_count, count_file, quick_count, shares
+from localicl.compile.probes import Probes
+from localicl.engine.calls import Count, as_rounded, checked_count, quick_count, shares
 from localicl.engine.profiles import shared_penalty, weighed
 from localicl.engine.protocol import Counter
-from localicl.engine.session import Precision, Session
+from localicl.engine.session import Precision, Session, bin_events
 from localicl.engine.workload import Step, Workload
 from localicl.errors import BackendFailed
-from localicl.model.functions import NO_FUNCTIONS, UNSET, Functions
+from localicl.model.functions import NO_FUNCTIONS, THRESHOLD, UNSET, Functions
+from localicl.model.inputs import read_functions
 from localicl.numbers import DECIMALS, Rounded, log2
 from localicl.runtime.threads import spread
 
-__all__ = ["CALL_WORK", "CountingSession", "checked_count", "count_file", "weighed"]
+__all__ = ["CALL_WORK", "CountingSession", "checked_count", "weighed"]
 
 #: A call's floor, in loop steps, which makes any two calls worth two threads.
 CALL_WORK = 1e7
@@ -168,6 +172,17 @@ class CountingSession(Session):
         rows = pairs if is_exact else [shares(*pair) for pair in pairs]
         return np.array(rows, precision.dtype).reshape(-1, 2)
 
+    def tally(self, probes: Probes, precision: Precision) -> Array:
+        """As floats, each bin is counted by itself: differences would need exact weights."""
+        if precision is not Precision.FLOAT or self.formula.is_plain or self._by_profiles:
+            return super().tally(probes, precision)
+        total = as_rounded(self._float_total()).value
+        bins = np.zeros(probes.offsets[-1])
+        for place, event in _bins(probes, self.formula.n):
+            mass = as_rounded(self._mass(event, NO_FUNCTIONS, is_exact=False))
+            bins[place] = DECIMALS.divide(mass.value, total)
+        return bins
+
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Fixes one bit after another."""
         draws = np.zeros((count, self.formula.n), np.uint8)
@@ -192,6 +207,19 @@ class CountingSession(Session):
             refined.append(_Group(group.rows[~is_one], [*group.literals, -variable], zeros))
             refined.append(_Group(group.rows[is_one], [*group.literals, variable], ones))
         return [group for group in refined if len(group.rows)]
+
+
+def _bins(probes: Probes, n: int) -> Iterator[tuple[int, Functions]]:
+    """The place of each bin that can be hit, and the functions that are all 1 just where it is."""
+    literals = unflatten(probes.starts, (probes.bits + 1) * (2 * probes.signs - 1))
+    steps = unflatten(probes.starts, probes.steps)
+    for i, (first, last) in enumerate(pairwise(probes.offsets.tolist())):
+        events = bin_events(probes.kinds[i], literals[i], steps[i], last - first)
+        for j, event in events.items():
+            functions = [read_functions([event], n, "bin")]
+            if probes.kinds[i] == THRESHOLD and j + 1 in events:
+                functions.append(read_functions([events[j + 1]], n, "bin").agreeing(0))
+            yield first + j, Functions.join(functions)
 
 
 def _difference(whole: Count, part: Count) -> Count | None:

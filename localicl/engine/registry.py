@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from importlib.util import find_spec
@@ -20,18 +20,16 @@ from localicl.errors import (
     brief,
     unknown,
 )
-from localicl.runtime.worker import isolated
+from localicl.runtime.worker import Job, isolated
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-version = installed_version
-
 GROUP = "localicl.backends"
 #: The solvers that come with one of our extras, by distribution.
 EXTRAS = {"pyganak": "ganak", "d4solver": "d4"}
-#: Where the default is registered. Importing `importlib.metadata` to learn that would slow every start.
-_DEFAULT = "localicl_backends.auto:Auto"
+#: Where the usual backends are registered. Importing `importlib.metadata` to learn that is slow.
+_SHORTCUTS = {"auto": "localicl_backends.auto:Auto", "ganak": "localicl_backends.external.ganak:Ganak"}
 
 
 @cache
@@ -55,8 +53,8 @@ def entries() -> dict[str, EntryPoint]:
 
 @cache
 def backend_class(name: str) -> type[Backend]:
-    if name == "auto":
-        return cast(type[Backend], resolve_name(_DEFAULT))
+    if name in _SHORTCUTS:
+        return cast(type[Backend], resolve_name(_SHORTCUTS[name]))
     entry = _own_entries().get(name) or entries().get(name)
     if entry is None:
         raise UnknownBackend(unknown("backend", name, entries()))
@@ -141,6 +139,17 @@ def _status(name: str) -> Status:
         return Status(name, "broken", str(error))
     summary = (kind.__doc__ or "").partition("\n")[0]
     return Status(name, "ready", summary, installed_version(kind), kind.capabilities, options)
+
+
+@contextmanager
+def preloading(backend: Backend) -> Iterator[None]:
+    """Has a worker load the backend's solver during the block, so that the first call need not wait."""
+    if not backend.requires:
+        yield
+        return
+    with Job(backend.name, _load, [type(backend).__module__, *backend.requires]) as job:
+        yield
+        job.result()
 
 
 def _load(modules: list[str]) -> None:

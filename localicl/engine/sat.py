@@ -36,8 +36,9 @@ def is_satisfiable(formula: Formula) -> bool:
 
 def switched(problem: Problem) -> tuple[Cnf, list[int]]:
     """The prior's constraints, and each example behind a variable that switches it on."""
-    encoder = Encoder(problem.n)
-    encoder.require_all(prior_formula(problem).hard)
+    prior = prior_formula(problem)
+    encoder = Encoder(prior.n)
+    encoder.require_all(prior.hard)
     switches = [encoder.fresh() for _ in range(len(problem.examples))]
     for switch, function in zip(switches, problem.examples.agreeing(problem.labels)):
         encoder.require(function, [-switch])

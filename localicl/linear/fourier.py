@@ -15,6 +15,8 @@ from localicl.model.families import LocalClass, functions_of
 from localicl.model.functions import XOR, Functions
 
 MAX_ENTRIES = 10_000_000
+#: Widths are capped here, so that 2 to their power is still a float.
+_WIDEST_FLOAT = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,8 @@ class Features:
 
     def psi(self, row: int) -> dict[tuple[int, ...], Fraction]:
         """The non-zero features of one input."""
-        sets, own = self.sets, slice(self.starts[row], self.starts[row + 1])
+        sets = self.sets
+        own = slice(self.starts[row], self.starts[row + 1])
         pairs = zip(self.columns[own].tolist(), self.numerators[own].tolist())
         return {sets[column]: Fraction(value, self.denominator) for column, value in pairs}
 
@@ -60,14 +63,15 @@ def features_of(functions: Functions, keys: dict[bytes, int] | None = None) -> F
     """With `keys`, only those columns. Without, one for each feature that occurs."""
     is_xor = functions.kinds == XOR
     widest = int(functions.widths[~is_xor].max(initial=1))
-    size = np.where(is_xor, 2, 2.0 ** np.minimum(functions.widths, 1000)).sum()
+    size = np.where(is_xor, 2, 2.0 ** np.minimum(functions.widths, _WIDEST_FLOAT)).sum()
     if size > MAX_ENTRIES:
         raise InputError(
             f"inputs of up to {widest} literals have up to {size:,.0f} Fourier coefficients in all, "
             f"past the limit of {MAX_ENTRIES:,}"
         )
-    known, found = {} if keys is None else keys, [np.zeros((3, 0), np.int64)]
-    for rows, sets, numerators in _coefficients(functions, max(widest, 1)):
+    known = {} if keys is None else keys
+    found = [np.zeros((3, 0), np.int64)]
+    for rows, sets, numerators in _coefficients(functions, widest):
         spelt = np.ascontiguousarray(sets, np.int32).view(f"S{4 * sets.shape[1]}").ravel().tolist()
         columns = [known.setdefault(key, len(known)) if keys is None else known.get(key, -1) for key in spelt]
         found.append(np.array([rows, columns, numerators], np.int64))
@@ -75,37 +79,40 @@ def features_of(functions: Functions, keys: dict[bytes, int] | None = None) -> F
     table = table[:, table[1] >= 0]
     rows, columns, numerators = table[:, table[0].argsort(kind="stable")]
     starts = starts_of(np.bincount(rows, minlength=len(functions)))
-    return Features(known, starts, columns, numerators, 1 << max(widest, 1))
+    return Features(known, starts, columns, numerators, 1 << widest)
 
 
 def _coefficients(functions: Functions, scale: int) -> Iterator[tuple[Array, Array, Array]]:
     """Rows, sets of bits padded with zeros, and coefficients times 2^scale, for each group of one width."""
+    # The place in `values` of each function's value at w = 0.
+    origins = functions.offsets[:-1] + row_sums(functions.starts, functions.steps * (functions.literals < 0))
     groups = 2 * functions.widths + (functions.kinds == XOR)
     for group in distinct(groups).tolist():
-        rows, k = np.flatnonzero(groups == group), group // 2
+        k, is_xor = divmod(group, 2)
+        rows = np.flatnonzero(groups == group)
         entries = select(functions.starts, rows)[1].reshape(len(rows), k)
         entries = np.take_along_axis(entries, functions.bits[entries].argsort(axis=1), axis=1)
         bits = np.concatenate([functions.bits[entries] + 1, np.zeros((len(rows), 1), int)], axis=1)
-        index = (
-            functions.offsets[:-1] + row_sums(functions.starts, functions.steps * (functions.literals < 0))
-        )[rows]
-        if group & 1 and k:
-            half = np.full(len(rows), 1 << scale - 1)
+        if is_xor and k:
+            half = np.full(len(rows), 1 << (scale - 1))
             yield rows, bits[:, -1:], half
-            yield rows, bits, np.where(functions.values[index], half, -half)
+            yield rows, bits, np.where(functions.values[origins[rows]], half, -half)
             continue
-        index, steps = index[:, None], (functions.steps * np.sign(functions.literals))[entries]
+        places = origins[rows, None]
+        steps = (functions.steps * np.sign(functions.literals))[entries]
         for j in range(k):
-            index = np.concatenate([index, index + steps[:, j, None]], axis=1)
-        table = walsh_hadamard(functions.values[index].astype(np.int64))
-        at, masks = table.nonzero()
-        # The places of each subset's members, in order, and then that of the padding.
-        members = np.sort(np.where(np.arange(1 << k)[:, None] >> np.arange(k + 1) & 1, np.arange(k + 1), k))
-        yield (
-            rows[at],
-            bits.astype(np.int32)[at[:, None], members.astype(np.int8)[masks]],
-            table[at, masks] << scale - k,
-        )
+            places = np.concatenate([places, places + steps[:, j, None]], axis=1)
+        table = walsh_hadamard(functions.values[places].astype(np.int64))
+        at, subsets = table.nonzero()
+        sets = bits.astype(np.int32)[at[:, None], _members(k)[subsets]]
+        yield rows[at], sets, table[at, subsets] << (scale - k)
+
+
+def _members(k: int) -> Array:
+    """A (2^k, k + 1) array with the members of each subset of 0..k-1 in order, padded with k."""
+    items = np.arange(k + 1)
+    is_member = (np.arange(1 << k)[:, None] >> items) & 1
+    return np.sort(np.where(is_member, items, k)).astype(np.int8)
 
 
 def walsh_hadamard(table: Array) -> Array:

@@ -36,9 +36,10 @@ def offsets(family: LocalClass, functions: Functions) -> Array:
         )
     is_perceptron = isinstance(family, BinarizedPerceptron)
     least = (functions.widths + 1) // 2 if is_perceptron else 1
-    for row in np.flatnonzero((functions.kinds != THRESHOLD) | (functions.zeros != least))[:1]:
+    foreign = np.flatnonzero((functions.kinds != THRESHOLD) | (functions.zeros != least))
+    if len(foreign):
         raise BackendUnsuitable(
-            f"row {row + 1} is not an input of {type(family).__name__}, so it has no halfspace"
+            f"row {foreign[0] + 1} is not an input of {type(family).__name__}, so it has no halfspace"
         )
     return np.zeros(len(functions)) if is_perceptron else functions.widths - 2.0
 
@@ -48,7 +49,8 @@ def halfspace_program(
 ) -> LinearProgram:
     """The paper's program, optionally within a box."""
     c = offsets(family, examples)
-    low, high = np.where(labels, -c, -np.inf), np.where(labels, np.inf, -1 - c)
+    low = np.where(labels, -c, -np.inf)
+    high = np.where(labels, np.inf, -1 - c)
     signs = np.sign(examples.literals).astype(float)
     return LinearProgram(
         np.zeros(family.n), box, examples.starts, examples.bits, signs, low, high, central=True
@@ -60,7 +62,8 @@ def l1_program(features: Features, labels: Array) -> LinearProgram:
 
     Its optimum is minus the least l1 loss, and its rows' dual values are minus the coefficients.
     """
-    order, zeros = features.columns.argsort(kind="stable"), np.zeros(len(features.keys))
+    order = features.columns.argsort(kind="stable")
+    zeros = np.zeros(len(features.keys))
     starts = starts_of(np.bincount(features.columns, minlength=len(zeros)))
     entries = features.numerators[order] / features.denominator
     return LinearProgram(

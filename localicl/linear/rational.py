@@ -37,11 +37,13 @@ def solve_exactly(rows: list[Row], width: int) -> tuple[list[int], int] | None:
 
 
 def _eliminate(rows: list[Row]) -> tuple[list[tuple[int, Row]], list[Row]]:
+    """The pivots as (column, row) in order, and the rows that are left. `rows` is used up."""
     holders: dict[int, set[int]] = defaultdict(set)
     for i, row in enumerate(rows):
         for column in row:
             holders[column].add(i)
-    queue, pivots = [(len(own), column) for column, own in holders.items() if column != RIGHT], []
+    pivots = []
+    queue = [(len(own), column) for column, own in holders.items() if column != RIGHT]
     heapify(queue)
     while queue:
         count, column = heappop(queue)
@@ -51,18 +53,23 @@ def _eliminate(rows: list[Row]) -> tuple[list[tuple[int, Row]], list[Row]]:
             chosen = min(holders[column], key=lambda i: len(rows[i]))
             if (len(holders[column]) - 1) * len(rows[chosen]) > MAX_FILL:
                 continue
-            pivot, rows[chosen] = rows[chosen], {}
+            pivot = rows[chosen]
+            rows[chosen] = {}
             pivots.append((column, pivot))
             for other in pivot:
                 holders[other].discard(chosen)
             for i in list(holders[column]):
                 rows[i] = _cancelled(rows[i], pivot, column)
                 for other in pivot:
-                    (holders[other].add if other in rows[i] else holders[other].discard)(i)
+                    if other in rows[i]:
+                        holders[other].add(i)
+                    else:
+                        holders[other].discard(i)
     return pivots, [row for row in rows if row]
 
 
 def _cancelled(row: Row, pivot: Row, column: int) -> Row:
+    """The combination of the row and the pivot that is 0 in the column, in lowest terms."""
     common = math.gcd(row[column], pivot[column])
     times, less = pivot[column] // common, row[column] // common
     result = {other: entry * times for other, entry in row.items()}
@@ -76,13 +83,15 @@ def _solve_core(rows: list[Row]) -> dict[int, Any] | None:
     from flint import fmpq, fmpz_mat
 
     columns = [*sorted({column for row in rows for column in row} - {RIGHT}), RIGHT]
-    places, matrix = {column: j for j, column in enumerate(columns)}, fmpz_mat(len(rows), len(columns))
+    places = {column: j for j, column in enumerate(columns)}
+    matrix = fmpz_mat(len(rows), len(columns))
     for i, row in enumerate(rows):
         for column, entry in row.items():
             matrix[i, places[column]] = entry
     # Over the rationals M^T M has the same row space as M, and far fewer rows.
     echelon, denominator, rank = (matrix.transpose() * matrix if len(rows) > len(columns) else matrix).rref()
-    solution, j = {}, 0
+    solution = {}
+    j = 0
     for i in range(rank):
         while not echelon[i, j]:
             j += 1

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from localicl.numbers import Rounded
     from localicl_backends.external.scaling import FloatWeights
 
-#: Weighted counts are far more often tiny than huge, so the first try scales them up by this many bits.
+#: Weighted counts tend to be tiny, so the first try scales them up by this many bits. Each variable with
+#: no weights may double the count, and takes one off.
 BOOST_BITS = 500
 
 
@@ -57,7 +58,8 @@ class Ganak(Counter):
                 value = isolated(self.name, self.float_count, scaled, weights, seed)
             return Rounded(Decimal(value), roundings * sys.float_info.epsilon / 2)
 
-        result = rescaled_count(cnf, count, lambda pair: 1 << max(pair).bit_length(), BOOST_BITS)
+        boost = max(BOOST_BITS - (len(cnf.counted) - len(cnf.weights)), 0)
+        result = rescaled_count(cnf, count, lambda pair: 1 << max(pair).bit_length(), boost)
         return self.run(cnf, seed) if result is None else result
 
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 #: Kissat ignores assumptions and aborts when it is used twice.
 NOT_INCREMENTAL = ("kissat",)
+#: CaDiCaL 1.0.3, CryptoMiniSat and Lingeling lack the propagation and budgets that RC2's heuristics use.
+SOLVE_ONLY = ("cd", "cms", "lgl")
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,10 @@ class PySat(Engine, SatSolver):
         formula.extend([[cnf.n + 1], *(clause or [-cnf.n - 1] for clause in cnf.clauses)])
         formula.extend([[switch] for switch in switches], weights=[1] * len(switches))
         alias = self._alias()
-        with RC2(formula, solver=alias, adapt=True, exhaust=True, minz=True) as maxsat:
+        is_tunable = alias not in SOLVE_ONLY
+        with RC2(formula, solver=alias, adapt=is_tunable, exhaust=True, minz=is_tunable) as maxsat:
+            if not is_tunable:
+                maxsat.oracle.solve_limited = lambda assumptions, **_: maxsat.oracle.solve(assumptions)
             model = maxsat.compute()
         return None if model is None else _values(model, bits)
 
