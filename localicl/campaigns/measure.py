@@ -33,7 +33,7 @@ from localicl.numbers import Rounded, to_decimal, to_text
 from localicl.runtime.limits import Limits, budget
 from localicl.runtime.process import POLL_SECONDS
 from localicl.runtime.stopwatch import covered_seconds, solver_spans
-from localicl.runtime.worker import Job
+from localicl.runtime.worker import Job, isolated
 from localicl.warmup import warm_up
 
 #: The worker is killed if it has not stopped itself this long after the time limit.
@@ -122,6 +122,8 @@ def _warm(backend: Backend) -> None:
     if backend.requires:
         with suppress(LocalICLError), Limits(WARMING_SECONDS).applied():
             Posterior(generate("disjunction", 4, 2, 2, queries=1), backend).predict()
+    elif isinstance(backend, Counter) and type(backend).run is Counter.run:
+        isolated(backend.name, repr, backend)  # This starts its worker, and imports its module there.
     if not isinstance(backend, Counter) or hasattr(backend, "open"):
         warm_up()
     _warmed.append(backend)

@@ -74,14 +74,16 @@ def _format_1_contents(runs: list[Run], known: dict[str, list[Run]]) -> list[str
     A key shows whether its run was of a known instance. Others go by name, but a new key for the same
     backend, settings and name means that the file had changed.
     """
+    if not runs:
+        return []
     by_file_name = defaultdict(set)
-    for content, group in known.items() if runs else ():
+    for content, group in known.items():
         for run in group:
             by_file_name[os.path.basename(run.instance)].add(content)
-    registered = list(entries()) if by_file_name else []
+    registered = list(entries())
 
     def recognised(run: Run) -> str | None:
-        for content in by_file_name.get(os.path.basename(run.instance), ()) if by_file_name else ():
+        for content in by_file_name.get(os.path.basename(run.instance), ()):
             for solver in (run.backend.partition(":")[0], *registered):
                 if format_1_key(run, content, solver) == run.key:
                     return content

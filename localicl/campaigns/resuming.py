@@ -19,7 +19,9 @@ def options_of(backend: Backend) -> dict[str, Any]:
 
 
 def _as_logged(options: dict[str, Any]) -> dict[str, Any]:
-    return dict(json.loads(json.dumps(options, default=repr)))
+    """Those that are not set are left out."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return dict(json.loads(json.dumps(given, default=repr)))
 
 
 def key_of(run: Run, solver: str) -> str:
