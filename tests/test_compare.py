@@ -273,29 +273,25 @@ def test_csv_keeps_counts_whole_and_names_text(tmp_path, monkeypatch):
 
 def test_dask_loses_nothing_when_a_worker_is_killed(tmp_path):
     distributed = pytest.importorskip("distributed")
-    from localicl.experiments.cubes import _count
-    from localicl.runtime.executors import run_tasks
-
-    backend, problem = need("ganak"), li.generate("perceptron", 30, 5, 14)
+    need("ganak")
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster) as client:
         victims = list(client.run(os.getpid).values())[:1]
 
-        def kill_one(_):
-            while victims:
+        def kill_one(run):
+            if victims:
                 os.kill(victims.pop(), signal.SIGKILL)
 
-        cubes = [[bit * (1 - 2 * (i >> bit - 1 & 1)) for bit in range(1, 6)] for i in range(32)]
-        counts = run_tasks(
-            "",
-            lambda cube: _count(problem, backend, 0, cube),
-            cubes,
-            client.get_executor(pure=False),
-            kill_one,
+        log = tmp_path / "log"
+        executor = client.get_executor(pure=False)
+        result = li.compare(
+            FAMILY, ["ganak", "pysat"], repeats=8, log=log, executor=executor, on_run=kill_one
         )
-        assert not victims and sum(counts) == li.Posterior(problem).count()
+        assert not victims
+        assert [line.solved for line in result.summary] == [8, 8]
+        assert len(read_log(log)) == 16
+
         remote = ["--scheduler", cluster.scheduler_address, "--backend", "ganak"]
-        assert cli("count", EXAMPLES / "features.cnf", "--cubes", 2, *remote).out.endswith("int 6\n")
-        assert json.loads(cli("compare", EXAMPLES / "features.cnf", "--json", *remote).out)["rows"][0][
-            "values"
-        ] == ["6"]
+        assert cli("count", FEATURES, "--cubes", 2, *remote).out.endswith("int 6\n")
+        [row] = json.loads(cli("compare", FEATURES, "--json", *remote).out)["rows"]
+        assert row["values"] == ["6"]
