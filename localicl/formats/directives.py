@@ -23,7 +23,7 @@ _TYPES = ("mc", "wmc", "pmc", "pwmc", "wpmc")
 _NUMBERS = r"(?:[\s:=,]++[-+.]*[0-9][-+./0-9e]*+)++\s*"
 #: A comment that is no dialect of ours, but is a keyword and numbers. `c p optshow` only helps a solver.
 _KEYWORD = r"p\s+(?!\w*cnf|optshow)[a-z]\S*|w|vp|weights?|show\w*|ind|proj\w*(?: vars| variables)?"
-_SUSPECT = re.compile(rf"c\s*(?:{_KEYWORD}){_NUMBERS}")
+_SUSPECT = rf"c\s*(?:{_KEYWORD}){_NUMBERS}"
 _NAME = re.compile(r"c\s+([0-9]{1,9})\$?\s+(\S.*?)\s*", re.IGNORECASE)
 #: What follows the number in a comment that counts something.
 _COUNTED = re.compile(r"(?:var|variable|clause|literal)s?\b")
@@ -117,7 +117,7 @@ class Directives:
                 raise InputError(f"{brief(text)} is not a clause, a comment or the header")
             case _ if match := _NAME.fullmatch(text):
                 self.comments.append((int(match[1]), match[2]))
-            case _ if _SUSPECT.fullmatch(text.lower()):
+            case _ if text[-1:].isdigit() and re.fullmatch(_SUSPECT, text.lower()):
                 raise InputError(
                     f"{brief(text)} looks like weights or a projection, in no known dialect; "
                     "write `c p weight LITERAL WEIGHT 0` or `c p show VARIABLES 0`, or reword the comment"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
@@ -125,7 +126,9 @@ def read_design(grid: Grid, sources: list[Source], reading: Reading, family: Loc
     plain = [column for column, value in sources if value is None]
     signs, missing = _signs(grid, plain, reading, family)
     for column, value in watched(sources):
-        _check(grid, column, missing if value is None else BLANK | MISSING, value is None, reading, family)
+        if value is None and grid.contents[column] & TEXT:
+            raise _not_an_entry(grid, column)
+        _check_missing(grid, column, missing if value is None else BLANK | MISSING, reading, family)
     found = reduce(or_, (grid.contents[column] for column in plain), 0)
     is_unsigned = not reading.signed and not (signs[grid.meanings & found != 0] < 0).any()
     has_zeros = found & (BLANK | NO | DASH | ZERO) or len(plain) < len(sources)
@@ -170,22 +173,18 @@ def _signs(grid: Grid, columns: list[int], reading: Reading, family: LocalClass)
     return (grid.meanings == YES).astype(np.int8) - (grid.meanings & minus != 0), missing
 
 
-def _check(
-    grid: Grid, column: int, missing: int, is_plain: bool, reading: Reading, family: LocalClass
-) -> None:
-    if is_plain and grid.contents[column] & TEXT:
-        choice = grid.choice(column)
-        advice = f"{setting('skip', choice)} leaves the column out"
-        if any(
-            len(text.replace(",", " ").replace(";", " ").split()) > 1 for text in grid.texts[column].values()
-        ):
-            advice = f"{setting('members', choice)} reads lists of members, and {advice}"
-        else:
-            advice += f", {setting('one_hot')} makes a bit of each value, and {setting('members', choice)} "
-            advice += "reads members"
-        raise grid.refusal(
-            grid.first(column, TEXT), column, f"is not -1, 0 or 1, or a word for one; {advice}"
-        )
+def _not_an_entry(grid: Grid, column: int) -> InputError:
+    choice = grid.choice(column)
+    members = f"{setting('members', choice)} reads lists of members"
+    skip = f"{setting('skip', choice)} leaves the column out"
+    if any(re.search(r"\w[\s,;]+\w", text) for text in grid.texts[column].values()):
+        advice = f"{members}, and {skip}"
+    else:
+        advice = f"{skip}, {setting('one_hot')} makes a bit of each value, and {members}"
+    return grid.refusal(grid.first(column, TEXT), column, f"is not -1, 0 or 1, or a word for one; {advice}")
+
+
+def _check_missing(grid: Grid, column: int, missing: int, reading: Reading, family: LocalClass) -> None:
     if not grid.contents[column] & missing:
         return
     row = grid.first(column, missing)
