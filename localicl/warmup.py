@@ -1,27 +1,52 @@
-"""Compiling every kernel ahead of its first use."""
+"""Compiling every kernel ahead of its first use.
+
+Code is specialised on its arguments' types, which only a real call shows. So small jobs are rehearsed, on
+the tier that orders code for every kernel that is called. A test fails if that misses any kernel.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
+
+import numpy as np
 
 from localicl.compile.order import components
 from localicl.compile.propagate import is_loose
-from localicl.errors import BackendError
-from localicl.experiments.curves import Batch, batch_curves
+from localicl.errors import BackendNotInstalled, BackendUnsuitable
+from localicl.experiments.curves import Batch, curves_of, predictive_curves
 from localicl.learners.posterior import Posterior
+from localicl.model.families import Parity
 from localicl.model.generate import generate
+from localicl.model.problem import Problem
 from localicl.runtime import kernels
+from localicl.runtime.limits import Limits
 
-#: Small jobs that between them take every path: a backend, then a class, N, k, m and the noise.
-_JOBS = (
-    ("search", "perceptron", 40, 5, 16, 0),
+#: Each engine is asked every question about problems of this class, N, k, m and noise.
+_PROBLEMS = (
+    ("search", "perceptron", 30, 5, 16, 0),
+    ("search", "perceptron", 9, 3, 12, 0.1),
     ("elimination", "perceptron", 17, 3, 12, 0),
+    # So small a noise makes the exact total long enough to be worked out in blocks.
+    ("elimination", "perceptron", 6, 3, 40, 1e-20),
+    ("prune", "perceptron", 12, 3, 40, 0.05),
     ("sweep", "perceptron", 17, 3, 12, 0),
     # The sweep has code for counting errors in one byte, and in two.
     ("sweep", "perceptron", 9, 3, 12, 0.1),
     ("sweep", "perceptron", 9, 3, 300, 0.1),
     ("affine", "parity", 17, 3, 12, 0),
+    ("affine", "parity", 17, 3, 20, 0.1),
+    # With no examples there is nothing for d4 itself to do, so no worker starts.
+    ("d4", "disjunction", 2, 1, 0, 0),
+)
+_QUESTIONS: tuple[Callable[[Posterior], object], ...] = (
+    Posterior.predict,
+    Posterior.fractions,
+    Posterior.marginals,
+    Posterior.sample,
+    Posterior.most_probable,
+    Posterior.evidence,
 )
 
 
@@ -30,26 +55,40 @@ def warm_up() -> None:
     """Loads the kernels now, so that no timed call does. The first time on a machine compiles them."""
     from localicl.runtime.jit.supply import collect_all
 
-    with kernels.tier("ahead"):
-        _exercise()
+    with Limits().applied(), kernels.tier("ahead"):
+        _rehearse()
         # With machine code, some jobs take other paths.
         while collect_all():
-            _exercise()
+            _rehearse()
 
 
-def _exercise() -> None:
-    for backend, family, n, k, m, noise in _JOBS:
+def _rehearse() -> None:
+    for job in _jobs():
+        with suppress(BackendNotInstalled, BackendUnsuitable):
+            job()
+
+
+def _jobs() -> Iterator[Callable[[], object]]:
+    from localicl.tasks.baseline import BayesBaseline
+
+    for backend, family, n, k, m, noise in _PROBLEMS:
         problem = generate(family, n, k, m, queries=2, noise=noise, seed=1)
-        posterior = Posterior(problem, backend)
-        posterior.predict(fractions=True)
-        posterior.marginals()
-        posterior.sample()
+        yield partial(_ask_all, problem, backend)
         if backend == "sweep":
-            batch_curves(Batch(problem, m), backend, None, False)
-    Posterior(generate("perceptron", 80, 5, 45, seed=1), "contraction").log_evidence()
-    Posterior(problem := generate("parity", 17, 3, 20, noise=0.1), "affine").evidence()
-    is_loose(problem.examples)
-    components(problem.examples, problem.n)
-    for backend in ("mcmc:tolerance=1", "d4"):
-        with suppress(BackendError):
-            Posterior(generate("disjunction", 4, 2, 2, seed=1), backend).marginals()
+            yield partial(curves_of, Batch(problem, m), backend, None, False)
+    wide = generate("perceptron", 80, 5, 45, seed=1)
+    yield Posterior(wide, "contraction").log_evidence
+    yield partial(is_loose, wide.examples)
+    yield partial(components, wide.examples, wide.n)
+    yield Posterior(generate("disjunction", 2, 1, 1), "mcmc").is_satisfiable
+    episodes = np.ones((1, 2, 2)), np.ones((1, 2))
+    yield partial(predictive_curves, Parity(2), *episodes, method="estimate", particles=16)
+    yield partial(BayesBaseline("conjunction"), *episodes)
+    yield partial(BayesBaseline("dnf", method="estimate", particles=16), *episodes)
+
+
+def _ask_all(problem: Problem, backend: str) -> None:
+    posterior = Posterior(problem, backend)
+    for question in _QUESTIONS:
+        with suppress(BackendUnsuitable):
+            question(posterior)

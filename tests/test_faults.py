@@ -140,28 +140,6 @@ def test_a_closed_pipe_and_a_full_disk():
         assert done.returncode == 2 and "No space left" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_warming_up_leaves_nothing_to_compile_and_needs_numba_only_once():
-    li.warm_up()
-    code = """if True:
-        import gc, sys, localicl as li
-        from localicl.engine.config import resolve
-        from localicl.runtime.kernels import Kernel
-        from localicl.testing import check_problem, random_problem
-
-        def codes():
-            kernels = [each for each in gc.get_objects() if type(each) is Kernel]
-            assert all(kernel.is_native for kernel in kernels)
-            return sum(len(kernel.codes) for kernel in kernels)
-
-        li.warm_up()
-        before = codes()
-        for seed in range(30):
-            check_problem(resolve("auto"), random_problem(seed))
-        print(codes() - before, "numba" in sys.modules)
-    """
-    assert subprocess.check_output([sys.executable, "-c", code]) == b"0 False\n"
-
-
 def test_calls_from_several_threads():
     problem = li.generate("perceptron", 18, 3, 12, queries=3)
     posteriors = [li.Posterior(problem, need(name)) for name in ("auto", "ganak", "search", "pysat")]

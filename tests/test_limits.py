@@ -1,6 +1,8 @@
 """Quotas, the account of a call's memory, work in threads, and executors that break."""
 
+import io
 import os
+import sys
 import threading
 import weakref
 from concurrent.futures import Executor, Future
@@ -9,7 +11,7 @@ import numpy as np
 import pytest
 
 import localicl as li
-from localicl.runtime import machine
+from localicl.runtime import machine, progress
 from localicl.runtime.executors import run_tasks
 from localicl.runtime.limits import Limits, available, budget, checkpoint, reserve
 from localicl.runtime.process import named_scratch
@@ -146,3 +148,31 @@ def test_a_dying_executor_is_an_error_and_loses_no_result():
     with pytest.raises(li.BackendFailed, match="scheduler"):
         run_tasks("", str, range(9), Dying(), finished.append)
     assert sorted(finished) == ["0", "1"]
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize(
+    ("stream", "quiet", "setting", "is_shown"),
+    [
+        (Terminal, 0, "", True),
+        (Terminal, 100, "", False),
+        (Terminal, 0, "0", False),
+        (io.StringIO, 0, "", False),
+    ],
+)
+def test_a_long_call_shows_its_progress_on_a_terminal(monkeypatch, stream, quiet, setting, is_shown):
+    monkeypatch.setattr(sys, "stderr", stream())
+    monkeypatch.setattr(progress, "QUIET_SECONDS", quiet)
+    monkeypatch.setenv("LOCALICL_PROGRESS", setting)
+    with Limits().applied():
+        report = budget().progress
+        with Limits(timeout=100).applied():
+            checkpoint("adding", 1, 4)
+    report("too late", 1, 4)
+    text = sys.stderr.getvalue()
+    assert ("adding:  25%" in text and text.endswith("\r")) if is_shown else text == ""
+    assert "too late" not in text

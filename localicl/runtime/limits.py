@@ -16,6 +16,7 @@ from localicl.errors import InputError, OutOfMemory, OutOfTime, brief
 from localicl.runtime.machine import core_count as core_count
 from localicl.runtime.machine import total_memory
 from localicl.runtime.memory import Meter
+from localicl.runtime.progress import ProgressBar
 
 #: Called with a stage's name, the steps done and the steps in all (0 if unknown).
 Progress = Callable[[str, int, int], None]
@@ -84,8 +85,10 @@ class Limits:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        """Tightens the current budget, and starts the clock and the count of memory."""
-        token = _budget.set(self._tightened(budget()))
+        """Tightens the current budget, and starts the clock, the count of memory and any progress bar."""
+        outer = budget()
+        bar = ProgressBar() if outer.meter is None and outer.progress is None else None
+        token = _budget.set(self._tightened(outer, bar))
         try:
             yield
         except OutOfMemory:
@@ -94,9 +97,11 @@ class Limits:
             raise OutOfMemory("the machine ran out of memory") from error
         finally:
             _budget.reset(token)
+            if bar:
+                bar.close()
 
-    def _tightened(self, outer: Budget) -> Budget:
-        changes: dict[str, Any] = {}
+    def _tightened(self, outer: Budget, bar: ProgressBar | None) -> Budget:
+        changes: dict[str, Any] = {"progress": bar} if bar else {}
         if self.timeout is not None and self.timeout < outer.seconds:
             changes.update(deadline=time.monotonic() + self.timeout, timeout=self.timeout)
         if self.jobs is not None:
@@ -135,6 +140,12 @@ def checkpoint(stage: str = "", done: int = 0, total: int = 0) -> None:
         now.watch()
     if now.progress and stage:
         now.progress(stage, done, total)
+
+
+def clear_progress() -> None:
+    """Takes the running call's progress bar off the screen, to make way for other output."""
+    if isinstance(bar := budget().progress, ProgressBar):
+        bar.clear()
 
 
 def available() -> int:

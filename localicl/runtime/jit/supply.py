@@ -14,7 +14,7 @@ from localicl.errors import on_command_line
 from localicl.runtime.jit import store
 from localicl.runtime.jit.fingerprint import Helpers, source_digest, target_digest
 from localicl.runtime.jit.native import Code, Kinds, Linked, link
-from localicl.runtime.limits import checkpoint
+from localicl.runtime.limits import checkpoint, clear_progress
 from localicl.runtime.threads import WAIT_SECONDS
 
 if TYPE_CHECKING:
@@ -131,6 +131,7 @@ def _announce(message: str) -> None:
     """Says it once, on standard error unless logging is set up. A warning could be made an error."""
     import logging
 
+    clear_progress()
     logging.getLogger("localicl").warning("localicl: %s", message)
 
 
