@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localicl.arrays import Array, starts_of
-from localicl.errors import setting
+from localicl.errors import InputError, setting
 from localicl.formats.files import note
 from localicl.formats.options import Reading
 from localicl.formats.tables import words
@@ -77,7 +77,7 @@ class Design:
         inputs = (self._inputs(rows[part]) for part in slices(len(rows), self.width))
         if not isinstance(family, Family):
             return Functions.join(functions_of(family, part, "query") for part in inputs)
-        return _joined(map(family.functions, inputs), self._count(rows))
+        return _joined(map(family.functions, inputs), len(rows), self._count(rows))
 
     def _inputs(self, rows: Array) -> Inputs:
         minus = np.unpackbits(self.minus[rows], axis=1, count=self.width).view(np.int8)
@@ -88,26 +88,23 @@ class Design:
         return Inputs(starts, bits * signs.ravel()[cells])
 
 
-def _joined(batches: Iterable[Functions], most: int) -> Functions:
-    """As `Functions.join`, for at most so many literals, without holding each of them twice."""
+def _joined(batches: Iterable[Functions], rows: int, most: int) -> Functions:
+    """As `Functions.join` for thresholds and XORs with at most so many literals, but holding each once."""
     literals = np.empty(most, np.int64)
-    values = bytearray()
+    values = np.empty(most + rows, np.uint8)  # Each function has one more value than it has literals.
     kinds = []
     widths = []
-    sizes = []
-    count = 0
+    literal = value = 0
     for batch in batches:
-        literals[count : count + len(batch.literals)] = batch.literals
-        count += len(batch.literals)
-        values += batch.values.data
+        literals[literal : literal + len(batch.literals)] = batch.literals
+        values[value : value + len(batch.values)] = batch.values
+        literal += len(batch.literals)
+        value += len(batch.values)
         kinds.append(batch.kinds)
         widths.append(batch.widths)
-        sizes.append(np.diff(batch.offsets))
     starts = starts_of(np.concatenate(widths))
-    offsets = starts_of(np.concatenate(sizes))
-    return Functions(
-        np.concatenate(kinds), starts, literals[:count], offsets, np.frombuffer(values, np.uint8)
-    )
+    offsets = starts + np.arange(rows + 1)
+    return Functions(np.concatenate(kinds), starts, literals[:literal], offsets, values[:value])
 
 
 def sources_of(grid: Grid, columns: list[int], one_hot: bool) -> list[Source]:
