@@ -174,17 +174,21 @@ class Gibbs(Bayes):
         self._rng = np.random.default_rng(self.seed)
 
     def _labels(self, queries: Functions) -> Array:
-        problem = self.posterior_.problem
         queries = self.posterior_.queries(queries)
+        parts = self.posterior_.apart(queries) if queries.likelihoods else [(self.posterior_, queries)]
+        with self._limits.applied():
+            return np.concatenate([self._drawn_labels(*part) for part in parts])
+
+    def _drawn_labels(self, posterior: Posterior, queries: Functions) -> Array:
+        problem = posterior.problem
         batch = max(DRAW_BATCH_BITS // (problem.n + 1), 1)
         labels = np.zeros(len(queries), np.uint8)
-        with self._limits.applied():
-            for first in range(0, len(queries), batch):
-                rows = np.arange(first, min(first + batch, len(queries)))
-                draws = np.zeros((len(rows), problem.n), np.uint8)
-                draws[:, problem.visible_bits - 1] = self.posterior_.sample(len(rows), self._rng)
-                own = queries.take(rows)
-                labels[rows] = own.values[own.cells(draws)]
+        for first in range(0, len(queries), batch):
+            rows = np.arange(first, min(first + batch, len(queries)))
+            draws = np.zeros((len(rows), problem.n), np.uint8)
+            draws[:, problem.visible_bits - 1] = posterior.sample(len(rows), self._rng)
+            own = queries.take(rows)
+            labels[rows] = own.values[own.cells(draws)]
         return labels
 
 

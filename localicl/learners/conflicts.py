@@ -22,6 +22,8 @@ def inconsistency(problem: Problem, backend: Backend) -> Inconsistent:
     is_certain = np.array([not wrong for wrong, _ in weights.pairs])[weights.index]
     certain = np.flatnonzero(is_certain)
     rows = certain[conflict(problem.take(certain), backend)].tolist() if len(certain) else []
+    if not rows and problem.input_likelihoods:
+        return Inconsistent("no description that fits could have given these inputs, by the class's factors")
     if not rows:
         return empty_prior()
     if problem.example_names:

@@ -50,7 +50,7 @@ def _has_profile(posterior: Posterior) -> bool:
     """It counts descriptions alike and examples alike, so it serves only where they are alike."""
     problem = posterior.problem
     weights = {pair for pair, _ in problem.weights.counts}
-    if problem.own_noise or any(zero != one for zero, one in weights):
+    if problem.own_noise or problem.input_likelihoods or any(zero != one for zero, one in weights):
         return False
     if posterior.backend.capabilities.guarantee != "exact":
         return False
