@@ -1,4 +1,8 @@
-"""Unit propagation on local functions as they are, with no CNF in between."""
+"""Unit propagation on local functions as they are, with no CNF in between.
+
+Each function keeps its tally so far and the steps that are still open, as in the counter-based propagation
+of pseudo-Boolean solvers. Helpers that extend the trail take its end, and return the new one.
+"""
 
 from __future__ import annotations
 
@@ -11,135 +15,205 @@ from localicl.compile.formula import Formula
 from localicl.model.functions import TABLE, THRESHOLD, UNSET, XOR, Functions
 from localicl.runtime.kernels import Kernel, helper
 
-#: The columns of `Network.state`.
+#: The columns of `Network.state`. ROOM is the sum of the open steps, NEED a threshold's least tally, OFFSET
+#: the start of the function's values, and DECIDED its outcome or 0. MARK is left to the caller.
 TALLY, ROOM, NEED, KIND, OFFSET, DECIDED, MARK = range(7)
+#: A row of the state is padded to one line of the processor's cache.
+_COLUMNS = 8
+#: The columns of `Network.uses`: the function, and its steps if the bit is 0 and if it is 1.
+FUNCTION, IF_ZERO, IF_ONE = range(3)
+#: The outcomes that a function can still have.
 ZERO, ONE, EITHER = 1, 2, 3
 
 
 class Network(NamedTuple):
-    """Functions under a partial assignment. The first `hard` of them must be 1."""
+    """m functions over n bits, under a partial assignment. The first `hard` of them must be 1."""
 
     hard: int
+    #: As in `Functions`. A sign is 1 for a literal that is true when its bit is 1.
     starts: Array
     bits: Array
     signs: Array
     steps: Array
     values: Array
-    #: Where each bit is read: rows of (function, step if the bit is 0, step if it is 1).
+    #: (n + 1,) and (literals, 3): where each bit is read.
     use_starts: Array
     uses: Array
-    #: For each function: its tally so far, the steps still open, and ZERO or ONE once it is decided.
+    #: (m, 8) A function's row stays as it was when the function was decided.
     state: Array
+    #: (n,) 0, 1 or UNSET.
     assignment: Array
-    #: What happened, in order: bit b was set (b), or function f was decided (-1 - f).
+    #: (n + m,) What happened, in order: bit b was set (b), or function f was decided (`flagged(f)`).
     trail: Array
+
+    def copy(self) -> Network:
+        """One that can be changed apart from this one."""
+        return self._replace(
+            state=self.state.copy(), assignment=self.assignment.copy(), trail=self.trail.copy()
+        )
+
+
+@helper
+def flagged(number: int) -> int:
+    """A negative number in place of one that is not: a function on the trail, or its end after a conflict."""
+    return -1 - number
+
+
+@helper
+def unflagged(number: int) -> int:
+    """The number that may have been `flagged`."""
+    return max(number, -1 - number)
 
 
 def network_of(formula: Formula) -> Network:
-    f, n = formula.functions, formula.n
-    own = (f.starts, f.bits, (f.literals > 0).view(np.uint8), f.steps, f.values)
-    uses, state = np.empty((len(f.bits), 3), np.int32), np.zeros((len(f), 8), np.int64)
-    use_starts, trail = starts_of(np.bincount(f.bits, minlength=n)), np.empty(n + len(f), np.int64)
-    net = Network(len(formula.hard), *own, use_starts, uses, state, np.full(n, UNSET, np.int8), trail)
-    _index(net, f.kinds, f.offsets, f.zeros, use_starts.copy(), work=6 * len(f.bits))
+    functions, n = formula.functions, formula.n
+    net = Network(
+        hard=len(formula.hard),
+        starts=functions.starts,
+        bits=functions.bits,
+        signs=(functions.literals > 0).view(np.uint8),
+        steps=functions.steps,
+        values=functions.values,
+        use_starts=starts_of(np.bincount(functions.bits, minlength=n)),
+        uses=np.empty((len(functions.bits), 3), np.int32),
+        state=np.zeros((len(functions), _COLUMNS), np.int64),
+        assignment=np.full(n, UNSET, np.int8),
+        trail=np.empty(n + len(functions), np.int64),
+    )
+    net.state[:, NEED] = functions.zeros
+    net.state[:, KIND] = functions.kinds
+    net.state[:, OFFSET] = functions.offsets[:-1]
+    _index(net, net.use_starts.copy(), work=6 * len(functions.bits))
     return net
 
 
 @Kernel
-def _index(net: Network, kinds: Array, offsets: Array, zeros: Array, ends: Array) -> None:
-    for f in range(len(kinds)):
-        net.state[f, NEED], net.state[f, KIND], net.state[f, OFFSET] = zeros[f], kinds[f], offsets[f]
+def _index(net: Network, ends: Array) -> None:
+    """Sorts the literals by their bits, by counting.
+
+    net: in; out, its `uses` and each function's ROOM.
+    ends: (n + 1,) scratch, a copy of `use_starts`.
+    """
+    for f in range(len(net.state)):
         for j in range(net.starts[f], net.starts[f + 1]):
-            use, step = ends[net.bits[j]], net.steps[j]
-            net.uses[use, 0], net.uses[use, 1 + net.signs[j]], net.uses[use, 2 - net.signs[j]] = f, step, 0
+            use = ends[net.bits[j]]
             ends[net.bits[j]] += 1
-            net.state[f, ROOM] += step
+            net.uses[use, FUNCTION] = f
+            net.uses[use, IF_ZERO] = 0 if net.signs[j] else net.steps[j]
+            net.uses[use, IF_ONE] = net.steps[j] if net.signs[j] else 0
+            net.state[f, ROOM] += net.steps[j]
 
 
 @helper
 def assign(net: Network, bit: int, value: int, end: int) -> int:
-    """Returns the trail's new end, as do the helpers below."""
-    net.assignment[bit], net.trail[end] = value, bit
+    net.assignment[bit] = value
+    net.trail[end] = bit
     for use in range(net.use_starts[bit], net.use_starts[bit + 1]):
-        f = net.uses[use, 0]
+        f = net.uses[use, FUNCTION]
         if not net.state[f, DECIDED]:
-            net.state[f, TALLY] += net.uses[use, 1 + value]
-            net.state[f, ROOM] -= net.uses[use, 1] + net.uses[use, 2]
+            net.state[f, TALLY] += net.uses[use, IF_ZERO + value]
+            net.state[f, ROOM] -= net.uses[use, IF_ZERO] + net.uses[use, IF_ONE]
     return end + 1
 
 
 @helper
 def undo(net: Network, mark: int, end: int) -> int:
+    """Takes back all that the trail holds from `mark` on."""
     for at in range(end - 1, mark - 1, -1):
         bit = net.trail[at]
         if bit < 0:
-            net.state[-1 - bit, DECIDED] = 0
+            net.state[unflagged(bit), DECIDED] = 0
             continue
-        value, net.assignment[bit] = net.assignment[bit], UNSET
+        value = net.assignment[bit]
+        net.assignment[bit] = UNSET
         for use in range(net.use_starts[bit], net.use_starts[bit + 1]):
-            f = net.uses[use, 0]
+            f = net.uses[use, FUNCTION]
             if not net.state[f, DECIDED]:
-                net.state[f, TALLY] -= net.uses[use, 1 + value]
-                net.state[f, ROOM] += net.uses[use, 1] + net.uses[use, 2]
+                net.state[f, TALLY] -= net.uses[use, IF_ZERO + value]
+                net.state[f, ROOM] += net.uses[use, IF_ZERO] + net.uses[use, IF_ONE]
     return mark
 
 
 @helper
+def _next_subset(subset: int, whole: int) -> int:
+    """The next lower number whose ones are among those of `whole`."""
+    return (subset - 1) & whole
+
+
+@helper
 def _outcomes(net: Network, f: int, tally: int, room: int) -> int:
-    """Whether the function can still be ZERO, ONE or EITHER."""
     if net.state[f, KIND] == THRESHOLD:
-        return ONE if tally >= net.state[f, NEED] else ZERO if tally + room < net.state[f, NEED] else EITHER
+        if tally >= net.state[f, NEED]:
+            return ONE
+        return ZERO if tally + room < net.state[f, NEED] else EITHER
     if net.state[f, KIND] == XOR and room:
         return EITHER
-    at, subset = net.state[f, OFFSET] + tally, room
+    at = net.state[f, OFFSET] + tally
     first = net.values[at]
+    subset = room
     while subset:
         if net.values[at + subset] != first:
             return EITHER
-        subset = (subset - 1) & room
+        subset = _next_subset(subset, room)
     return ONE if first else ZERO
 
 
 @helper
+def _may_force(net: Network, f: int) -> bool:
+    """Whether an undecided function can have a bit that it needs at one value."""
+    if f >= net.hard:
+        return False
+    if net.state[f, KIND] == THRESHOLD:
+        return bool(net.state[f, TALLY] + net.state[f, ROOM] == net.state[f, NEED])
+    return bool(net.state[f, KIND] == TABLE or net.state[f, ROOM] == 1)
+
+
+@helper
 def examine(net: Network, f: int, end: int) -> int:
-    """Decides the function if it can, or sets the bits that it forces. A conflict gives `-1 - end`."""
-    tally, room = net.state[f, TALLY], net.state[f, ROOM]
-    outcome = _outcomes(net, f, tally, room)
+    """Decides the function if it can, or sets the bits that it forces. A conflict flags the end."""
+    outcome = _outcomes(net, f, net.state[f, TALLY], net.state[f, ROOM])
+    if outcome == ZERO and f < net.hard:
+        return flagged(end)
     if outcome != EITHER:
-        if outcome == ZERO and f < net.hard:
-            return -1 - end
-        net.state[f, DECIDED], net.trail[end] = outcome, -1 - f
+        net.state[f, DECIDED] = outcome
+        net.trail[end] = flagged(f)
         return end + 1
-    is_slack = tally + room > net.state[f, NEED] if net.state[f, KIND] == THRESHOLD else room > 1
-    if f >= net.hard or (is_slack and net.state[f, KIND] <= XOR):
+    if not _may_force(net, f):
         return end
     for j in range(net.starts[f], net.starts[f + 1]):
         if net.assignment[net.bits[j]] == UNSET:
-            tally, room = net.state[f, TALLY], net.state[f, ROOM] - net.steps[j]
+            tally = net.state[f, TALLY]
+            room = net.state[f, ROOM] - net.steps[j]
             if _outcomes(net, f, tally, room) == ZERO:
-                end = assign(net, net.bits[j], net.signs[j], end)
+                end = assign(net, net.bits[j], int(net.signs[j]), end)
             elif _outcomes(net, f, tally + net.steps[j], room) == ZERO:
-                end = assign(net, net.bits[j], 1 - net.signs[j], end)
+                end = assign(net, net.bits[j], 1 - int(net.signs[j]), end)
     return end
 
 
 @helper
 def propagate(net: Network, at: int, end: int) -> int:
-    """Follows up all that the trail holds from `at` on. Returns as `examine` does."""
+    """Follows up all that the trail holds from `at` on. After a conflict the end is flagged."""
     while at < end:
         bit = net.trail[at]
         at += 1
-        if bit >= 0:
-            for use in range(net.use_starts[bit], net.use_starts[bit + 1]):
-                if not net.state[net.uses[use, 0], DECIDED]:
-                    end = examine(net, net.uses[use, 0], end)
-                    if end < 0:
-                        return end
+        if bit < 0:
+            continue
+        for use in range(net.use_starts[bit], net.use_starts[bit + 1]):
+            f = net.uses[use, FUNCTION]
+            if not net.state[f, DECIDED]:
+                end = examine(net, f, end)
+                if end < 0:
+                    return end
     return end
 
 
 @Kernel
 def _settle(net: Network) -> int:
+    """Examines every function, and propagates.
+
+    net: in and out, with nothing on its trail.
+    """
     end = 0
     for f in range(len(net.state)):
         end = examine(net, f, end)
@@ -149,29 +223,35 @@ def _settle(net: Network) -> int:
 
 
 def settle(net: Network) -> int:
-    """Propagates from scratch. Returns the trail's end, which is negative after a conflict."""
+    """Propagates from scratch. Returns the trail's end, which is flagged after a conflict."""
     end: int = _settle(net, work=20 * len(net.bits))
     return end
 
 
 @Kernel
-def _first_tight(kinds: Array, widths: Array, zeros: Array, offsets: Array, values: Array) -> int:
+def _has_tight(kinds: Array, widths: Array, zeros: Array, offsets: Array, values: Array) -> int:
+    """Whether some function is 1 only with one of its bits at one value, or never.
+
+    All arrays: in, as in `Functions`.
+    """
     for f in range(len(kinds)):
-        if kinds[f] != TABLE and (1 if kinds[f] == XOR else zeros[f]) >= widths[f]:
-            return f
-        if kinds[f] == TABLE:
-            always, never = -1, -1
-            for tally in range(offsets[f + 1] - offsets[f]):
-                is_zero = -1 * (not values[offsets[f] + tally])
-                always, never = always & (tally | is_zero), never & (~tally | is_zero)
-            if not widths[f] or (always | never) & (1 << widths[f]) - 1:
-                return f
-    return -1
+        if kinds[f] != TABLE:
+            if (1 if kinds[f] == XOR else zeros[f]) >= widths[f]:
+                return True
+            continue
+        # The literals that are true, and those that are false, wherever the table is 1.
+        always = never = (1 << widths[f]) - 1
+        for tally in range(offsets[f + 1] - offsets[f]):
+            if values[offsets[f] + tally]:
+                always &= tally
+                never &= ~tally
+        if always or never or not widths[f]:
+            return True
+    return False
 
 
 def is_loose(hard: Functions) -> bool:
     """Whether each can hold with any one bit at either value, so that there is nothing to propagate."""
-    return bool(
-        _first_tight(hard.kinds, hard.widths, hard.zeros, hard.offsets, hard.values, work=len(hard.values))
-        < 0
+    return not _has_tight(
+        hard.kinds, hard.widths, hard.zeros, hard.offsets, hard.values, work=len(hard.values)
     )

@@ -42,6 +42,8 @@ HOPELESS = 1e5
 class ContractionSession(KernelSession):
     """Tensors are dropped after each question, since those of all the cases would not fit in memory."""
 
+    work = 0.0
+
     def __init__(self, backend: Backend, formula: Formula, seed: int) -> None:
         super().__init__(backend, formula, seed)
         if (len(formula.functions) + formula.n) * formula.n > MAX_SIZE:

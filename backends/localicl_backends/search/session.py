@@ -3,177 +3,113 @@
 from __future__ import annotations
 
 import math
-from functools import cache
 
 import numpy as np
 
-from localicl.arrays import Array, longer
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.order import centrality, quick_seconds
-from localicl.compile.propagate import Network, network_of, settle
 from localicl.engine.arithmetic import expected_bits
+from localicl.engine.backend import Backend
 from localicl.engine.policy import POLICY
 from localicl.engine.workload import Cost, Effort, Workload
-from localicl.errors import OutOfMemory
-from localicl.model.functions import TABLE
-from localicl.runtime.limits import checkpoint, reserve
-from localicl_backends.search import kernels as decisions
-from localicl_backends.search.kernels import CACHED, FINISHED, FULL, NODES, PENDING, STORED
-from localicl_backends.shared.circuit import CircuitSession
-from localicl_backends.shared.gates import Circuit, preamble
+from localicl.runtime.limits import checkpoint
+from localicl_backends.search import cost
+from localicl_backends.search.compiler import LOOP_STEPS, Compiler
+from localicl_backends.search.kernels.branch import search
+from localicl_backends.shared.circuit.gates import Circuit
+from localicl_backends.shared.circuit.probes import thread_bytes
+from localicl_backends.shared.circuit.session import CircuitSession
+from localicl_backends.shared.timings import SECONDS
 
-STEP_SECONDS = 4e-9
-#: Far below any score, so that hidden bits are branched on last.
-HIDDEN = -1e12
-
-
-@cache
-def _urgency() -> Array:
-    """By a threshold's need and slack: the share of its solutions in which one given literal is decisive."""
-    table = np.zeros((16, 16))
-    for need, slack in np.ndindex(15, 16):
-        solutions = sum(math.comb(need + 1 + slack, false) for false in range(slack + 1))
-        table[need + 1, slack] = 2 * math.comb(need + slack, slack) / solutions
-    return table
-
-
-def _codes(count: int) -> Array:
-    """Pairs of random words, by SplitMix64. Importing NumPy's generators would take longer."""
-    x = np.arange(1, 2 * count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        x ^= x >> np.uint64(shift)
-        x *= np.uint64(factor)
-    return x.view(np.int64).reshape(-1, 2)
-
-
-def _bonus(formula: Formula, is_guided: bool) -> Array:
-    scores = 1.5 * centrality(formula.functions, formula.n) if is_guided else np.zeros(formula.n)
-    return scores if formula.shown is None else scores + HIDDEN * ~formula.shown
+#: The weight of a bit's centrality in a tree decomposition, beside the urgency of its functions.
+CENTRALITY_WEIGHT = 1.5
+#: The steps between checkpoints, as machine code and interpreted.
+NATIVE_QUOTA, INTERPRETED_QUOTA = 5e6, 2e4
+#: Each turn makes the search longer by this share.
+TURN_GROWTH = 0.3
+#: No less than this share of a search is taken to be done.
+LEAST_PROGRESS = 1e-9
+_NOTE = "compiles a circuit"
 
 
 class SearchSession(CircuitSession):
-    steps = 0
-    is_finished = False
-    _forecast = math.inf
+    """A search that ends before a decomposition would be found needs none. Others begin again with one."""
 
-    def cost(self, workload: Workload) -> Cost:
-        if workload.best or workload.episodes:
-            return Cost()
-        if self.is_finished:
-            seconds = len(self.circuit.items) * self.item_seconds(workload, self.log_total())
-            return Cost(seconds, note="compiles a circuit")
-        return Cost(
-            self._forecast - self.spent,
-            note="compiles a circuit",
-            is_firm=False,
-            next_step=self.setup_seconds + min(0.3 * self.spent, POLICY.turn),
-            effort=Effort.SEARCHING,
-            spent=self.spent,
-        )
+    def __init__(self, backend: Backend, formula: Formula, seed: int) -> None:
+        super().__init__(backend, formula, seed)
+        self._compiler: Compiler | None = None
+        self._is_guided = False
+        self._is_finished = False
+        self._steps = 0
+        self._forecast = math.inf
 
     @cached_property
     def _step_seconds(self) -> float:
-        """A table takes longer to examine."""
-        f = self.formula.functions
-        return STEP_SECONDS * (
-            1 + float(np.minimum(f.widths[f.kinds == TABLE], 12).sum()) / (12 * len(f) + 1)
-        )
+        return cost.step_seconds(self.formula)
+
+    @cached_property
+    def _unguided_steps(self) -> float:
+        return quick_seconds(self.formula.functions, self.formula.n) / self._step_seconds
 
     @property
-    def spent(self) -> float:
-        """The seconds so far. They are counted in steps, so as to be the same on every run."""
-        return self.steps * self._step_seconds
+    def _spent(self) -> float:
+        return self._steps * self._step_seconds if self._steps else 0.0
 
-    @cached_property
-    def _net(self) -> Network:
-        return network_of(self.formula)
+    def opening_seconds(self) -> float:
+        return cost.setup_seconds(self.formula) + self._spent if self._is_finished else 0.0
 
-    @cached_property
-    def _state(self) -> decisions.Search:
-        n, net, start = self.formula.n, self._net, preamble(self.formula.n)
-        end, registers, components = settle(net), np.zeros(11, int), np.zeros((2 * n + 2, 10), int)
-        registers[[decisions.TOP, decisions.END, decisions.IS_DEAD]] = 1, max(end, -1 - end), end < 0
-        registers[[NODES, decisions.EDGES, STORED]] = len(start.edges) - 1, 2 * n, 2 * n
-        components[0, [decisions.LAST, decisions.SPLIT]] = n, -1
-        registers[decisions.STEPS] = self.steps
-        stacks = (longer(np.arange(n), 2 * n + 1), np.empty(2 * len(net.trail) + 8, int))
-        tables = (
-            _codes(n + len(net.values)),
-            np.zeros((1024, 3), int),
-            np.zeros(n, int),
-            _bonus(self.formula, self.steps > 0),
-            _urgency(),
+    def cost(self, workload: Workload) -> Cost:
+        if workload.episodes:
+            return Cost()
+        if self._is_finished:
+            seconds = len(self.circuit.items) * self.item_seconds(workload, self.log_total())
+            seconds += workload.best * SECONDS["ranking"]
+            return Cost(seconds, thread_bytes(self.circuit), _NOTE)
+        turn = cost.setup_seconds(self.formula) + min(TURN_GROWTH * self._spent, POLICY.turn)
+        delay = 0.0 if workload.draws else search.delay(LOOP_STEPS * turn / SECONDS["search.step"])
+        return Cost(
+            self._forecast - self._spent,
+            note=_NOTE,
+            is_firm=False,
+            next_step=turn + delay,
+            effort=Effort.SEARCHING,
+            spent=self._spent,
         )
-        return decisions.Search(registers, components, *stacks, *tables, *start[1:])
-
-    def _grow(self) -> None:
-        s, r = self._state, self._state.registers.tolist()
-        reserve(4 * sum(array.nbytes for array in s), "the circuit")
-        if r[STORED] > 1 << 30:
-            raise OutOfMemory("the circuit has outgrown a billion items")
-        cache = s.cache
-        if 2 * r[CACHED] >= len(cache):
-            cache = np.zeros((len(cache) * (4 if len(cache) < 1 << 24 else 2), 3), int)
-            decisions.rehash(s.cache, cache, work=4 * len(s.cache))
-        edges = longer(s.edges, r[NODES] + 1000)
-        self._state = s._replace(
-            cache=cache,
-            edges=edges,
-            starts=longer(s.starts, 2 * len(edges)),
-            items=longer(s.items, r[STORED] + r[PENDING] + 1000),
-            members=longer(
-                s.members, s.components[r[decisions.TOP] - 1, decisions.LAST] + 2 * self.formula.n
-            ),
-            pending=longer(s.pending, r[PENDING] + 2 * len(self._net.trail) + 4),
-        )
-
-    @property
-    def setup_seconds(self) -> float:
-        f = self.formula.functions
-        return 4e-4 + 1e-6 * self.formula.n + 1e-7 * len(f.bits) + 2e-8 * len(f.values)
-
-    @cached_property
-    def _guide_seconds(self) -> float:
-        return quick_seconds(self.formula.functions, self.formula.n)
 
     def advance(self, workload: Workload, seconds: float) -> None:
-        """Searches on, and forecasts the end as if the branches that are left were like those done."""
-        before = self.spent
-        if self._search_until(before + seconds):
+        before = self._spent
+        turn = cost.setup_seconds(self.formula) + min(TURN_GROWTH * before, POLICY.turn)
+        compiler = self._search_until(before + min(seconds, turn))
+        if self._is_finished:
             return
-        s, done = self._state, 0.0
-        row = s.registers[decisions.CURRENT]
-        while row:
-            done, row = (s.components[row, decisions.PHASE] + done) / 2, s.components[row, decisions.PARENT]
-        asking = s.registers[STORED] * self.item_seconds(workload, expected_bits(self.formula))
+        asking = len(compiler.circuit.items) * self.item_seconds(workload, expected_bits(self.formula))
         # A forecast leaps when a large branch follows a small one, so it may rise only in step with time.
-        ceiling = self._forecast * self.spent / before if before else math.inf
-        self._forecast = min((self.spent + asking) / (done + 1e-9), ceiling)
+        ceiling = self._forecast * self._spent / before if before else math.inf
+        self._forecast = min((self._spent + asking) / (compiler.progress + LEAST_PROGRESS), ceiling)
 
-    def _search_until(self, seconds: float) -> bool:
-        """Searches until about this much time has been spent in all, by count of steps. True if done."""
-        # A search that ends before a decomposition would be found needs none. Others then start anew.
-        goal, unguided = seconds / self._step_seconds, int(self._guide_seconds / self._step_seconds)
-        while not self.is_finished and self.steps < goal:
+    def _search_until(self, seconds: float) -> Compiler:
+        """Until it is finished, or about so much time has been spent in all."""
+        formula = self.formula
+        goal = seconds / self._step_seconds
+        if self._compiler is None:
+            self._compiler = Compiler(formula, np.zeros(formula.n))
+        while not self._is_finished and self._steps < goal:
             checkpoint("searching")
-            is_unguided, most = self.steps < unguided, 5e6 if decisions.search.is_native else 5e3
-            quota = (
-                math.ceil(min(self.steps + most, goal, unguided if is_unguided else math.inf)) - self.steps
-            )
-            status = decisions.search(self._net, self._state, quota, work=12 * quota)
-            self.steps, self.is_finished = int(self._state.registers[decisions.STEPS]), status == FINISHED
-            if status == FULL:
-                self._grow()
-            elif is_unguided and self.steps >= unguided and not self.is_finished:
-                del self._net, self._state
-        return self.is_finished
+            if not self._is_guided and self._steps >= self._unguided_steps:
+                self._compiler = Compiler(
+                    formula, CENTRALITY_WEIGHT * centrality(formula.functions, formula.n)
+                )
+                self._is_guided = True
+            end = goal if self._is_guided else min(goal, self._unguided_steps)
+            quota = min(end - self._steps, NATIVE_QUOTA if search.is_native else INTERPRETED_QUOTA)
+            before = self._compiler.steps
+            self._compiler.run(math.ceil(quota))
+            self._steps += self._compiler.steps - before
+            self._is_finished = self._compiler.is_finished
+        return self._compiler
 
     def compile(self) -> Circuit:
-        self._search_until(math.inf)
-        s, r = self._state, self._state.registers
-        del self._state
-        sizes = (r[NODES] + 1, r[decisions.EDGES] + 1, r[STORED])
-        return Circuit(
-            2 * self.formula.n + 2, *(a[:size] for a, size in zip((s.edges, s.starts, s.items), sizes))
-        )
+        circuit = self._search_until(math.inf).circuit
+        self._compiler = None
+        return circuit

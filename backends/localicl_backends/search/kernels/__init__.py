@@ -1,0 +1,5 @@
+"""Search with propagation, splitting into components and caching, which leaves a circuit behind.
+
+This is the method of the counters Cachet and sharpSAT, with its trace kept as in Huang and Darwiche, "DPLL
+with a trace" (2005). The recursion lives in arrays, so that it can stop at any decision and go on later.
+"""

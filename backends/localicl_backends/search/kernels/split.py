@@ -1,0 +1,126 @@
+"""The components into which a partial assignment splits the open bits, and the bit to branch on in each."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from localicl.compile.propagate import DECIDED, FUNCTION, KIND, MARK, NEED, OFFSET, ROOM, TALLY, Network
+from localicl.model.functions import THRESHOLD, UNSET, XOR
+from localicl.runtime.kernels import helper
+from localicl_backends.search.kernels.state import (
+    BRANCH,
+    CACHED_NODE,
+    CHECK,
+    EMPTY,
+    FALSE,
+    FIRST,
+    IS_DEAD,
+    KEY,
+    LAST,
+    PARENT,
+    STAMP,
+    STEPS,
+    TOP,
+    SearchState,
+    push,
+    slot_of,
+)
+
+#: Needs and slacks from this on have the same urgency.
+MOST_URGENT = 15
+#: The steps of meeting an undecided function, besides one for each literal that is read.
+FUNCTION_STEPS = 2
+
+
+@helper
+def _urgency(net: Network, s: SearchState, f: int) -> float:
+    if net.state[f, KIND] != THRESHOLD:
+        return 1.0
+    need = net.state[f, NEED] - net.state[f, TALLY]
+    slack = net.state[f, ROOM] - need
+    urgency: float = s.urgency[min(need, MOST_URGENT), min(slack, MOST_URGENT)]
+    return urgency
+
+
+@helper
+def _code_of(net: Network, f: int) -> int:
+    """The row of `codes` for what is left of a function. Of an XOR's tally only the parity matters."""
+    tally = net.state[f, TALLY] & 1 if net.state[f, KIND] == XOR else net.state[f, TALLY]
+    return int(len(net.assignment) + net.state[f, OFFSET] + tally)
+
+
+@helper
+def _gather(net: Network, s: SearchState, seed: int, row: int) -> bool:
+    """Describes the seed's component in a row, by breadth-first search. False if the seed is free."""
+    stamp = s.registers[STAMP]
+    first = s.components[row - 1, LAST]
+    s.members[first] = seed
+    s.stamps[seed] = stamp
+    at = first
+    end = first + 1
+    key = check = steps = 0
+    branch = seed
+    best = -np.inf
+    is_read = False
+    while at < end:
+        bit = s.members[at]
+        at += 1
+        key ^= s.codes[bit, 0]
+        check ^= s.codes[bit, 1]
+        score = s.bonus[bit]
+        steps += net.use_starts[bit + 1] - net.use_starts[bit]
+        for use in range(net.use_starts[bit], net.use_starts[bit + 1]):
+            f = net.uses[use, FUNCTION]
+            if net.state[f, DECIDED]:
+                continue
+            is_read = True
+            score += _urgency(net, s, f)
+            steps += FUNCTION_STEPS
+            if net.state[f, MARK] == stamp:
+                continue
+            net.state[f, MARK] = stamp
+            code = _code_of(net, f)
+            key ^= s.codes[code, 0]
+            check ^= s.codes[code, 1]
+            steps += FUNCTION_STEPS + net.starts[f + 1] - net.starts[f]
+            for j in range(net.starts[f], net.starts[f + 1]):
+                other = net.bits[j]
+                if net.assignment[other] == UNSET and s.stamps[other] != stamp:
+                    s.stamps[other] = stamp
+                    s.members[end] = other
+                    end += 1
+        if score > best or (score == best and bit < branch):
+            branch = bit
+            best = score
+    component = s.components[row]
+    component[FIRST] = first
+    component[LAST] = end
+    component[KEY] = key
+    component[CHECK] = check
+    component[BRANCH] = branch
+    s.registers[STEPS] += steps
+    return is_read
+
+
+@helper
+def split(net: Network, s: SearchState, parent: int) -> None:
+    """Stacks the unsolved components among the parent's open bits, and adds the others to its edge."""
+    registers = s.registers
+    registers[STAMP] += 1
+    for seed in s.members[s.components[parent, FIRST] : s.components[parent, LAST]]:
+        if net.assignment[seed] != UNSET or s.stamps[seed] == registers[STAMP]:
+            continue
+        row = registers[TOP]
+        if not _gather(net, s, seed, row):
+            if s.is_shown[seed]:
+                push(s, s.circuit.leaves + seed)
+            continue
+        node = s.cache[slot_of(s.cache, s.components[row, KEY], s.components[row, CHECK]), CACHED_NODE]
+        if node == FALSE:
+            registers[IS_DEAD] = True
+            return
+        if node == EMPTY:
+            s.components[row, PARENT] = parent
+            registers[TOP] += 1
+        else:
+            push(s, node)
