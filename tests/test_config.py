@@ -73,7 +73,7 @@ def test_missing_broken_and_unsuitable_are_told_apart(monkeypatch):
         resolve("bad")
     assert li.backends()[0].state == "broken"
     monkeypatch.setattr(registry, "find_spec", lambda name: None)
-    with pytest.raises(li.BackendNotInstalled, match="pip install pyganak"):
+    with pytest.raises(li.BackendNotInstalled, match=r"pip install 'localicl\[ganak\]'"):
         resolve("ganak")
 
 

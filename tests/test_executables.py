@@ -165,6 +165,12 @@ def test_few_digits_are_not_passed_off_as_exact():
     assert posterior.marginals().p == pytest.approx([0.5, 0.75], rel=1e-12)
 
 
+def test_a_rounding_counter_settles_a_tie_under_noise():
+    problem = li.Problem.of(li.Parity(2), [[1, 0]] * 3, [1, 1, 0], noise="1/1000000000", queries=[[0, 1]])
+    answer = li.Posterior(problem, imitation("wmc-15")).predict()
+    assert (answer.p[0], answer.labels[0]) == (0.5, 1)
+
+
 def test_a_rational_counter_gives_fractions_natively():
     tiny = Fraction(1, 3 * 10**40)
     problem = parse_dimacs(f"p cnf 2 1\n1 2 0\nc p weight 1 {tiny} 0\nc p weight -1 5 0\n")

@@ -11,17 +11,16 @@ def test_approxmc_keeps_unconstrained_variables():
 
 
 def test_intervals_cover_as_often_as_promised():
-    backend, covered, hashed = need("approxmc:epsilon=1.5,delta=0.3"), 0, 0
+    backend = need("approxmc:epsilon=1.5,delta=0.3")
+    covered = hashed = 0
     for seed in range(200):
         problem = li.generate("disjunction", 15, 3, 3, queries=1, seed=seed)
-        answer, [p] = li.Posterior(problem, backend, seed).predict(), li.Posterior(problem).predict().p
-        assert (answer.guarantee, answer.confidence) == ("pac", 0.7) and 0 <= answer.low[0] <= answer.high[
-            0
-        ] <= 1
-        covered, hashed = (
-            covered + (answer.low[0] <= p <= answer.high[0]),
-            hashed + (abs(answer.p[0] - p) > 1e-12),
-        )
+        answer = li.Posterior(problem, backend, seed).predict()
+        [p] = li.Posterior(problem).predict().p
+        assert (answer.guarantee, answer.confidence) == ("pac", 0.7)
+        assert 0 <= answer.low[0] <= answer.high[0] <= 1
+        covered += answer.low[0] <= p <= answer.high[0]
+        hashed += abs(answer.p[0] - p) > 1e-12
     assert covered >= 140 and hashed >= 100
 
 

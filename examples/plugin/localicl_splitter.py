@@ -13,16 +13,18 @@ class Splitter(Counter):
     shortest_first: bool = True  # A field is an option: --backend splitter:shortest_first=false
 
     def count(self, cnf, seed):
-        def models(clauses, free):
-            if not clauses or not all(clauses):
-                return 0 if clauses else 2**free
-            chosen = (min(clauses, key=len) if self.shortest_first else clauses[0])[0]
-            return sum(
-                models(
-                    [[x for x in clause if x != -literal] for clause in clauses if literal not in clause],
-                    free - 1,
-                )
-                for literal in (chosen, -chosen)
-            )
+        return self._models(cnf.clauses, cnf.n)
 
-        return models(cnf.clauses, cnf.n)
+    def _models(self, clauses, free):
+        """The number of models over so many variables."""
+        if not clauses:
+            return 2**free
+        if not all(clauses):
+            return 0
+        chosen = min(clauses, key=len) if self.shortest_first else clauses[0]
+        return sum(self._models(given(clauses, literal), free - 1) for literal in (chosen[0], -chosen[0]))
+
+
+def given(clauses, literal):
+    """What is left of the clauses once the literal is true."""
+    return [[other for other in clause if other != -literal] for clause in clauses if literal not in clause]

@@ -11,7 +11,7 @@ from localicl.caching import cached_property
 from localicl.compile.encode import error_counter, extended, to_cnf, with_errors
 from localicl.engine.calls import Count, as_rounded, checked_count, quick_count, shares
 from localicl.engine.counting import CALL_WORK
-from localicl.engine.profiles import shared_penalty, weighed
+from localicl.engine.profiles import has_one_rate, weighed
 from localicl.engine.protocol import ApproximateCounter
 from localicl.engine.session import Estimates, Session
 from localicl.errors import BackendFailed
@@ -24,7 +24,9 @@ class ApproximateSession(Session):
     backend: ApproximateCounter
 
     def _seed(self, event: Functions, errors: int = 0) -> int:
-        """Each count has its own, so that they err independently."""
+        """Each count has its own, so that they err independently. A plain count has the user's."""
+        if not len(event) and not errors:
+            return self.seed
         digest = hashlib.sha256(repr((self.seed, errors, list(event))).encode()).digest()
         return int.from_bytes(digest[:4]) >> 1
 
@@ -45,8 +47,7 @@ class ApproximateSession(Session):
         """A profile serves one noise rate, and keeps the promise only if each count makes a tighter one."""
         counter = self.backend
         can_tighten = counter.tightened(counter.epsilon, counter.delta / 2).delta < counter.delta
-        has_one_rate = bool(len(self.formula.soft)) and shared_penalty(self.formula) is not None
-        return has_one_rate and can_tighten and not counter.capabilities.weights
+        return has_one_rate(self.formula) and can_tighten and not counter.capabilities.weights
 
     def _mass(self, counter: ApproximateCounter, event: Functions) -> Count:
         """The total over the w on which the event is 1."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,8 +15,8 @@ from localicl.compile.cnf import Cnf
 from localicl.compile.encode import error_counter, extended, to_cnf, with_errors
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes
-from localicl.engine.calls import Count, as_rounded, checked_count, quick_count, shares
-from localicl.engine.profiles import shared_penalty, weighed
+from localicl.engine.calls import Count, OnlyRounded, as_rounded, checked_count, quick_count, shares
+from localicl.engine.profiles import has_one_rate, weighed
 from localicl.engine.protocol import Counter
 from localicl.engine.session import Precision, Session, bin_events
 from localicl.engine.workload import Step, Workload
@@ -57,8 +57,7 @@ class CountingSession(Session):
     @cached_property
     def _by_profiles(self) -> bool:
         """Under one noise rate, a counter without weights counts each number of errors apart."""
-        has_one_rate = bool(len(self.formula.soft)) and shared_penalty(self.formula) is not None
-        return has_one_rate and not self.backend.capabilities.weights
+        return has_one_rate(self.formula) and not self.backend.capabilities.weights
 
     @property
     def rounding(self) -> float:
@@ -85,11 +84,19 @@ class CountingSession(Session):
     def profile(self) -> list[int]:
         return list(self._own_profile)
 
+    def _exactly(self, cnf: Callable[[], Cnf], profile: Callable[[], list[int]]) -> int:
+        """A counter that rounds the weighted sum may yet give the profile, whose counts are far smaller."""
+        if not self._by_profiles:
+            try:
+                return checked_count(self.backend, cnf(), self.seed)
+            except OnlyRounded:
+                if not has_one_rate(self.formula):
+                    raise
+        return weighed(self.formula, profile())
+
     def total(self) -> int:
-        if self._exact_total is None and self._by_profiles:
-            self._exact_total = weighed(self.formula, self._own_profile)
         if self._exact_total is None:
-            self._exact_total = checked_count(self.backend, self.cnf, self.seed)
+            self._exact_total = self._exactly(lambda: self.cnf, self.profile)
         return self._exact_total
 
     @cached_property
@@ -127,12 +134,15 @@ class CountingSession(Session):
 
     def _mass(self, query: Functions, given: Functions, is_exact: bool) -> Count:
         """The total over the w on which the query, and all that is given, are 1."""
-        if self._by_profiles:
-            return weighed(self.formula, self._profile_of_ones(query, given))
-        cnf = extended(self.cnf, Functions.join([query, given]))
-        if not is_exact and self._is_fine(count := quick_count(self.backend, cnf, self.seed)):
-            return count
-        return checked_count(self.backend, cnf, self.seed)
+
+        def cnf() -> Cnf:
+            return extended(self.cnf, Functions.join([query, given]))
+
+        if not (is_exact or self._by_profiles):
+            count = quick_count(self.backend, cnf(), self.seed)
+            if self._is_fine(count):
+                return count
+        return self._exactly(cnf, lambda: self._profile_of_ones(query, given))
 
     def _profile_of_ones(self, query: Functions, given: Functions) -> list[int]:
         if len(given):

@@ -21,6 +21,11 @@ def shared_penalty(formula: Formula) -> tuple[int, int] | None:
     return pairs.pop() if len(pairs) == 1 else None
 
 
+def has_one_rate(formula: Formula) -> bool:
+    """Whether there is noise, of the kind that a profile serves."""
+    return bool(len(formula.soft)) and shared_penalty(formula) is not None
+
+
 def weighed(formula: Formula, profile: list[int]) -> int:
     """The total: the sum of profile[j] * wrong**j * right**(m - j), for a profile of m + 1 entries."""
     penalty = shared_penalty(formula)

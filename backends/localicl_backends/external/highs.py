@@ -64,16 +64,18 @@ class Highs(LpSolver):
             return path.read_text()
 
 
-def _loaded(p: LinearProgram, options: dict[str, Any]) -> Any:
+def _loaded(program: LinearProgram, options: dict[str, Any]) -> Any:
     import highspy
 
     solver = highspy.Highs()
-    width = len(p.cost)
-    matrix = (len(p.entries), p.starts[:-1].astype(np.int32), p.columns.astype(np.int32), p.entries)
+    width = len(program.cost)
+    matrix = (program.starts[:-1].astype(np.int32), program.columns.astype(np.int32), program.entries)
     statuses = [solver.setOptionValue(key, value) for key, value in options.items()] + [
-        solver.addVars(width, np.full(width, -p.box), np.full(width, p.box)),
-        solver.changeColsCost(width, np.arange(width, dtype=np.int32), p.cost),
-        solver.addRows(len(p.row_low), p.row_low, p.row_high, *matrix),
+        solver.addVars(width, np.full(width, -program.box), np.full(width, program.box)),
+        solver.changeColsCost(width, np.arange(width, dtype=np.int32), program.cost),
+        solver.addRows(
+            len(program.row_low), program.row_low, program.row_high, len(program.entries), *matrix
+        ),
     ]
     # It raises nothing, and would go on to solve whatever part it had accepted.
     if any(status != highspy.HighsStatus.kOk for status in statuses):

@@ -21,7 +21,7 @@ from localicl.runtime.process import named_scratch
 _LAYOUT = re.compile(
     r"(?:c(?:[ \t][^\n]*+)?\n|\n)*+"
     r"p cnf +[0-9]+ +(?P<clauses>[0-9]+) *\n"
-    r"(?: *+-?[1-9][-0-9 ]*+(?<= 0)\n| *+-?[1-9][-0-9 ]* 0 +\n|c(?:[ \t][^\n]*+)?\n|\n)*+"
+    r"(?:(?: *+-?[1-9][0-9]*+)++ ++0 *+\n|c(?:[ \t][^\n]*+)?\n|\n)*+"
 )
 _COMMENT = re.compile(r"^c.*", re.MULTILINE)
 _SHOW = re.compile(r"c p show(?: +[1-9][0-9]*)+ +0 *")
@@ -64,13 +64,16 @@ def _has_plain_directives(text: str, header_end: int, problem: Problem, can: Cap
     """Any projection and weights follow the header in the competition's form, and the counter takes them."""
     others = Directives()
     weighted = set()
+    listed = []
     for comment in _COMMENT.finditer(text):
         is_in_place = comment.start() > header_end
         if is_in_place and (weight := _WEIGHT.fullmatch(comment[0])):
             weighted.add(int(weight[1]))
-        elif not (is_in_place and _SHOW.fullmatch(comment[0])):
+        elif is_in_place and _SHOW.fullmatch(comment[0]):
+            listed += comment[0].split()[3:-1]
+        else:
             others.read(0, comment[0])
-    if others.shown or others.weights or others.multiplier:
+    if others.shown or others.weights or others.multiplier or len(set(listed)) < len(listed):
         return False
     # A projecting counter may take no projection for an empty one.
     if not (problem.is_projected if can.projection else problem.shown is None):
