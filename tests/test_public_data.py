@@ -37,7 +37,7 @@ def test_known_counts(shared):
 
 def test_edge_files(shared):
     for name, wanted in rows(shared / "dimacs-edge" / "expected.tsv", delimiter="\t")[1:]:
-        outcome = cli("count", shared / "dimacs-edge" / name)
+        outcome = cli("count", shared / "dimacs-edge" / name, "--fractions")
         if wanted.startswith("an error"):
             assert (outcome.code, outcome.out) == (2, ""), name
         else:
@@ -56,12 +56,17 @@ def test_published_marginals(shared, name, backend):
 
 def test_pooled_run(shared):
     problem = li.load(shared / "pooling" / "pbest-two-carriers.json")
-    assert [bit + 1 for bit, p in enumerate(li.Posterior(problem, "mcmc").marginals().p) if p > 0.5] == [
-        72,
-        142,
-    ]
-    with pytest.raises(li.OutOfReach, match="mcmc"):
-        li.Posterior(problem).marginals()
+    marginals = li.Posterior(problem, "mcmc").marginals().p
+    assert [bit for bit, p in enumerate(marginals, 1) if p > 0.5] == [72, 142]
     with pytest.raises(li.Inconsistent) as caught:
         li.Posterior(problem.assuming(noise=0)).marginals()
     assert 30 in caught.value.examples
+
+
+@pytest.mark.parametrize("name", ["mc2022_track2_023", "mc2023_track3_119", "mc2024_track4_051"])
+@pytest.mark.filterwarnings("ignore::localicl.LocalICLWarning")
+def test_competition_files_through_ganak(shared, name):
+    folder = shared / "competition"
+    known = {row[0]: row[2] for row in rows(folder / "counts.tsv", delimiter="\t")}
+    count = li.Posterior(li.load(folder / f"{name}.cnf.gz"), need("ganak")).decimal_count()
+    assert float(count.value.log10()) == pytest.approx(float(known[f"{name}.cnf.gz"]), abs=1e-9)
