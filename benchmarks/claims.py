@@ -48,7 +48,8 @@ def improper(axes):
         axes[1], "LD(10, 3), noise 0.1", "disjunction:n=10,k=3,noise=0.1,queries=500", ["l1"], sizes, 20
     )
     yield "A_1 approaches the noise rate", l1[-1].risk < 0.11, f"{l1[-1].risk:.4f} at m = {sizes[-1]}"
-    sizes, recipe = [0, 12, 24, 48, 100, 200, 300, 450, 600, 900], "perceptron:n=12,k=3,queries=300"
+    sizes = [0, 12, 24, 48, 100, 200, 300, 450, 600, 900]
+    recipe = "perceptron:n=12,k=3,queries=300"
     pair = curves(
         axes[2], f"BP(12, 3), D = {li.fourier_dimension(12, 3)}", recipe, ["bayes", "solve"], sizes, 30
     )
@@ -83,8 +84,11 @@ def price(axes):
         axes.loglog(times[name].keys(), times[name].values(), "o-", label=name, markersize=3)
     axes.set(title="BP with k = ceil(2 log N), m = N", xlabel="bits N", ylabel="seconds a prediction")
     axes.legend()
-    (n, bayes), (sizes, lp) = (np.array(list(times[name].items()))[-4:].T for name in times)
-    doubling, power = 1 / np.polyfit(n, np.log2(bayes), 1)[0], np.polyfit(np.log(sizes), np.log(lp), 1)[0]
+    # The growth is fitted to the four largest sizes.
+    bits, seconds = np.array(list(times["Bayes"].items())[-4:]).T
+    doubling = 1 / np.polyfit(bits, np.log2(seconds), 1)[0]
+    bits, seconds = np.array(list(times["A_LP"].items())[-4:]).T
+    power = np.polyfit(np.log(bits), np.log(seconds), 1)[0]
     yield "Bayes takes exponential time", 0 < doubling < 8, f"it doubles every {doubling:.1f} bits"
     yield "A_LP takes polynomial time", power < 3, f"about N^{power:.1f}"
 

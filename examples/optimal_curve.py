@@ -4,7 +4,9 @@ import numpy as np
 
 import localicl as li
 
-episodes, steps, n = 200, 30, 11
+episodes = 200
+steps = 30
+n = 11
 rng = np.random.default_rng(0)
 xs = rng.choice((-1, 1), (episodes, steps, n))
 hidden = rng.choice((-1, 1), (episodes, 1, n))

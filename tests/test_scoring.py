@@ -1,12 +1,14 @@
 """Scores against the optimum, the results' tables and pictures, and the tasks' commands."""
 
 import json
+import runpy
+import sys
 
 import numpy as np
 import pytest
 
 import localicl as li
-from conftest import cli
+from conftest import EXAMPLES, cli
 
 PNG = b"\x89PNG"
 
@@ -145,3 +147,11 @@ def test_bad_commands_are_named(tmp_path, words, message):
     outcome = cli(*words, tmp_path / "e.npz")
     assert outcome.code
     assert message in outcome.err
+
+
+def test_the_example_draws_all_ten_tasks(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("matplotlib")
+    monkeypatch.setattr(sys, "argv", ["ten_tasks.py", "1", str(tmp_path / "tasks.png")])
+    runpy.run_path(str(EXAMPLES / "ten_tasks.py"))
+    assert capsys.readouterr().out.count("Bayes-optimal") == 10
+    assert (tmp_path / "tasks.png").read_bytes().startswith(PNG)

@@ -4,8 +4,8 @@ A term's likelihood depends only on its size and its *extent*: the set of steps 
 Extents are few, being the concepts of formal concept analysis, so the terms are counted by extent and
 size, one coordinate at a time. Nothing is subtracted, so small probabilities keep their accuracy.
 
-Where labels of 1 are certain, a term is ruled out at the first that it misses. Its extent is cut off
-there, which leaves fewer still.
+Where labels are certain, a term is ruled out at the first that it gets wrong. Its extent is cut off there
+as soon as that is known, which leaves fewer still.
 """
 
 from __future__ import annotations
@@ -25,8 +25,8 @@ from localicl.tasks.definitions import Terms
 from localicl.tasks.listing import Listed, as_words, carried
 
 #: The extents that a table first has room for.
-FIRST_CAPACITY = 1 << 10
-#: No table has more counts than this. One that is full takes a few seconds.
+FIRST_CAPACITY = 1 << 11
+#: No table has room for more counts than this. Filling one takes a few seconds.
 MAX_COUNTS = 1 << 28
 #: An odd number near 2^64 / golden ratio, as in Fibonacci hashing, written as a signed word.
 HASH_FACTOR = -0x61C8864680B583EB
@@ -42,6 +42,17 @@ class Table(NamedTuple):
     counts: Array
     #: (2 * capacity,), a power of two: a row of `extents`, or FREE.
     slots: Array
+
+
+class Coordinates(NamedTuple):
+    """An episode's sets of steps, with the coordinates in the order in which they are taken."""
+
+    #: (n, signs, words): the steps that satisfy each literal.
+    literals: Array
+    #: (words,): a term that misses one of these is ruled out there.
+    needed: Array
+    #: (n, words): a term that has one of these after this coordinate is ruled out by then, however it grows.
+    fatal: Array
 
 
 @helper
@@ -67,50 +78,36 @@ def _find(table: Table, row: int) -> int:
 
 
 @helper
-def _is_within(extents: Array, row: int, literal: Array) -> bool:
+def _is_within(extent: Array, literal: Array) -> bool:
+    outside = 0
     for word in range(len(literal)):
-        if extents[row, word] & ~literal[word]:
-            return False
-    return True
+        outside |= extent[word] & ~literal[word]
+    return outside == 0
 
 
 @helper
-def _narrow(extents: Array, row: int, literal: Array, certain: Array, result: int) -> None:
-    """Row `result` gets the steps of `row` that satisfy the literal, up to the first certain one missed."""
-    allowed = np.int64(-1)
+def _narrow(extent: Array, literal: Array, needed: Array, fatal: Array, result: Array) -> None:
+    """The result is the steps of the extent that satisfy the literal, up to the first that rules it out."""
+    allowed = -1
     for word in range(len(literal)):
-        kept = extents[row, word] & literal[word] & allowed
-        missed = certain[word] & ~kept
-        extents[result, word] = kept & (missed - 1) & ~missed
-        if missed:
-            allowed = np.int64(0)
+        kept = extent[word] & literal[word] & allowed
+        ends = (needed[word] & ~kept) | (fatal[word] & kept)
+        result[word] = kept & (ends ^ (ends - 1))
+        if ends:
+            allowed = 0
 
 
 @helper
-def _can_grow(counts: Array, row: int) -> bool:
-    for size in range(counts.shape[1] - 1):
-        if counts[row, size]:
+def _can_grow(counts: Array) -> bool:
+    for size in range(len(counts) - 1):
+        if counts[size]:
             return True
     return False
 
 
-@Kernel
-def _enter(table: Table, used: int) -> None:
-    """Fills the slots (out) from the first `used` extents (in)."""
-    for slot in range(len(table.slots)):
-        table.slots[slot] = FREE
-    for row in range(used):
-        _find(table, row)
-
-
-@Kernel
-def _extend(table: Table, used: int, literals: Array, certain: Array) -> int:
-    """Lets the terms take a literal of one more coordinate, and returns the number of extents after that.
-
-    table     in and out, with `used` extents and room for a new one for each of them and each literal
-    literals  (signs, words) in: the steps that satisfy each literal of the coordinate
-    certain   (words,) in: the steps that no term may miss
-    """
+@helper
+def _extend(table: Table, used: int, literals: Array, needed: Array, fatal: Array) -> int:
+    """Lets the terms take a literal of one more coordinate, and returns the number of extents after that."""
     extents, counts, _ = table
     sizes = counts.shape[1]
     before = used
@@ -118,14 +115,14 @@ def _extend(table: Table, used: int, literals: Array, certain: Array) -> int:
     for receivers_turn in (True, False):
         for row in range(before):
             staying = 0
-            for sign in range(len(literals)):
-                staying += _is_within(extents, row, literals[sign])
-            if (staying > 0) != receivers_turn or not _can_grow(counts, row):
+            for literal in literals:
+                staying += _is_within(extents[row], literal)
+            if (staying > 0) != receivers_turn or not _can_grow(counts[row]):
                 continue
-            for sign in range(len(literals)):
-                if _is_within(extents, row, literals[sign]):
+            for literal in literals:
+                if _is_within(extents[row], literal):
                     continue
-                _narrow(extents, row, literals[sign], certain, used)
+                _narrow(extents[row], literal, needed, fatal, extents[used])
                 child = _find(table, used)
                 if child == used:
                     used += 1
@@ -139,22 +136,38 @@ def _extend(table: Table, used: int, literals: Array, certain: Array) -> int:
     return used
 
 
+@Kernel
+def _fill(table: Table, coordinates: Coordinates, progress: Array) -> None:
+    """Takes more coordinates for as long as the table is sure to have room.
+
+    table     extents and counts in and out, slots scratch
+    progress  (2,) in and out: the coordinates taken, and the extents in the table
+    """
+    for slot in range(len(table.slots)):
+        table.slots[slot] = FREE
+    for row in range(progress[1]):
+        _find(table, row)
+    literals, needed, fatal = coordinates
+    while progress[0] < len(literals) and (literals.shape[1] + 1) * progress[1] < len(table.extents):
+        progress[1] = _extend(table, progress[1], literals[progress[0]], needed, fatal[progress[0]])
+        progress[0] += 1
+
+
 def term_masses(task: Terms, contexts: Contexts) -> Array:
     """For a task of one term, whose prior depends only on the term's size."""
     log_priors = _log_priors(task, contexts.n)
     boosts = np.exp(task.log_boosts(contexts.n))
-    likelihoods = channel(contexts.noise)
     signs = np.array([value for value in task.chances if value])
     table = _new_table(FIRST_CAPACITY, -(-contexts.steps // 64), len(log_priors))
     masses = np.empty((len(contexts), contexts.steps, 2))
-    for episode, (xs, labels) in enumerate(zip(contexts.xs, contexts.labels)):
-        is_certain = likelihoods[labels, 0] == 0
-        table, used = _count_terms(table, xs.T[:, None] == signs[:, None], is_certain)
-        rows, sizes = np.nonzero((table.counts[:used] > 0) & np.isfinite(log_priors))
-        extents = table.extents[rows]
+    for episode, likelihoods in enumerate(channel(contexts.noise)[contexts.labels]):
+        coordinates = _coordinates(contexts.xs[episode].T[:, None] == signs[:, None], likelihoods == 0)
+        table, used = _count_terms(table, coordinates, contexts.steps)
+        table.counts[:used, np.isneginf(log_priors)] = 0
+        rows, sizes = np.divmod(np.flatnonzero(table.counts[:used] > 0), len(log_priors))
+        extents = table.extents.take(rows, axis=0)
         log_prior = np.log(table.counts[rows, sizes]) + log_priors[sizes]
-        listed = Listed(extents, extents, boosts[sizes], log_prior)
-        masses[episode] = carried(task, listed, likelihoods[labels])
+        masses[episode] = carried(task, Listed(extents, extents, boosts[sizes], log_prior), likelihoods)
     return masses
 
 
@@ -166,29 +179,34 @@ def _log_priors(task: Terms, n: int) -> Array:
     return sizes * math.log(task.chances[1]) + (n - sizes) * math.log(task.chances[0])
 
 
-def _count_terms(table: Table, satisfied: Array, is_certain: Array) -> tuple[Table, int]:
-    """From the (n, signs, steps) truth of each literal: the table, perhaps grown, and the rows used."""
-    _, signs, steps = satisfied.shape
-    # Literals that miss a certain label early add few extents, so they go first.
-    lifetimes = np.logical_and.accumulate(satisfied | ~is_certain, axis=2).sum(axis=2).max(axis=1)
-    coordinates = as_words(satisfied[np.argsort(lifetimes)])
-    certain = as_words(is_certain)
+def _coordinates(satisfied: Array, is_ruled_out: Array) -> Coordinates:
+    """From the (n, signs, steps) literals' truth, and the (steps, 2) labels that a term must not give."""
+    is_needed, is_forbidden = is_ruled_out.T
+    is_alive = np.logical_and.accumulate(satisfied | ~is_needed, axis=2)
+    # Literals that are soon ruled out add few extents, so they go first.
+    order = np.argsort(np.count_nonzero(is_alive, axis=(1, 2)))
+    # A forbidden step is fatal once no later literal can take it out of a living term's extent.
+    kept = np.bitwise_and.reduce(as_words(satisfied | ~is_alive), axis=1)[order]
+    fatal = np.bitwise_and.accumulate(np.vstack([as_words(is_forbidden), kept[:0:-1]]))[::-1]
+    return Coordinates(as_words(satisfied)[order], as_words(is_needed), fatal.copy())
 
-    used = 2
-    table.extents[:used] = as_words(np.array([[False] * steps, [True] * steps]))
-    table.counts[:used] = 0
+
+def _count_terms(table: Table, coordinates: Coordinates, steps: int) -> tuple[Table, int]:
+    """The table of all terms, which may have had to grow, and its number of extents."""
+    table.extents[:2] = as_words(np.repeat([[False], [True]], steps, axis=1))
+    table.counts[:2] = 0
     table.counts[1, 0] = 1
-    capacity = 0
-    for literals in coordinates:
-        if (signs + 1) * used >= capacity:
-            checkpoint()
-            capacity = max(1 << ((signs + 1) * used).bit_length(), FIRST_CAPACITY)
-            table = _with_room(table, used, capacity)
-            # Small episodes keep to the front of the slots, which stays in the cache.
-            front = table._replace(slots=table.slots[: 2 * capacity])
-            _enter(front, used, work=capacity)
-        used = _extend(front, used, literals, certain, work=50 * used * table.counts.shape[1])
-    return table, used
+    progress = np.array([0, 2])
+    n = len(coordinates.literals)
+    capacity = FIRST_CAPACITY
+    while progress[0] < n:
+        checkpoint()
+        table = _with_room(table, progress[1], capacity)
+        # Only the front of a table that has grown is used, as that stays in the cache.
+        front = Table(table.extents[:capacity], table.counts, table.slots[: 2 * capacity])
+        _fill(front, coordinates, progress, work=capacity * n)
+        capacity *= 2
+    return table, int(progress[1])
 
 
 def _new_table(capacity: int, words: int, sizes: int) -> Table:
@@ -198,9 +216,8 @@ def _new_table(capacity: int, words: int, sizes: int) -> Table:
             f"planted input; for an estimate, set {setting('method', 'estimate')}"
         )
     reserve(8.0 * capacity * (words + sizes + 1), "the exact sum over terms")
-    return Table(
-        np.empty((capacity, words), np.int64), np.empty((capacity, sizes)), np.empty(2 * capacity, np.int32)
-    )
+    extents = np.empty((capacity, words), np.int64)
+    return Table(extents, np.empty((capacity, sizes)), np.empty(2 * capacity, np.int32))
 
 
 def _with_room(table: Table, used: int, capacity: int) -> Table:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.experiments.smc.masses import log
+from localicl.experiments.smc.masses import is_lost, log
 from localicl.runtime.kernels import Kernel
 from localicl.runtime.limits import checkpoint
 
@@ -33,6 +33,8 @@ MIN_COST = 2.5
 USEFUL_SHARE = 0.35
 #: The change in the cost for each nat by which that share is missed, and the most that it rises at once.
 STEERING, MAX_RISE = 0.3, 0.5
+#: While less than this share of the particles fits the certain labels, they move again, up to a limit.
+SCARCE_SHARE, MAX_ROUNDS = 0.02, 10
 #: While particles move, this stands for the infinite cost of a label that cannot be wrong.
 MAX_COST = 100.0
 
@@ -97,15 +99,19 @@ def follow(swarm: Swarm, labels: Labels) -> Array:
     for step, (label, kind) in enumerate(zip(labels.values, labels.kinds)):
         checkpoint()
         log_evidence += _resample(swarm, log_weights[:, None] + swarm.input_logs(step))
-        errors, is_one = swarm.move(step, costs)
+        was_lost = step > 0 and is_lost(masses[step - 1])
+        for _ in range(1 if was_lost else MAX_ROUNDS):
+            errors, is_one = swarm.move(step, costs)
+            fits = ~errors[np.isneginf(log_wrong)].any(axis=0)
+            if fits.mean() >= SCARCE_SHARE:
+                break
 
         untempered = np.einsum("k,kisp->isp", costs - true_costs, errors)
         top = untempered.max()
         weights = np.exp(untempered - top)
-        useful_share = weights.mean() ** 2 / np.square(weights).mean()
-        weights[errors[np.isneginf(log_wrong)].any(axis=0)] = 0
-        masses[step] = log(_means(weights, is_one)) + top + log_evidence
+        masses[step] = log(_means(weights * fits, is_one)) + top + log_evidence
 
+        useful_share = weights.mean() ** 2 / np.square(weights).mean()
         ceiling += min(STEERING * math.log(USEFUL_SHARE / useful_share), MAX_RISE)
         ceiling = max(ceiling, MIN_COST)
         next_costs = np.minimum(true_costs, ceiling)
