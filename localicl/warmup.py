@@ -19,6 +19,7 @@ from localicl.experiments.curves import Batch, curves_of, predictive_curves
 from localicl.learners.posterior import Posterior
 from localicl.model.families import Parity
 from localicl.model.generate import generate
+from localicl.model.prior import Prior
 from localicl.model.problem import Problem
 from localicl.runtime import kernels
 from localicl.runtime.limits import Limits
@@ -34,7 +35,7 @@ _PROBLEMS = (
     ("sweep", "perceptron", 17, 3, 12, 0),
     # The sweep has code for counting errors in one byte, and in two.
     ("sweep", "perceptron", 9, 3, 12, 0.1),
-    ("sweep", "perceptron", 9, 3, 300, 0.1),
+    ("sweep", "parity", 9, 3, 300, 0.1),
     ("affine", "parity", 17, 3, 12, 0),
     ("affine", "parity", 17, 3, 20, 0.1),
     # With no examples there is nothing for d4 itself to do, so no worker starts.
@@ -76,6 +77,16 @@ def _jobs() -> Iterator[Callable[[], object]]:
         yield partial(_ask_all, problem, backend)
         if backend == "sweep":
             yield partial(curves_of, Batch(problem, m), backend, None, False)
+    # Size priors that leave many descriptions and few, and so many rates that they take several layers.
+    noisy = generate("parity", 9, 3, 260, queries=1, noise=0.1, seed=1)
+    for most in (7, 0):
+        constrained = noisy.assuming(prior=Prior(0.3, size=(0, most)))
+        yield partial(_ask_all, constrained, "sweep")
+        yield Posterior(constrained, "sweep").error_profile
+    yield partial(curves_of, Batch(constrained.take(np.arange(4)), 4), "sweep", None, False)
+    few = noisy.take(np.arange(16))
+    rated = Problem.of(few.family, few.examples, few.labels, np.arange(1, 17) / 100)
+    yield Posterior(rated, "affine").evidence
     wide = generate("perceptron", 80, 5, 45, seed=1)
     yield Posterior(wide, "contraction").log_evidence
     yield partial(is_loose, wide.examples)

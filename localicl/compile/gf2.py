@@ -6,7 +6,7 @@ import random
 
 import numpy as np
 
-from localicl.arrays import Array, longer, row_sums, stable_order, starts_of
+from localicl.arrays import Array, row_sums, stable_order, starts_of
 from localicl.caching import cached_property
 from localicl.model.functions import XOR, Functions
 from localicl.runtime.kernels import Kernel, vector
@@ -14,13 +14,22 @@ from localicl.runtime.limits import checkpoint, reserve
 from localicl.runtime.threads import SLICE_WORK, slices
 from localicl.runtime.words import lowest, single
 
-#: A solution space with more dimensions than this is stood for by so many random solutions.
+#: A solution space with more dimensions than this is represented by so many random solutions.
 #: They mistake an XOR that varies for a constant one with probability 2^-256.
 SIGNATURE_BITS = 256
 #: What the equations before it say of an equation.
 NEW, IMPLIED, DENIED = range(3)
 #: The columns of `System.rows`.
 START, SIZE, PARITY = range(3)
+#: Adding one row to another takes so many steps, and one more for so many bits of its length.
+REDUCTION_STEPS = 4
+BITS_A_STEP = 500
+#: The interpreter's steps for one of those.
+CALLS_A_STEP = 4
+#: A slice of the elimination writes at most so many words.
+SLICE_WORDS = 1e6
+#: About so many of the bits in a row's word are 1.
+ONES_A_WORD = 8
 
 
 @vector(lambda out, row: np.bitwise_xor(out, row, out=out))
@@ -41,38 +50,64 @@ def _eliminate(
     own: Array,
     outcomes: Array,
 ) -> int:
-    """`own` is all 0 before and after. Returns how much of the pool is in use."""
+    """Reduces the equations in `order` by those before them, and keeps each that is new.
+
+    Returns how much of the pool is in use.
+
+    starts, bits, parities  in          Equation f says that its bits sum to `parities[f]`.
+    rows      (n, 3)        in and out  See `System`.
+    pool      (any,)        in and out  The rows' words, of which `used` are taken.
+    own       (words,)      scratch     All 0 before and after.
+    outcomes  (equations,)  out         NEW, IMPLIED or DENIED.
+    """
     for f in order:
-        low, high, parity = len(own), 0, parities[f]
+        parity = parities[f]
+        low = len(own)
+        high = 0
         for bit in bits[starts[f] : starts[f + 1]]:
             own[bit >> 6] ^= single(bit)
-            low, high = min(low, bit >> 6), max(high, (bit >> 6) + 1)
+            low = min(low, bit >> 6)
+            high = max(high, (bit >> 6) + 1)
         while low < high:
             if not own[low]:
                 low += 1
                 continue
             pivot = 64 * low + lowest(own[low])
-            start, size = rows[pivot, START], rows[pivot, SIZE]
+            start = rows[pivot, START]
+            size = rows[pivot, SIZE]
             if not size:
-                rows[pivot, START], rows[pivot, SIZE], rows[pivot, PARITY] = used, high - low, parity
-                for word in range(low, high):
-                    pool[used], own[word], used = own[word], 0, used + 1
+                rows[pivot, START] = used
+                rows[pivot, SIZE] = high - low
+                rows[pivot, PARITY] = parity
+                add_row(pool[used : used + high - low], own[low:high])
+                own[low:high] = 0
+                used += high - low
                 break
             add_row(own[low : low + size], pool[start : start + size])
-            high, parity = max(high, low + size), parity ^ rows[pivot, PARITY]
-        outcomes[f] = NEW if low < high else DENIED if parity else IMPLIED
+            high = max(high, low + size)
+            parity ^= rows[pivot, PARITY]
+        if low < high:
+            outcomes[f] = NEW
+        else:
+            outcomes[f] = DENIED if parity else IMPLIED
     return used
 
 
 @Kernel
 def _substitute(rows: Array, pool: Array, first: int, last: int, constant: Array, words: Array) -> None:
+    """Back substitution for the pivots from `last` - 1 down to `first`, in many solutions at once.
+
+    constant  (size,)    in          The places that take the equations' parities.
+    words     (n, size)  in and out  Each bit's value in each solution. A pivot's row is 0 at first.
+    """
     for pivot in range(last - 1, first - 1, -1):
         if rows[pivot, PARITY]:
             add_row(words[pivot], constant)
         for at in range(rows[pivot, SIZE]):
             word = pool[rows[pivot, START] + at]
             while word:
-                bit, word = 64 * ((pivot >> 6) + at) + lowest(word), word & word - 1
+                bit = 64 * ((pivot >> 6) + at) + lowest(word)
+                word &= word - 1
                 if bit != pivot:
                     add_row(words[pivot], words[bit])
 
@@ -87,15 +122,15 @@ def gauss_steps(xors: Functions) -> float:
     """Roughly the loop steps that elimination takes."""
     low, high = _ends(xors)
     span = int((high - low).max(initial=0))
-    return len(xors.bits) + len(xors) * (1 + min(span, len(xors)) / 2) * (4 + span / 500)
+    reductions = 1 + min(span, len(xors)) / 2
+    return len(xors.bits) + len(xors) * reductions * (REDUCTION_STEPS + span / BITS_A_STEP)
 
 
-def sums(rows: Array, starts: Array) -> Array:
-    """The sum of each run of rows."""
-    running = np.zeros((len(rows) + 1, *rows.shape[1:]), int)
-    np.bitwise_xor.accumulate(rows, out=running[1:])
-    found: Array = running[starts[1:]] ^ running[starts[:-1]]
-    return found
+def parities_of(xors: Functions) -> Array:
+    """What the bits of each XOR must sum to, for it to be 1."""
+    negated = row_sums(xors.starts, xors.literals < 0)
+    parities: Array = (negated + xors.values[xors.offsets[:-1]] + 1) & 1
+    return parities
 
 
 class System:
@@ -105,33 +140,56 @@ class System:
     """
 
     def __init__(self, xors: Functions, n: int, in_order: bool = False) -> None:
-        self.n, self.rows, self.pool, self.used = n, np.zeros((n, 3), int), np.empty(0, int), 0
-        self.outcomes, own = np.empty(len(xors), np.uint8), np.zeros(n // 64 + 1, int)
-        parities = (row_sums(xors.starts, xors.literals < 0) + xors.values[xors.offsets[:-1]] + 1) & 1
+        self.n = n
+        self.rows = np.zeros((n, 3), int)
+        self.pool = np.zeros(0, int)
+        self.used = 0
+        self.outcomes = np.empty(len(xors), np.uint8)
+        own = np.zeros(n // 64 + 1, int)
+        equations = (xors.starts, xors.bits, parities_of(xors))
         # In order of their first bit, the rows of a banded system never leave the band.
         low, high = _ends(xors)
         order = np.arange(len(xors)) if in_order else stable_order(low)
-        size, work = int((high - low).max(initial=0)) // 64 + 2, gauss_steps(xors)
-        for first, last in slices(len(xors), max(work, len(xors) * size * SLICE_WORK / 1e7)):
+        longest = int((high - low).max(initial=0)) // 64 + 2
+        work = gauss_steps(xors)
+        spans = slices(len(xors), max(work, len(xors) * longest * SLICE_WORK / SLICE_WORDS))
+        for first, last in spans:
             checkpoint("Gaussian elimination", first, len(xors))
-            reserve(24.0 * (room := self.used + (last - first) * size), "Gaussian elimination")
-            self.pool = longer(self.pool, room)
+            self._make_room(min(last - first, n) * longest)
             state = (self.rows, self.pool, self.used, own, self.outcomes)
-            self.used = _eliminate(xors.starts, xors.bits, parities, order[first:last], *state, work=4 * work)
+            self.used = _eliminate(
+                *equations, order[first:last], *state, work=CALLS_A_STEP * work / len(spans)
+            )
         self.free = np.flatnonzero(self.rows[:, SIZE] == 0)
         self.is_consistent = bool((self.outcomes != DENIED).all())
+
+    def _make_room(self, words: int) -> None:
+        if self.used + words > len(self.pool):
+            reserve(8.0 * (2 * self.used + words), "Gaussian elimination")
+            pool = np.zeros(2 * self.used + words, int)
+            pool[: self.used] = self.pool[: self.used]
+            self.pool = pool
 
     def solve(self, chosen: Array, constant: Array) -> Array:
         """Many solutions at once, one in each binary place of a row of words for each bit.
 
         `chosen` has the free bits' rows, and `constant` the places that take the equations' parities.
         """
-        words, work = np.zeros((self.n, len(constant)), int), self.n + 8.0 * self.used * (4 + len(constant))
+        reserve(8.0 * self.n * len(constant), "the equations' solutions")
+        words = np.zeros((self.n, len(constant)), int)
         words[self.free] = chosen
-        for first, last in slices(self.n, work)[::-1]:
+        work = self.n + ONES_A_WORD * self.used * (REDUCTION_STEPS + len(constant))
+        spans = slices(self.n, work)
+        for first, last in reversed(spans):
             checkpoint()
-            _substitute(self.rows, self.pool, first, last, constant, words, work=work)
+            _substitute(self.rows, self.pool, first, last, constant, words, work=work / len(spans))
         return words
+
+    def solutions(self, free_bits: Array) -> Array:
+        """The (count, n) solutions whose free bits are the rows of a (count, free) array."""
+        count = len(free_bits)
+        chosen = words_of(free_bits.T)
+        return truths(self.solve(chosen, np.full(chosen.shape[1], -1)), count).T.copy()
 
     def exact_forms(self) -> Array:
         """Each bit as an affine form: a word that is its constant, then a place for each free bit."""
@@ -168,3 +226,11 @@ class System:
 def truths(words: Array, count: int) -> Array:
     """The first places of each row of words, as 0 and 1."""
     return np.unpackbits(np.ascontiguousarray(words).view(np.uint8), axis=1, count=count, bitorder="little")
+
+
+def words_of(bits: Array) -> Array:
+    """Each row of 0 and 1 as a row of words."""
+    words = np.zeros((len(bits), (bits.shape[1] + 63) // 64), int)
+    octets = np.packbits(bits, axis=1, bitorder="little")
+    words.view(np.uint8)[:, : octets.shape[1]] = octets
+    return words

@@ -30,9 +30,9 @@ class PySat(Engine, SatSolver):
     limit: int = 100_000
 
     def open(self, formula: Formula, seed: int) -> Session:
-        from localicl_backends.shared.listing import Listing
+        from localicl_backends.shared.listing import ListSession
 
-        return Listing(self, formula, seed)
+        return ListSession(self, formula, seed)
 
     def _alias(self) -> str:
         """PySAT's own name for the solver."""

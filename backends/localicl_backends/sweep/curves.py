@@ -1,4 +1,7 @@
-"""The sweep over every prefix of an episode: a block goes through all the steps while it is in cache."""
+"""The sweep over every prefix of an episode: a block goes through all the steps while it is in cache.
+
+A block is one row here. The prior's constraints come first, as labels that are never wrong.
+"""
 
 from __future__ import annotations
 
@@ -6,89 +9,168 @@ import math
 
 import numpy as np
 
-from localicl.arrays import Array, positions, starts_of
+from localicl.arrays import Array, positions, sizes_of, starts_of
 from localicl.compile.formula import Episodes
-from localicl.engine.arithmetic import REAL, numbers
+from localicl.engine.workload import Cost
 from localicl.model.functions import Functions
-from localicl.runtime.kernels import Kernel, vector
-from localicl.runtime.limits import checkpoint
-from localicl.runtime.threads import slices, spread
+from localicl.runtime.kernels import Kernel, helper, vector
+from localicl.runtime.limits import available, checkpoint
+from localicl.runtime.threads import SLICE_WORK, slices, spread
 from localicl.runtime.words import ones
-from localicl_backends.sweep.kernels import Blocks, blocks_of, first_row, products
+from localicl_backends.shared.carrying import Curve, carry
+from localicl_backends.shared.enumeration import STEPS_A_SECOND
+from localicl_backends.shared.rows import shifted
+from localicl_backends.shared.scaling import subset_sums
+from localicl_backends.shared.timings import SECONDS
+from localicl_backends.shared.underflow import FLOAT_RANGE
+from localicl_backends.sweep.blocks import Blocks, tabulated, variant_of
+from localicl_backends.sweep.layout import Layout
 
-#: Weights are recomputed from the numbers of errors before they can drift apart by more bits than this.
-DRIFT_BITS = 400
+#: Past so many bits, with and without noise, solving each prefix anew is usually quicker.
+MOST_NOISY_BITS = 28
+MOST_NOISELESS_BITS = 32
+#: The bits of a block under noise, whose weights then fit the fastest cache. Without noise a description is
+#: one bit of a word, and a block has half of the bits, within these limits.
+NOISY_BITS = 11
+FEWEST_BITS = 9
+MOST_BITS = 16
+WORD_BITS = 6
+#: The words of a block may have this many places for each description, as each has only one weight.
+PADDING = 4
+#: A noiseless episode costs a description as much as this many noisy steps, since most blocks soon empty.
+NOISELESS_STEPS = 0.25
+#: The rows that a step is expected to have, and the share of free memory that all rows in use may take.
+VARIANTS = 4
+TABLE_SHARE = 0.25
+#: The interpreter's steps for one step of a block.
+STEP_CALLS = 50
+
+
+def _is_noisy(episodes: Episodes) -> bool:
+    return any(wrong for (wrong, _), _ in episodes.likelihoods.counts)
+
+
+def _low_bits(episodes: Episodes) -> int:
+    n = episodes.prior.n
+    return min(n, NOISY_BITS if _is_noisy(episodes) else min(max((n + 1) // 2, FEWEST_BITS), MOST_BITS))
+
+
+def _table_bytes(episodes: Episodes, low: int) -> float:
+    return VARIANTS * (len(episodes.prior.hard) + episodes.steps) * 2.0**low
+
+
+def _episode_seconds(episodes: Episodes) -> float:
+    prior = episodes.prior
+    steps = len(prior.hard) + episodes.steps if _is_noisy(episodes) else NOISELESS_STEPS
+    return (2.0**prior.n * steps + _table_bytes(episodes, _low_bits(episodes))) * SECONDS["sweep.curve"]
+
+
+def curves_cost(episodes: Episodes, cores: int) -> Cost:
+    n = episodes.prior.n
+    if n > (MOST_NOISY_BITS if _is_noisy(episodes) else MOST_NOISELESS_BITS):
+        return Cost()
+    cores = min(cores, len(episodes))
+    seconds = SECONDS["sweep"] + len(episodes) * _episode_seconds(episodes) / max(cores, 1)
+    tables = min(cores * _table_bytes(episodes, _low_bits(episodes)), TABLE_SHARE * available())
+    return Cost(seconds, tables + 48 * len(episodes.agreements), f"2^{n} descriptions")
 
 
 def sweep_curves(episodes: Episodes) -> Array:
-    prior, n, count = episodes.prior, episodes.prior.n, len(episodes)
-    hard, steps = len(prior.hard), len(prior.hard) + episodes.steps
-    low = min(n, 11 if episodes.odds else max((n + 1) // 2, 9))
-    pairs = numbers(prior, REAL)[0]
-    by_low, by_block = products(pairs[:low], REAL), products(pairs[low:], REAL)
-    lanes, by_word = _words(pairs[:low], by_low)
-    is_packed = not episodes.odds and len(lanes) <= max(4 << low, 1024)
-    work = 2.0**n * (0.3 if is_packed else steps / 4)
-    span = max(int(DRIFT_BITS / (1e-6 - math.log2(episodes.odds))), 1) if episodes.odds else steps
-    out = np.zeros((count, steps, 2))
+    prior = episodes.prior
+    hard = len(prior.hard)
+    low = _low_bits(episodes)
+    while low > WORD_BITS and _table_bytes(episodes, low) > TABLE_SHARE * available():
+        low -= 1
+    pairs = prior.weights.logs()
+    inner = subset_sums(pairs[:low])
+    outer = pairs[low:]
+    lanes = _lanes_by_weight(prior.weights.index[:low], pairs[:low])
+    has_room = len(lanes) <= PADDING << max(low, FEWEST_BITS)
+    is_packed = not _is_noisy(episodes) and -pairs.sum() < FLOAT_RANGE and has_room
+    present = np.packbits(lanes >= 0).view(np.int64)
+    word_weights = np.exp2(inner[lanes[:: 1 << WORD_BITS]])
 
-    def piece(bounds: tuple[int, int]) -> None:
-        # The prior's constraints come first, as examples that are never wrong.
-        own = episodes.cut(*bounds).agreements
-        functions = Functions.join([prior.hard, own])
-        blocks = blocks_of(functions, n, np.ones(len(functions), np.uint8), low, low)
-        rows = blocks.rows.reshape(-1, 1 << low)
+    likelihoods = np.zeros((len(episodes), hard + episodes.steps, 2))
+    likelihoods[:, :hard, 0] = -np.inf
+    likelihoods[:, hard:] = episodes.likelihoods.logs().reshape(len(episodes), -1, 2)
+    odds = np.zeros_like(likelihoods)
+    blocks = 1 << prior.n - low
+    steps = hard + episodes.steps
+    work = STEPS_A_SECOND * _episode_seconds(episodes)
+    if not is_packed:
+        work = STEPS_A_SECOND * SECONDS["sweep.curve"] * 2.0**prior.n * steps
+    run = math.ceil(blocks * min(SLICE_WORK / work, 1))
+
+    def piece(span: tuple[int, int]) -> None:
+        functions = Functions.join([prior.hard, episodes.cut(*span).agreements])
+        strides = np.ones(len(functions), np.int64)
+        table = tabulated(Layout(functions, prior.n, low, low), np.array([0, len(functions)]), strides, 2)
+        rows = table.rows.reshape(-1, 1 << low)
         if is_packed:
-            rows = rows if prior.weights.is_uniform and low >= 6 else rows.take(lanes, axis=1, mode="clip")
-            rows, present = (np.packbits(bits, axis=-1).view(np.int64) for bits in (rows, lanes >= 0))
-        for i, episode in enumerate(range(*bounds)):
-            order = np.append(np.arange(hard), hard + i * episodes.steps + np.arange(episodes.steps))
-            scales = np.full(steps, -np.inf)
-            for first, last in slices(len(by_block), work):
+            is_in_order = np.array_equal(lanes, np.arange(1 << low))
+            rows = np.packbits(rows if is_in_order else rows.take(lanes, axis=1), axis=1).view(np.int64)
+        for place, episode in enumerate(range(*span)):
+            own = np.append(np.arange(hard), np.arange(hard, steps) + place * episodes.steps)
+            curve = Curve.start(likelihoods[episode], odds[episode])
+            for first in range(0, blocks, run):
                 checkpoint()
-                common = (blocks, rows, order, first, last, by_block, out[episode])
+                given = (table, rows, own, first, min(first + run, blocks), outer)
                 if is_packed:
-                    _filter(*common, present, by_word, np.empty_like(present), work=work * count / 8)
+                    calls = run * min(steps, 2 * low) * STEP_CALLS
+                    _filter(*given, present, word_weights, curve.odds, np.empty_like(present), work=calls)
                 else:
-                    scratch = (np.empty(1 << low), np.empty(1 << low))
-                    _reweigh(
-                        *common, scales, by_low, hard, episodes.odds, span, *scratch, work=work * count / 8
-                    )
+                    scratch = (np.empty(steps, np.int64), np.empty((2, 1 << low)))
+                    _reweigh(*given, inner, curve, *scratch, work=run * steps * STEP_CALLS)
 
-    table = 3.0 * steps * (1 << low)
-    spread("episodes", piece, slices(count, count * (work + 10 * table)), count * (work + table))
-    return out[:, hard:]
-
-
-def _words(pairs: Array, by_low: Array) -> tuple[Array, Array]:
-    """The lanes in words of 64 that each have one weight, padded with -1, and those weights."""
-    # The same weights in another order give products that differ in the last place, so sort by a code.
-    kinds = np.unique(pairs, axis=0, return_inverse=True)[1].ravel() if len(pairs) else np.zeros(0, int)
-    codes: Array = np.zeros(1)
-    for pair, kind in zip(pairs, kinds):
-        codes = np.concatenate([codes, codes + 32.0 ** min(kind, 9) * (pair[0] != pair[1])])
-    codes = codes if kinds.max(initial=0) <= 9 else np.arange(len(codes))
-    order = codes.argsort(kind="stable")
-    starts = np.flatnonzero(np.diff(codes[order], prepend=-1, append=-1))
-    words = (np.diff(starts) + 63) // 64
-    lanes = np.full(64 * words.sum(), -1)
-    lanes[64 * starts_of(words)[:-1].repeat(np.diff(starts)) + positions(starts)] = order
-    return lanes, by_low[lanes[::64]]
+    # A piece's rows are counted as work, which keeps them to a few megabytes.
+    table_bytes = _table_bytes(episodes, low)
+    spans = slices(len(episodes), len(episodes) * (work + 10 * table_bytes))
+    spread("episodes", piece, spans, len(episodes) * work, memory=2 * table_bytes)
+    return odds[:, hard:]
 
 
-def _drop_whole(alive: Array, wrong: Array, by_word: Array) -> tuple[float, float]:
-    lost = np.bitwise_count((alive & wrong).view(np.uint64)) @ by_word
+def _lanes_by_weight(kinds: Array, pairs: Array) -> Array:
+    """A block's lanes in words of 64 that each have one weight, padded with -1.
+
+    Equal weights are found by counting the ones of each kind, as sums in another order round differently.
+    """
+    strides = np.zeros((len(kinds), 2), np.int64)
+    stride = 1
+    for kind in sorted(set(kinds[pairs[:, 0] != pairs[:, 1]].tolist())):
+        strides[kinds == kind, 1] = stride
+        stride *= int(np.count_nonzero(kinds == kind)) + 1
+    codes = subset_sums(strides)
+    starts = starts_of(np.bincount(codes))
+    words = -(-sizes_of(starts) >> WORD_BITS)
+    lanes = np.full(words.sum() << WORD_BITS, -1)
+    firsts = starts_of(words)[:-1] << WORD_BITS
+    lanes[firsts.repeat(sizes_of(starts)) + positions(starts)] = codes.argsort(kind="stable")
+    return lanes
+
+
+@helper
+def _block_log(outer: Array, block: int) -> float:
+    total = 0.0
+    for bit in range(len(outer)):
+        total += outer[bit, block >> bit & 1]
+    return total
+
+
+def _drop_whole(alive: Array, wrong: Array, weights: Array) -> tuple[float, float]:
+    lost = np.bitwise_count((alive & wrong).view(np.uint64)) @ weights
     alive &= ~wrong
-    return float(lost), float(np.bitwise_count(alive.view(np.uint64)) @ by_word)
+    return float(lost), float(np.bitwise_count(alive.view(np.uint64)) @ weights)
 
 
 @vector(_drop_whole, sums=True)
-def _drop(alive: Array, wrong: Array, by_word: Array) -> tuple[float, float]:
-    lost, kept = 0.0, 0.0
+def _drop(alive: Array, wrong: Array, weights: Array) -> tuple[float, float]:
+    """Drops those that are wrong, and returns their weight and that of the others."""
+    lost = 0.0
+    kept = 0.0
     for i in range(len(alive)):
-        lost += np.int32(ones(alive[i] & wrong[i])) * by_word[i]
+        lost += np.int32(ones(alive[i] & wrong[i])) * weights[i]
         alive[i] &= ~wrong[i]
-        kept += np.int32(ones(alive[i])) * by_word[i]
+        kept += np.int32(ones(alive[i])) * weights[i]
     return lost, kept
 
 
@@ -96,83 +178,62 @@ def _drop(alive: Array, wrong: Array, by_word: Array) -> tuple[float, float]:
 def _filter(
     b: Blocks,
     rows: Array,
-    order: Array,
+    functions: Array,
     first: int,
     last: int,
-    by_block: Array,
-    out: Array,
+    outer: Array,
     present: Array,
-    by_word: Array,
+    weights: Array,
+    odds: Array,
     alive: Array,
 ) -> None:
-    """Without noise a description is one bit, and a block is dropped once none survives."""
+    """Adds the blocks from `first` to `last` to a noiseless curve. A block is left once none of it survives.
+
+    rows       (any, words)     in          `b.rows`, with a bit for each lane.
+    functions  (steps,)         in          Each step's function.
+    outer      (high bits, 2)   in          Their weights, as base-2 logarithms.
+    present    (words,)         in          The places that hold a description.
+    weights    (words,)         in          The weight of each description in a word.
+    odds       (steps, 2)       in and out  The weight that gets each label wrong, and right.
+    alive      (words,)         scratch
+    """
     for block in range(first, last):
+        factor = 2.0 ** _block_log(outer, block)
         for i in range(len(alive)):
             alive[i] = present[i]
-        for step in range(len(order)):
-            lost, kept = _drop(alive, rows[first_row(b, order[step], block)], by_word)
-            out[step, 0] += lost * by_block[block]
-            out[step, 1] += kept * by_block[block]
+        for step in range(len(functions)):
+            f = functions[step]
+            lost, kept = _drop(alive, rows[b.first_rows[f] + variant_of(b, f, block)], weights)
+            odds[step, 0] += lost * factor
+            odds[step, 1] += kept * factor
             if not kept:
                 break
-
-
-def _penalise_whole(weights: Array, wrong: Array, odds: float) -> tuple[float, float]:
-    lost, kept = float(weights @ wrong), float(weights @ (1 - wrong))
-    weights[wrong == 1] *= odds
-    return lost, kept
-
-
-@vector(_penalise_whole, sums=True)
-def _penalise(weights: Array, wrong: Array, odds: float) -> tuple[float, float]:
-    lost, kept = 0.0, 0.0
-    for i in range(len(weights)):
-        bad = weights[i] * np.int32(wrong[i])
-        good = weights[i] - bad
-        lost, kept, weights[i] = lost + bad, kept + good, good + bad * odds
-    return lost, kept
 
 
 @Kernel
 def _reweigh(
     b: Blocks,
     rows: Array,
-    order: Array,
+    functions: Array,
     first: int,
     last: int,
-    by_block: Array,
-    out: Array,
-    scales: Array,
-    by_low: Array,
-    hard: int,
-    odds: float,
-    span: int,
-    weights: Array,
-    errors: Array,
+    outer: Array,
+    inner: Array,
+    curve: Curve,
+    order: Array,
+    scratch: Array,
 ) -> None:
-    """`out[step]` is held as a multiple of 2^`scales[step]`, so that long episodes do not underflow."""
+    """Adds the blocks from `first` to `last` to a curve, under any likelihoods.
+
+    rows       (any, lanes)    in       `b.rows`.
+    functions  (steps,)        in       Each step's function.
+    outer      (high bits, 2)  in       Their weights, as base-2 logarithms.
+    inner      (lanes,)        in       The same for each assignment of the other bits.
+    order      (steps,)        scratch
+    scratch    (2, lanes)      scratch
+    """
     for block in range(first, last):
-        for i in range(len(weights)):
-            weights[i], errors[i] = by_low[i], 0
-        scale, counted = math.log2(by_block[block]), 0
-        for step in range(len(order)):
-            if step - max(counted, hard) == span:
-                for done in range(counted, step):
-                    wrong = rows[first_row(b, order[done], block)]
-                    for i in range(len(errors)):
-                        errors[i] += np.inf if wrong[i] and done < hard else wrong[i]
-                counted, fewest = step, np.inf
-                for count in errors:
-                    fewest = min(fewest, count)
-                for i in range(len(errors)):
-                    drift = (errors[i] - fewest) * math.log2(odds)
-                    weights[i] = by_low[i] * 2.0**drift if drift > -2 * DRIFT_BITS else 0
-                scale = math.log2(by_block[block]) + fewest * math.log2(odds)
-            lost, kept = _penalise(weights, rows[first_row(b, order[step], block)], odds * (step >= hard))
-            if scale > scales[step]:
-                shrink, scales[step] = 2.0 ** (scales[step] - scale), scale
-                out[step, 0], out[step, 1] = out[step, 0] * shrink, out[step, 1] * shrink
-            share = 2.0 ** (scale - scales[step])
-            out[step, 0], out[step, 1] = out[step, 0] + lost * share, out[step, 1] + kept * share
-            if not kept and (step < hard or not odds):
-                break
+        for step in range(len(functions)):
+            order[step] = b.first_rows[functions[step]] + variant_of(b, functions[step], block)
+        shifted(scratch[0], inner, _block_log(outer, block))
+        carry(curve, rows, order, scratch[0], scratch[1])

@@ -1,0 +1,182 @@
+"""What the engines that visit every description have in common: how their sums become answers.
+
+Floats take one pass. Exact integers take one *census*, which counts the descriptions that have each code
+(see `layers`), or else one pass for each of some primes, whichever is quicker.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+
+from localicl.arrays import Array
+from localicl.caching import cached_property
+from localicl.compile.formula import Formula
+from localicl.compile.probes import Probes, normalised, probes_of
+from localicl.engine.arithmetic import IN_FLOATS, Arithmetic, integers, largest_bits, passes
+from localicl.engine.session import UNIT_ROUNDOFF, Precision, Session
+from localicl.engine.workload import Workload
+from localicl.model.functions import THRESHOLD, Functions
+from localicl.model.prior import Weights
+from localicl.numbers import DECIMALS, Rounded
+from localicl.runtime.limits import available, budget
+from localicl.runtime.threads import FEWEST_PIECES, SLICE_WORK, THREADED_WORK
+from localicl_backends.shared.layers import Layers
+from localicl_backends.shared.timings import SECONDS
+
+#: One probe that reads nothing, and whose one bin is therefore the total.
+WHOLE = probes_of(Functions.build(THRESHOLD, np.zeros(2, np.int64), np.zeros(0, np.int64)))
+#: The steps of `threads.spread` in a second.
+STEPS_A_SECOND = 1e9
+#: The roundings of a logarithm, beside one for each layer. Each is a share of the logarithm's whole spread.
+LOG_ROUNDINGS = 24
+#: Integers of so many bits take about twice as long to weigh as short ones.
+LONG_BITS = 2000
+
+
+class Sums(NamedTuple):
+    """Floats are `bins` times 2^`scale`, as shares of the formula's `scale`. Residues have the scale 0."""
+
+    bins: Array
+    scale: float
+
+
+def with_soft_bits(formula: Formula) -> Formula:
+    """The same sum, with the weight of each bit moved to a soft function of that bit."""
+    weights = formula.weights
+    if weights.is_uniform:
+        return formula
+    bits = np.flatnonzero(np.array([pair != (1, 1) for pair in weights.pairs])[weights.index])
+    return replace(
+        formula,
+        weights=Weights.uniform(formula.n),
+        soft=Functions.join([formula.soft, Functions.units(bits + 1)]),
+        penalties=formula.penalties.joined(weights.take(bits)),
+    )
+
+
+def piece_length(count: int, work: float) -> int:
+    """The length of the pieces that `threads.slices` gives, for when they are too many to be listed."""
+    pieces = max(work / SLICE_WORK, min(work / THREADED_WORK, FEWEST_PIECES), 1)
+    return max(math.ceil(count / pieces), 1)
+
+
+def probes_for(workload: Workload) -> Probes:
+    """What is tallied for a workload. Picking descriptions takes about as long as the total."""
+    return (
+        probes_of(workload.queries) if workload.queries and not (workload.draws or workload.best) else WHOLE
+    )
+
+
+class Enumeration(Session):
+    @property
+    def census_layers(self) -> Layers:
+        """The layers that give a description's whole weight, that of its bits included."""
+        raise NotImplementedError
+
+    def sums(self, probes: Probes, arithmetic: Arithmetic) -> Sums:
+        """The weight of each bin, in floats or residues."""
+        raise NotImplementedError
+
+    def census(self, probes: Probes) -> Array:
+        """The (bins, codes) numbers of descriptions. The `census_layers` must be single."""
+        raise NotImplementedError
+
+    def pass_seconds(self, probes: Probes, is_census: bool = False) -> float:
+        """What one call of `sums` or `census` takes on one core."""
+        raise NotImplementedError
+
+    @property
+    def additions(self) -> float:
+        """The most additions that `sums` puts a term through."""
+        raise NotImplementedError
+
+    @property
+    def rounding(self) -> float:
+        layers = self.census_layers
+        logarithms = (len(layers) + LOG_ROUNDINGS) * sum(layers.spreads)
+        return super().rounding + (logarithms + self.additions) * UNIT_ROUNDOFF
+
+    def answer_seconds(self, probes: Probes, is_exact: bool) -> float:
+        if not is_exact or self.formula.is_plain:
+            return self.pass_seconds(probes)
+        return min(self._census_seconds(probes), self._primes_seconds(probes))
+
+    def answer_memory(self, probes: Probes, is_exact: bool) -> float:
+        """The bytes that the bins take, with a copy for each core."""
+        cells = float(probes.offsets[-1])
+        if is_exact and self._takes_census(probes):
+            cells *= self.census_layers.sizes[-1]
+        return 8 * cells * (budget().jobs + 1)
+
+    def _census_seconds(self, probes: Probes) -> float:
+        layers = self.census_layers
+        cells = float(probes.offsets[-1]) * layers.sizes[-1]
+        if not layers.is_single or 8 * cells * (budget().jobs + 2) > available():
+            return math.inf
+        length = largest_bits(self.formula) / LONG_BITS
+        weighing = cells * SECONDS["census.cell"] * (1 + math.sqrt(length))
+        return self.pass_seconds(probes, is_census=True) + weighing
+
+    def _primes_seconds(self, probes: Probes) -> float:
+        layers = self.census_layers
+        tables = SECONDS["census.prime"] * len(layers) + 3 * SECONDS["census.cell"] * len(layers.functions)
+        return passes(largest_bits(self.formula)) * (tables + self.pass_seconds(probes))
+
+    def _takes_census(self, probes: Probes) -> bool:
+        return not self.formula.is_plain and self._census_seconds(probes) < self._primes_seconds(probes)
+
+    def tally(self, probes: Probes, precision: Precision) -> Array:
+        if precision is Precision.FLOAT:
+            return normalised(probes, self.sums(probes, IN_FLOATS).bins)
+        if self.formula.is_plain:  # Doubles hold these counts exactly.
+            bins, scale = self.sums(probes, IN_FLOATS)
+            counts: Array = (bins * 2.0**scale).astype(np.int64).astype(object)
+            return counts
+        if self._takes_census(probes):
+            return self.census_layers.weigh(self.census(probes))
+        work = STEPS_A_SECOND * self.pass_seconds(probes)
+        bits = largest_bits(self.formula)
+        return integers(lambda arithmetic: self.sums(probes, arithmetic).bins, bits, precision, work)
+
+    def total(self) -> int:
+        return 0 if self.is_zero() else int(self.tally(WHOLE, Precision.EXACT)[0])
+
+    def profile(self) -> list[int]:
+        if not len(self.formula.soft):
+            return [self.total()]
+        counts: list[int] = self.census(WHOLE)[0].tolist()
+        return counts
+
+    @cached_property
+    def _share(self) -> tuple[float, float]:
+        """The total is the formula's `scale`, times the first of these, times 2 to the second."""
+        bins, scale = self.sums(WHOLE, IN_FLOATS)
+        mantissa, exponent = math.frexp(bins[0])
+        return mantissa, exponent + scale
+
+    def log_total(self) -> float:
+        if self.formula.is_plain or self.is_zero():
+            return super().log_total()
+        mantissa, exponent = self._share
+        return math.log2(mantissa) + exponent + self.formula.scale.log2()
+
+    def rounded_total(self) -> Rounded:
+        if self.formula.is_plain or self.is_zero():
+            return super().rounded_total()
+        mantissa, exponent = self._share
+        share = DECIMALS.multiply(Decimal(mantissa), DECIMALS.power(2, Decimal(exponent)))
+        return Rounded(DECIMALS.multiply(share, self.formula.scale.rounded()), self.rounding)
+
+
+def heaviest(logs: Array, count: int) -> Array:
+    """The places of the `count` largest entries that are not minus infinity, from the largest."""
+    places = np.flatnonzero(logs > -np.inf)
+    if len(places) > count:
+        places = np.sort(places[np.argpartition(-logs[places], count)[:count]])
+    ordered: Array = places[np.argsort(-logs[places], kind="stable")]
+    return ordered

@@ -1,0 +1,293 @@
+"""The codes of all descriptions, a cache-sized block at a time.
+
+With its high bits fixed, a function's error is a polynomial in its middle bits whose coefficients are rows.
+A block adds these up, and evaluates the sum everywhere by one subset-sum transform (Yates, 1937). Dense XORs
+have too many terms for that, but each is one entry of the block's Walsh-Hadamard spectrum. Coefficients
+wrap around in the codes' small type, and the transforms wrap them back.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from localicl.arrays import Array, owners, row_sums, starts_of
+from localicl.compile.probes import Probes, probes_of
+from localicl.model.functions import TABLE, THRESHOLD, XOR
+from localicl.runtime.kernels import Kernel, helper, vector
+from localicl.runtime.limits import checkpoint, reserve
+from localicl.runtime.threads import slices
+from localicl.runtime.words import lowest, ones
+from localicl_backends.shared.rows import add, add_errors, shifted
+from localicl_backends.shared.semiring import copy
+from localicl_backends.sweep.layout import Layout
+
+#: The interpreter's steps to tabulate a function, and each of its rows. A compiled row takes ROW_STEPS.
+FUNCTION_CALLS = 80
+ROW_CALLS = 20
+ROW_STEPS = 100
+
+
+class Blocks(NamedTuple):
+    low: int
+    bits: int
+    #: For each function: its kind, the bits that it reads and that it negates, and its `zeros`.
+    kinds: Array
+    masks: Array
+    negated: Array
+    zeros: Array
+    #: Variant v of function f has the `terms[f]` rows from `first_rows[f] + v * terms[f]`.
+    terms: Array
+    first_rows: Array
+    rows: Array
+    #: The functions with rows, of which layer i has those from `starts[i]`.
+    tabled: Array
+    starts: Array
+    #: (layers, 2^bits): the coefficients of the functions that are the same in every block.
+    constants: Array
+    #: Each spectral XOR's mask and stride, negative if it is 1 on the all-zero description, by layer.
+    xor_masks: Array
+    xor_strides: Array
+    xor_starts: Array
+
+
+def code_type(layout: Layout, codes: int) -> np.dtype[np.unsignedinteger]:
+    """The Walsh-Hadamard transform gives twice the code."""
+    return np.min_scalar_type((codes - 1) << bool(layout.is_spectral.any()))
+
+
+def tabulated(layout: Layout, starts: Array, strides: Array, codes: int) -> Blocks:
+    """Function f adds `strides[f]` to its layer's code where it is 0. No layer has more than `codes`."""
+    functions = layout.functions
+    dtype = code_type(layout, codes)
+    first_rows = starts_of(layout.sizes)
+    # Constant functions are made in spare rows at the end.
+    cells = int(first_rows[-1]) + layout.block_rows << layout.low
+    reserve((cells + (len(starts) - 1 << layout.bits)) * dtype.itemsize, "the sweep's table")
+    negated = row_sums(functions.starts, (functions.literals < 0) << functions.bits)
+    tabled = np.flatnonzero(layout.has_rows)
+    xors = np.flatnonzero(layout.is_spectral)
+    is_one = functions.values[functions.offsets[xors] + np.bitwise_count(negated[xors])]
+    blocks = Blocks(
+        low=layout.low,
+        bits=layout.bits,
+        kinds=functions.kinds,
+        masks=layout.masks,
+        negated=negated,
+        zeros=functions.zeros,
+        terms=layout.terms,
+        first_rows=first_rows,
+        rows=np.zeros(cells, dtype),
+        tabled=tabled,
+        starts=tabled.searchsorted(starts),
+        constants=np.zeros((len(starts) - 1, 1 << layout.bits), dtype),
+        xor_masks=layout.masks[xors],
+        xor_strides=np.where(is_one, -strides[xors], strides[xors]),
+        xor_starts=xors.searchsorted(starts),
+    )
+    todo = np.flatnonzero(~layout.is_spectral)
+    rows = int(layout.variants[todo] @ layout.terms[todo])
+    calls = FUNCTION_CALLS * len(todo) + ROW_CALLS * rows
+    given = (probes_of(functions), functions.offsets, functions.values, strides, owners(starts))
+    scratch = (np.empty(layout.n, np.int64), np.empty(1 << layout.low, np.int32))
+    spans = slices(len(todo), rows * (ROW_STEPS + (1 << layout.low) / 4))
+    for first, last in spans:
+        checkpoint("tabulating", first, len(todo))
+        _tabulate(blocks, todo[first:last], *given, *scratch, work=calls / len(spans))
+    return blocks
+
+
+@helper
+def find_rises(rises: Array, p: Probes, probe: int) -> int:
+    """Sets what each bit adds to a probe's tally by turning to 1, and returns the tally of all zeros."""
+    rises[:] = 0
+    tally = 0
+    for j in range(p.starts[probe], p.starts[probe + 1]):
+        if p.signs[j]:
+            rises[p.bits[j]] = p.steps[j]
+        else:
+            rises[p.bits[j]] = -p.steps[j]
+            tally += p.steps[j]
+    return tally
+
+
+@helper
+def rise(rises: Array, bits: int) -> int:
+    """What these bits add together."""
+    total = 0
+    while bits:
+        total += rises[lowest(bits)]
+        bits &= bits - 1
+    return total
+
+
+@helper
+def list_tallies(out: Array, start: int, rises: Array, bits: int) -> int:
+    """Writes the tally of each assignment of these bits, from `start` for all zeros. Returns their number."""
+    out[0] = start
+    size = 1
+    while bits:
+        shifted(out[size : 2 * size], out[:size], rises[lowest(bits)])
+        size *= 2
+        bits &= bits - 1
+    return size
+
+
+@helper
+def _next_subset(subset: int, mask: int) -> int:
+    """The subsets of a mask come in increasing order, and then 0 again."""
+    return (subset - mask) & mask
+
+
+def _transform_whole(table: Array, half: int, is_inverse: bool) -> None:
+    pairs = table.reshape(-1, 2, half)
+    (np.subtract if is_inverse else np.add)(pairs[:, 1], pairs[:, 0], out=pairs[:, 1])
+
+
+@vector(_transform_whole)
+def _transform_bit(table: Array, half: int, is_inverse: bool) -> None:
+    """One bit's part in the subset-sum transform, or in its inverse."""
+    for at in range(0, len(table), 2 * half):
+        without = table[at : at + half]
+        within = table[at + half : at + 2 * half]
+        for i in range(half):
+            within[i] = within[i] - without[i] if is_inverse else within[i] + without[i]
+
+
+@helper
+def _transform(table: Array, lanes: int, is_inverse: bool) -> None:
+    half = lanes
+    while half < len(table):
+        _transform_bit(table, half, is_inverse)
+        half *= 2
+
+
+@helper
+def _add_terms(coefficients: Array, b: Blocks, f: int, first: int) -> None:
+    """Adds the rows from `first`, which are a variant of function f, to a block's coefficients."""
+    lanes = 1 << b.low
+    middle = (b.masks[f] & (1 << b.bits) - 1) >> b.low
+    subset = 0
+    for row in range(first, first + b.terms[f]):
+        add(coefficients[subset * lanes : (subset + 1) * lanes], b.rows[row * lanes : (row + 1) * lanes])
+        subset = _next_subset(subset, middle)
+
+
+@Kernel
+def _tabulate(
+    b: Blocks,
+    chosen: Array,
+    p: Probes,
+    offsets: Array,
+    values: Array,
+    strides: Array,
+    layers: Array,
+    rises: Array,
+    tallies: Array,
+) -> None:
+    """Writes the chosen functions' coefficients to `b.rows` or, if they have none, adds to `b.constants`.
+
+    p, offsets, values  in       All the functions, as probes and as in `Functions`.
+    strides, layers     in       One for each function.
+    rises    (n,)       scratch
+    tallies  (lanes,)   scratch
+    """
+    lanes = 1 << b.low
+    for f in chosen:
+        list_tallies(tallies, find_rises(rises, p, f), rises, lanes - 1)
+        high = b.masks[f] >> b.bits << b.bits
+        middle = (b.masks[f] ^ high) >> b.low << b.low
+        variants = (b.first_rows[f + 1] - b.first_rows[f]) // b.terms[f]
+        first = b.first_rows[f] if variants else b.first_rows[-1]
+        high_ones = 0
+        for variant in range(max(variants, 1)):
+            shift = rise(rises, high_ones) if b.kinds[f] == TABLE else variant - ones(b.negated[f] & high)
+            high_ones = _next_subset(high_ones, high)
+            own = b.rows[(first + variant * b.terms[f]) * lanes :][: b.terms[f] * lanes]
+            own[:] = 0
+            middle_ones = 0
+            for at in range(0, len(own), lanes):
+                whole = shift + rise(rises, middle_ones)
+                row = own[at : at + lanes]
+                add_errors(row, tallies, whole, b.kinds[f], b.zeros[f], values[offsets[f] :], strides[f])
+                middle_ones = _next_subset(middle_ones, middle)
+            _transform(own, lanes, True)
+        if not variants:
+            _add_terms(b.constants[layers[f]], b, f, first)
+
+
+@helper
+def variant_of(b: Blocks, f: int, block: int) -> int:
+    """A table's is the values of its high bits. The others count their high literals that are true."""
+    high = b.masks[f] >> b.bits
+    true = ones((block ^ b.negated[f] >> b.bits) & high)
+    if b.kinds[f] == THRESHOLD:
+        return int(min(true, b.zeros[f]))
+    if b.kinds[f] == XOR:
+        return true & 1
+    variant = 0
+    for place in range(ones(high)):
+        variant |= (block >> lowest(high) & 1) << place
+        high &= high - 1
+    return variant
+
+
+def _spectrum_whole(out: Array, masks: Array, strides: Array, high_ones: int) -> None:
+    signed = np.where(np.bitwise_count(masks & high_ones) & 1, -strides, strides)
+    sums = np.bincount(masks & len(out) - 1, signed, len(out)).astype(np.int64)
+    sums[0] += np.abs(strides).sum()
+    out[:] = sums.astype(out.dtype)
+
+
+@vector(_spectrum_whole)
+def _spectrum(out: Array, masks: Array, strides: Array, high_ones: int) -> None:
+    """Twice an XOR's error is 1 plus or minus the Walsh function of its mask."""
+    out[:] = 0
+    constant = 0
+    for i in range(len(masks)):
+        sign = 1 - 2 * (ones(masks[i] & high_ones) & 1)
+        out[np.uint32(masks[i] & len(out) - 1)] += sign * strides[i]
+        constant += abs(strides[i])
+    out[0] += constant
+
+
+def _butterflies_whole(sums: Array, differences: Array, row: Array) -> None:
+    np.add(row[::2], row[1::2], out=sums)
+    np.subtract(row[::2], row[1::2], out=differences)
+
+
+@vector(_butterflies_whole)
+def _butterflies(sums: Array, differences: Array, row: Array) -> None:
+    """One bit of a Walsh-Hadamard transform, in the form whose passes are all alike (Pease, 1968)."""
+    for i in range(len(sums)):
+        even = row[2 * i]
+        odd = row[2 * i + 1]
+        sums[i] = even + odd
+        differences[i] = even - odd
+
+
+@vector(lambda out, row: np.add(out, row >> 1, out=out))
+def _add_halves(out: Array, row: Array) -> None:
+    for i in range(len(out)):
+        out[i] += row[i] >> 1
+
+
+@helper
+def fill(b: Blocks, layer: int, block: int, codes: Array, spectra: Array) -> None:
+    """Sets `codes` to those of a block's descriptions in one layer. `spectra` is (2, 2^bits) scratch."""
+    copy(codes, b.constants[layer])
+    for f in b.tabled[b.starts[layer] : b.starts[layer + 1]]:
+        variant = variant_of(b, f, block)
+        if b.kinds[f] != THRESHOLD or variant < b.zeros[f]:
+            _add_terms(codes, b, f, b.first_rows[f] + variant * b.terms[f])
+    _transform(codes, 1 << b.low, False)
+    first = b.xor_starts[layer]
+    last = b.xor_starts[layer + 1]
+    if first < last:
+        _spectrum(spectra[0], b.xor_masks[first:last], b.xor_strides[first:last], block << b.bits)
+        half = len(codes) // 2
+        for done in range(b.bits):
+            target = spectra[1 - done % 2]
+            _butterflies(target[:half], target[half:], spectra[done % 2])
+        _add_halves(codes, spectra[b.bits % 2])

@@ -1,0 +1,150 @@
+"""The weights of a block's descriptions, from their codes and their bits."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from localicl.arrays import Array, starts_of
+from localicl.engine.arithmetic import (
+    FLOATS,
+    IN_LOGARITHMS,
+    LOGARITHMS,
+    RESIDUES,
+    Arithmetic,
+    pairs_in,
+    reduce,
+)
+from localicl.model.prior import Weights
+from localicl.runtime.kernels import helper, vector
+from localicl_backends.shared.layers import Layers
+from localicl_backends.shared.scaling import HEADROOM, exponentiate, scale_for, subset_sums
+from localicl_backends.shared.semiring import multiply, multiply_gathered, one_of, scale, times
+from localicl_backends.shared.underflow import FLOAT_RANGE, spreads_of
+from localicl_backends.sweep.blocks import Blocks, fill
+
+
+class Weighing(NamedTuple):
+    """The factors of a weight, as floats, residues or base-2 logarithms."""
+
+    arithmetic: Arithmetic
+    #: Floats are in units of 2 to this power.
+    scale: float
+    #: Layer i's table begins at `starts[i]`.
+    tables: Array
+    starts: Array
+    #: The weight of each assignment of a block's bits, or nothing if the prior is uniform.
+    inner: Array
+    #: (high bits, 2): the weights of the others.
+    outer: Array
+
+
+class Scratch(NamedTuple):
+    """Room for one block of `size` descriptions."""
+
+    codes: Array  # (size,)
+    spectra: Array  # (2, size), of the codes' type.
+    sums: Array  # (2 size,). A table of k partial sums of the weights stands from k to 2 k.
+    weights: Array  # (size,), the second half of `sums`.
+    tallies: Array  # (size,) int32.
+    bins: Array  # (size,)
+    rises: Array  # (n,)
+    sizes: Array  # (bits + 1,)
+
+    @staticmethod
+    def of(blocks: Blocks, n: int) -> Scratch:
+        size = 1 << blocks.bits
+        sums = np.empty(2 * size)
+        return Scratch(
+            codes=np.empty(size, blocks.rows.dtype),
+            spectra=np.empty((2, size), blocks.rows.dtype),
+            sums=sums,
+            weights=sums[size:],
+            tallies=np.empty(size, np.int32),
+            bins=np.empty(size),
+            rises=np.empty(n, np.int64),
+            sizes=np.empty(blocks.bits + 1, np.int64),
+        )
+
+
+def fits_floats(layers: Layers, weights: Weights) -> bool:
+    """Each table of floats is centred on 1, so their products may span the range on either side of it."""
+    prior_spread = 0.0 if weights.is_uniform else float(spreads_of(weights).sum())
+    return sum(layers.spreads) + prior_spread <= 2 * FLOAT_RANGE
+
+
+def weighing_of(layers: Layers, weights: Weights, bits: int, arithmetic: Arithmetic) -> Weighing:
+    """For blocks of so many bits. Floats become logarithms if they might underflow."""
+    if arithmetic.kind == FLOATS and not fits_floats(layers, weights):
+        arithmetic = IN_LOGARITHMS
+    unit = 0.0
+    inner = np.zeros(0)
+    outer = np.zeros((0, 2))
+    if arithmetic.kind == RESIDUES:
+        tables = layers.residues(arithmetic)
+        if not weights.is_uniform:
+            pairs = pairs_in(weights, arithmetic)
+            outer = pairs[bits:]
+            inner = np.ones(1)
+            for pair in pairs[:bits]:
+                inner = reduce(np.outer(pair, inner).ravel(), arithmetic)
+    else:
+        tables = layers.logs
+        if not weights.is_uniform:
+            pairs = weights.logs()
+            outer = pairs[bits:]
+            inner = subset_sums(pairs[:bits])
+    if arithmetic.kind == FLOATS:
+        tables = [np.exp2(table + spread / 2) for table, spread in zip(tables, layers.spreads)]
+        unit = -sum(layers.spreads) / 2
+        if len(inner):
+            middles = pairs.mean(axis=1, keepdims=True)
+            unit += float(middles.sum())
+            inner = np.exp2(inner - middles[:bits].sum())
+            outer = np.exp2(outer - middles[bits:])
+    return Weighing(arithmetic, unit, np.concatenate(tables), starts_of(layers.sizes), inner, outer)
+
+
+@vector(lambda out, table, codes: table.take(codes, out=out, mode="clip"))
+def _look_up(out: Array, table: Array, codes: Array) -> None:
+    for i in range(len(out)):
+        out[i] = table[codes[i]]
+
+
+def _times_row_whole(out: Array, row: Array, factor: float, arithmetic: Arithmetic) -> None:
+    multiply(out, row, arithmetic)
+    scale(out, factor, arithmetic)
+
+
+@vector(_times_row_whole)
+def _times_row(out: Array, row: Array, factor: float, arithmetic: Arithmetic) -> None:
+    for i in range(len(out)):
+        out[i] = times(times(out[i], row[i], arithmetic), factor, arithmetic)
+
+
+@helper
+def weigh(b: Blocks, w: Weighing, block: int, s: Scratch) -> None:
+    """Sets `s.weights` to those of a block's descriptions, in the weighing's arithmetic."""
+    for layer in range(len(w.starts) - 1):
+        fill(b, layer, block, s.codes, s.spectra)
+        table = w.tables[w.starts[layer] : w.starts[layer + 1]]
+        if layer:
+            multiply_gathered(s.weights, table, s.codes, w.arithmetic)
+        else:
+            _look_up(s.weights, table, s.codes)
+    if len(w.inner):
+        factor = one_of(w.arithmetic)
+        for bit in range(len(w.outer)):
+            factor = times(factor, w.outer[bit, block >> bit & 1], w.arithmetic)
+        _times_row(s.weights, w.inner, factor, w.arithmetic)
+
+
+@helper
+def leave_logarithms(w: Weighing, weights: Array, least_scale: float) -> float:
+    """Makes numbers of the weights. They are in units of 2 to the power returned."""
+    if w.arithmetic.kind != LOGARITHMS:
+        return w.scale
+    unit = max(scale_for(weights, HEADROOM), least_scale)
+    exponentiate(weights, weights, unit)
+    return unit
