@@ -108,7 +108,7 @@ ONES = (np.ones((1, 2, 3)), np.ones((1, 2)))
         (lambda: li.BayesBaseline("dnf", noise=0.5), "noise must lie"),
         (lambda: li.BayesBaseline("dnf", method="fast"), "valid: auto, exact, estimate"),
         (lambda: li.BayesBaseline(["dnf", "cnf"], pool=[[1]]), "one task"),
-        (lambda: li.BayesBaseline(["dnf", "cnf"], backend="auto"), "one task"),
+        (lambda: li.BayesBaseline(["dnf", "cnf"], backend="sweep"), "one task"),
         (lambda: li.BayesBaseline("conjunction")(ONES[0] * 0, ONES[1]), r"xs\[0, 0, 0\] is 0.*2 \* xs - 1"),
         (lambda: li.BayesBaseline("conjunction")(ONES[0], [[1]]), r"ys must have shape \(1, 2\)"),
         (lambda: li.BayesBaseline("conjunction")(*ONES, inds=[2]), r"inds must lie in 0\.\.1"),

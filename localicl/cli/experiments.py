@@ -31,6 +31,7 @@ from localicl.experiments.plots import plot_accuracy
 from localicl.experiments.risk import risk_curves
 from localicl.formats.npz import load_episodes
 from localicl.formats.pictures import check_plot
+from localicl.learners.posterior import DEFAULT_TOLERANCE
 from localicl.model.families import family_named
 from localicl.runtime.executors import dask_executor
 
@@ -87,6 +88,8 @@ def curves(arguments: Namespace) -> None:
     if arguments.task is not None:
         if any(value is not None for value in (arguments.family, arguments.prior, arguments.size)):
             raise InputError("a task has its own class and prior, so it takes no --class, --prior or --size")
+        if arguments.tolerance != DEFAULT_TOLERANCE:
+            raise InputError("a task takes no --tolerance; use --method exact or --method estimate")
         task_curves(arguments)
     elif arguments.family is None:
         raise InputError("curves needs a class or a task, as in --class perceptron or --task conjunction")

@@ -64,7 +64,7 @@ def task_of(arguments: Namespace) -> dict[str, str]:
 
 
 def _optimum(arguments: Namespace, arrays: dict[str, Array]) -> Optimum:
-    backend = single(arguments, "backend")
+    backend = resolve(single(arguments, "backend"), arguments.config)
     with dask_executor(arguments.scheduler) as executor:
         baseline = BayesBaseline(
             task_of(arguments),
@@ -75,7 +75,7 @@ def _optimum(arguments: Namespace, arrays: dict[str, Array]) -> Optimum:
             method=arguments.method,
             particles=arguments.particles,
             seed=arguments.seed,
-            backend=resolve(backend, arguments.config) if backend or arguments.config else None,
+            backend=backend,
         )
         return baseline.optimum(arrays["xs"], arrays["ys"])
 

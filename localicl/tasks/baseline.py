@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.engine.config import BackendLike
+from localicl.engine.config import BackendLike, resolve
 from localicl.errors import InputError, brief
 from localicl.experiments.curves import Method, check_method
 from localicl.experiments.smc.driver import PARTICLES
@@ -47,15 +47,15 @@ class BayesBaseline:
     method: Method = "auto"
     particles: int = PARTICLES
     seed: int = 0
-    #: If it is given, the task's local class is counted by this backend.
-    backend: BackendLike = None
+    #: Any other backend counts the task's local class, instead of the task's own method.
+    backend: BackendLike = "auto"
     timeout: float | None = None
     memory: int | str | None = None
     jobs: int | None = None
 
     def __post_init__(self) -> None:
         is_plain = len(self._components()) == 1 and self.pool is None and self.method != "estimate"
-        if self.backend is not None and not is_plain:
+        if not is_plain and not self._planner().is_free:
             raise InputError("a backend counts one task, so it goes with no mixture, pool or estimate")
         check_method(self.method, self.particles)
         whole_number(self.seed, "seed")
@@ -67,7 +67,9 @@ class BayesBaseline:
 
     def _planner(self) -> Planner:
         is_mixture = len(self._components()) > 1
-        return Planner(self.method, self.particles, self.seed, self.backend, self.executor, is_mixture)
+        return Planner(
+            self.method, self.particles, self.seed, resolve(self.backend), self.executor, is_mixture
+        )
 
     def _limits(self) -> Limits:
         return Limits(self.timeout, self.memory, self.jobs)

@@ -212,8 +212,8 @@ def _count_terms(table: Table, coordinates: Coordinates, steps: int) -> tuple[Ta
 def _new_table(capacity: int, words: int, sizes: int) -> Table:
     if capacity * sizes > MAX_COUNTS:
         raise OutOfReach(
-            "the exact sum over terms is out of reach, as it is for long episodes with noise or with no "
-            f"planted input; for an estimate, set {setting('method', 'estimate')}"
+            "the exact sum over terms is out of reach, as it can be with noise, many coordinates or no "
+            f"planted inputs; for an estimate, set {setting('method', 'estimate')}"
         )
     reserve(8.0 * capacity * (words + sizes + 1), "the exact sum over terms")
     extents = np.empty((capacity, words), np.int64)

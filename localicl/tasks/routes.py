@@ -10,8 +10,7 @@ from functools import partial
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.engine.backend import Guarantee
-from localicl.engine.config import BackendLike
+from localicl.engine.backend import Backend, Guarantee
 from localicl.errors import OutOfReach, setting
 from localicl.experiments.curves import Method, detailed_curves, spans
 from localicl.experiments.smc.masses import log
@@ -49,14 +48,19 @@ class Planner:
     method: Method
     particles: int
     seed: int
-    backend: BackendLike
+    backend: Backend
     executor: Executor | None
     is_mixture: bool
+
+    @property
+    def is_free(self) -> bool:
+        """Whether a task may take its own method, which it may not once the user has named a counter."""
+        return self.backend.name == "auto"
 
     def may_estimate(self, component: Component) -> bool:
         """Whether the user has accepted an estimate, and the task has a way to make one."""
         has_sampler = not isinstance(component.task, Parity) and component.task.size is None
-        if not has_sampler or component.pool is not None or self.backend is not None:
+        if not has_sampler or component.pool is not None or not self.is_free:
             return False
         return self.method == "estimate" or (self.method == "auto" and component.name in ESTIMATED)
 
@@ -72,14 +76,14 @@ class Planner:
             return Masses(
                 self._spread(method, component, contexts), "estimate", "particles", 1 / self.particles
             )
-        if self.backend is None and component.name in ESTIMATED:
+        if self.is_free and component.name in ESTIMATED:
             if target_count(task, contexts.n) > MAX_LISTING:
                 raise OutOfReach(
                     f"{component.name} has too many targets for an exact answer at n = {contexts.n}; "
                     f"for an estimate, set {setting('method', 'estimate')}"
                 )
             return self._exactly("listing", partial(every_target_masses, task), component, contexts)
-        if self.backend is None and isinstance(task, Terms):
+        if self.is_free and isinstance(task, Terms):
             return self._exactly("extents", partial(term_masses, task), component, contexts)
         return self._counted(task, contexts)
 
