@@ -57,11 +57,11 @@ def _observe(weights: Array, wrong: Array, if_wrong: float, if_right: float) -> 
     lost = 0.0
     kept = 0.0
     for i in range(len(weights)):
-        weight = weights[i]
-        is_wrong = wrong[i] != 0
-        lost += weight if is_wrong else 0.0
-        kept += 0.0 if is_wrong else weight
-        weight *= if_wrong if is_wrong else if_right
+        as_wrong = weights[i] * np.int32(wrong[i])
+        as_right = weights[i] - as_wrong
+        lost += as_wrong
+        kept += as_right
+        weight = as_wrong * if_wrong + as_right * if_right
         weights[i] = weight if weight > _TINY else 0.0
     return lost, kept
 
