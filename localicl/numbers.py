@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
-from numbers import Integral
+from numbers import Integral, Rational
+from typing import Any, NamedTuple, cast
 
 from localicl.errors import InputError, OutOfReach, brief
 
@@ -19,6 +20,8 @@ Number = int | float | Fraction | str
 DECIMALS = Context(prec=40, Emax=10**17, Emin=-(10**17))
 #: A number that would be longer than this is not written out in full.
 MAX_EXACT_BITS = 40_000_000
+#: From this length on, FLINT's arithmetic saves more time than importing it takes.
+_FLINT_BITS = 100_000
 #: The leading bits of an integer that `rounded` reads.
 _LEADING_BITS = 200
 
@@ -44,7 +47,7 @@ def to_text(value: int | Fraction) -> str:
 
 
 def _digits(number: int) -> str:
-    if number.bit_length() < 50_000:
+    if number.bit_length() < _FLINT_BITS:
         return str(Decimal(number))
     from flint import fmpz  # Python's own conversions take quadratic time.
 
@@ -87,6 +90,17 @@ def product(factors: Iterable[int]) -> int:
     return math.prod(level)
 
 
+def _fraction(reduced: Any) -> Fraction:
+    """From FLINT's rational. `Fraction` takes any `Rational`'s terms as they are, with no second gcd."""
+    return Fraction(cast(Rational, _LowestTerms(int(reduced.p), int(reduced.q))))
+
+
+@Rational.register
+class _LowestTerms(NamedTuple):
+    numerator: int
+    denominator: int
+
+
 @dataclass(frozen=True)
 class Factored:
     """A product of (base, exponent) pairs, which stays short where the number itself would be huge."""
@@ -104,8 +118,12 @@ class Factored:
         bits = sum(((top * bottom).bit_length() - 1) * exponent for top, bottom, exponent in ratios)
         if bits > MAX_EXACT_BITS:
             raise OutOfReach(f"the exact number has {bits:,} bits, past the limit of {MAX_EXACT_BITS:,}")
-        numerator = product(top**exponent for top, _, exponent in ratios)
-        return Fraction(numerator, product(bottom**exponent for _, bottom, exponent in ratios))
+        if bits < _FLINT_BITS:
+            numerator = product(top**exponent for top, _, exponent in ratios)
+            return Fraction(numerator, product(bottom**exponent for _, bottom, exponent in ratios))
+        from flint import fmpq
+
+        return _fraction(product(fmpq(top, bottom) ** exponent for top, bottom, exponent in ratios))
 
     def rounded(self) -> Decimal:
         value = Decimal(1)

@@ -1,4 +1,3 @@
-import io
 import json
 import shlex
 import subprocess
@@ -8,7 +7,6 @@ import numpy as np
 import pytest
 
 from conftest import EXAMPLES, ROOT, cli, need
-from localicl.cli import output
 from localicl.cli.parser import COMMANDS
 
 PROBLEM = EXAMPLES / "perceptron.json"
@@ -73,16 +71,6 @@ def test_exit_codes(tmp_path):
         assert (outcome.code, bool(outcome.out), bool(outcome.err)) == (code, code in (0, 4), code != 0)
     outcome = cli("predict", tmp_path / "no.cnf", "--learner", "lp", "--query", "1", "--json")
     assert not json.loads(outcome.out)["feasible"] and "nothing fits" in outcome.err
-
-
-def test_long_work_shows_progress_on_a_terminal(monkeypatch):
-    terminal = io.StringIO()
-    terminal.isatty = lambda: True
-    monkeypatch.setattr(sys, "stderr", terminal)
-    monkeypatch.setattr(output, "QUIET_SECONDS", 0)
-    with output.ProgressBar() as bar:
-        bar("sweeping", 3, 8)
-    assert "sweeping" in terminal.getvalue() and "3/8" in terminal.getvalue()
 
 
 def test_a_pipe_of_commands_loads_nothing_heavy():

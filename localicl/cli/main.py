@@ -9,13 +9,12 @@ import sys
 import warnings
 from contextlib import nullcontext
 from contextvars import copy_context
-from dataclasses import replace
 from typing import NoReturn
 
-from localicl.cli.output import ProgressBar, explaining, note
+from localicl.cli.output import explaining, note
 from localicl.cli.parser import command_named, parse
 from localicl.errors import LocalICLError, LocalICLWarning, on_command_line
-from localicl.runtime.limits import Limits, budget, within
+from localicl.runtime.limits import Limits
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -31,8 +30,6 @@ def _main(argv: list[str]) -> int:
         limits = Limits(*(getattr(arguments, name, None) for name in names))
         with (
             warnings.catch_warnings(),
-            ProgressBar() as bar,
-            within(replace(budget(), progress=bar)),
             limits.applied(),
             explaining() if getattr(arguments, "verbose", False) else nullcontext(),
         ):

@@ -216,10 +216,6 @@ def curves_of(
         return Curves.joined(run_tasks("", task, pieces, executor), axis=0)
 
 
-def batch_curves(batch: Batch, backend: BackendLike, executor: Executor | None, exact_ties: bool) -> Array:
-    return curves_of(batch, backend, executor, exact_ties).p
-
-
 def _curves(start: Posterior, exact_ties: bool, strict: bool, batch: Batch) -> Curves:
     curves = _carried(start, prior_formula(batch.problem), batch)
     if curves is None:

@@ -47,7 +47,8 @@ class Solver:
         """For this problem with more examples at its end. The two share work, and so take turns."""
         solver = Solver(problem, self.backend, self.seed, self.limits)
         # The inputs' factors stand after the examples, so their formula does not simply grow at its end.
-        if not problem.input_likelihoods:
+        # Under a projection, work so far has forgotten the hidden bits, which a new example may read.
+        if not problem.input_likelihoods and problem.shown is None:
             solver._earlier = self._sessions.get((posterior_formula, False), self._earlier)
         solver._lock = self._lock
         return solver

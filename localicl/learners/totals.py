@@ -109,7 +109,8 @@ class Totals:
         solver, unit, sign = self._weighted()
         with solver.limits.applied():
             total = unit.exact()
-            total = total and total * solver.total(posterior_formula)
+            if total:
+                total = (Factored(((total, 1), (solver.total(posterior_formula), 1)))).exact()
             if total and len(sign.literals):
                 even, odd = _parities(solver, sign, Precision.EXACT)[0]
                 total *= Fraction(even - odd, even + odd)
@@ -152,7 +153,7 @@ class Totals:
         with self._solver.limits.applied():
             if self._solver.backend.capabilities.guarantee == "bounds":
                 return Fraction(self.evidence_bounds()[0])
-            return self._evidence_unit().exact() * self._solver.total(posterior_formula)
+            return (self._evidence_unit() * Factored(((self._solver.total(posterior_formula), 1),))).exact()
 
     def log_evidence(self) -> float:
         """Its logarithm in bits, in floats, which stay cheap when the fraction would be huge."""

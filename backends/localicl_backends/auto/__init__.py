@@ -11,6 +11,7 @@ from localicl.engine.protocol import Capabilities, Counter, Engine
 from localicl.engine.registry import create
 from localicl.errors import BackendError
 from localicl_backends.affine import Affine
+from localicl_backends.bdd import Bdd
 from localicl_backends.contraction import Contraction
 from localicl_backends.elimination import Elimination
 from localicl_backends.prune import Prune
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from localicl.engine.session import Session
 
 #: Those that are quickest to estimate come first.
-ENGINES = (Affine(), Sweep(), Elimination(), Contraction(), Search(), Prune())
+ENGINES = (Affine(), Sweep(), Elimination(), Contraction(), Search(), Bdd(), Prune())
 #: Unless counters are named, the first of these that is installed joins them.
 COUNTERS = ("ganak", "d4")
 

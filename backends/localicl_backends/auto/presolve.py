@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,24 +15,17 @@ from localicl.compile.simplify import Simplified
 from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import ANY_EFFORT, PREPARING, explain
 from localicl.engine.workload import Effort, Workload
-from localicl.errors import BackendError
-from localicl.model.functions import XOR, Functions
+from localicl.errors import BackendError, OutOfMemory
 from localicl_backends.auto.parts import Part
-from localicl_backends.auto.routes import encoding_seconds
+from localicl_backends.auto.stages import STAGES
 from localicl_backends.shared.timings import SECONDS
 
 #: Components of at most so many bits stay together, as opening routes for each would cost more than it saves.
 TINY_BITS = 14
 #: Unread bits get a part of their own, unless the read ones are the most and at least so many.
 MANY_READ_BITS = 1000
-#: The conflicts that the SAT solver may spend on the backbone.
-BACKBONE_CONFLICTS = 5000
-#: The seconds for which other routes are sought before XORs are made dense.
-DENSE_XOR_HORIZON = 0.04
 #: A search is tried before a stage only if that stage takes this many times the least that any does.
 SEARCH_FIRST = 2
-
-Stage = Callable[[Simplified], Simplified | None]
 
 
 @dataclass(frozen=True)
@@ -71,17 +63,15 @@ class Presolver:
             is_tiny = whole.formula.n <= TINY_BITS
             if is_tiny or not self._is_worth(whole.portfolio.quick / POLICY.presolve_gain):
                 return
-        stages: dict[str, Stage] = {
-            "propagation": Simplified.propagated,
-            "gauss": self._gauss,
-            "backbone": self._backbone,
-        }
-        for name, stage in stages.items():
+        for stage in STAGES:
             before = self.simplified
             assert before
-            self.simplified = stage(before)
+            try:
+                self.simplified = stage(before, self._is_worth)
+            except (BackendError, OutOfMemory) as error:  # The formula is as good without this stage.
+                explain("%s gave up: %s", stage.__name__, error)
             if self.simplified is not before:
-                self._adopt(name, before)
+                self._adopt(stage.__name__, before)
             if self.simplified is None:
                 return
         self._split()
@@ -104,7 +94,7 @@ class Presolver:
             self.stages.append(stage)
             self.parts = []
             return
-        if after.rest.n < before.rest.n or stage == "gauss":
+        if after.rest.n < before.rest.n or stage != "propagation":
             explain("%s leaves %d bits and %d functions", stage, after.rest.n, len(after.rest.functions))
             self.stages.append(stage)
         # Unread bits double the sweep's work, but are next to nothing in a large elimination.
@@ -117,44 +107,6 @@ class Presolver:
         assert self.simplified
         rest, originals = self.simplified.rest, self.simplified.bits
         self.parts = [self._part(rest.on(bits), originals[bits]) for bits in groups if len(bits)]
-
-    def _gauss(self, state: Simplified) -> Simplified | None:
-        xors = state.rest.hard.take(state.rest.hard.kinds == XOR)
-        if not len(xors):
-            return state
-        from localicl.compile.gf2 import gauss_steps
-
-        if not self._is_worth(
-            SECONDS["stage"] + 3 * (SECONDS["gauss"] + SECONDS["gauss.step"] * gauss_steps(xors))
-        ):
-            return state
-        return state.solved(
-            lambda free: self._is_worth(SECONDS["stage.dense_xor"] * 2**free, DENSE_XOR_HORIZON)
-        )
-
-    def _backbone(self, state: Simplified) -> Simplified | None:
-        """A SAT solver finds the fixed bits that propagation misses, which can cut the width a great deal."""
-        rest = state.rest
-        if not len(rest.hard):
-            return state
-        solving = SECONDS["backbone"] + SECONDS["backbone.pair"] * rest.n**2
-        if not self._is_worth(solving + 2 * encoding_seconds(rest.hard)):
-            return state
-        from localicl.compile.encode import to_cnf
-        from localicl.engine.sat import sat_solver
-        from localicl.runtime.worker import isolated
-
-        with suppress(BackendError):
-            solver = sat_solver()
-            cnf = to_cnf(Formula(rest.weights, rest.hard))
-            fixed = isolated(
-                solver.name, solver.backbone, cnf, list(range(1, rest.n + 1)), BACKBONE_CONFLICTS
-            )
-            if fixed is None:
-                return None
-            if fixed:
-                return state.propagated(Functions.units(np.array(fixed)))
-        return state
 
     def _split(self) -> None:
         assert self.simplified

@@ -19,6 +19,7 @@ from localicl.engine.session import Precision, Session
 from localicl.engine.workload import Step, Workload
 from localicl.model.functions import UNSET, Functions
 from localicl.numbers import Factored, Rounded, product
+from localicl.runtime.limits import reserve
 from localicl_backends.auto.parts import Part
 from localicl_backends.auto.presolve import Presolved, Presolver
 from localicl_backends.auto.routes import EngineRoute
@@ -88,6 +89,12 @@ class AutoSession(Session):
         return [session for _, session in self._parts]
 
     @property
+    def _whole(self) -> Session | None:
+        """The session that has every bit, if one has."""
+        parts = self._parts
+        return parts[0][1] if len(parts) == 1 and len(parts[0][0].bits) == self.formula.n else None
+
+    @property
     def _simplified(self) -> Simplified:
         assert self._presolved and self._presolved.simplified
         return self._presolved.simplified
@@ -132,8 +139,8 @@ class AutoSession(Session):
 
     def odds(self, queries: Functions, precision: Precision) -> Array:
         parts = self._parts
-        if len(parts) == 1 and len(parts[0][0].bits) == self.formula.n:
-            return parts[0][1].odds(queries, precision)
+        if whole := self._whole:
+            return whole.odds(queries, precision)
         queries = queries.given(self._simplified.assignment)
         is_open = queries.constants == UNSET
         odds = _certain(queries.constants, precision)
@@ -158,10 +165,13 @@ class AutoSession(Session):
 
     def _completed(self, count: int) -> Array:
         """Room for so many descriptions, with the bits that presolving fixed."""
+        reserve(2.0 * count * self.formula.n, "this many descriptions")
         return np.tile((self._simplified.assignment == 1).astype(np.uint8), (count, 1))
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         parts = self._parts
+        if whole := self._whole:
+            return whole.sample(count, rng)
         draws = self._completed(count)
         for part, session in parts:
             draws[:, part.bits] = session.sample(count, rng)

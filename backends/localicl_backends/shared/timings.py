@@ -64,6 +64,10 @@ SECONDS = {
     "search.literal": 1e-7,
     "search.step": 4e-9,
     "circuit.item": 4e-9,
+    # bdd
+    "bdd": 3e-3,
+    "bdd.literal": 4e-6,
+    "bdd.step": 1.2e-8,
     # prune
     "prune": 1e-3,
     "prune.literal": 1e-7,

@@ -1,0 +1,95 @@
+"""The stages of presolving. Each asks whether it is worth its time, and gives None if it finds no solution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from localicl.arrays import flatten, unflatten
+from localicl.compile.formula import Formula
+from localicl.compile.simplify import Simplified
+from localicl.model.functions import THRESHOLD, XOR, Functions
+from localicl.runtime.worker import isolated
+from localicl_backends.auto.routes import encoding_seconds
+from localicl_backends.shared.timings import SECONDS
+
+#: The conflicts that the SAT solver may spend on the backbone.
+BACKBONE_CONFLICTS = 5000
+#: The seconds for which other routes are sought before XORs are made dense, and before hidden bits go.
+DENSE_XOR_HORIZON, HIDDEN_HORIZON = 0.04, 0.005
+#: Solving the XORs and rewriting the formula take about this many eliminations.
+GAUSS_PASSES = 3
+
+
+class Worth(Protocol):
+    """Whether a stage of so many seconds may pay. Routes get up to `horizon` to show that it would not."""
+
+    def __call__(self, seconds: float, horizon: float = ...) -> bool: ...
+
+
+Stage = Callable[[Simplified, Worth], Simplified | None]
+
+
+def propagation(state: Simplified, is_worth: Worth) -> Simplified | None:
+    """It always pays."""
+    return state.propagated()
+
+
+def hidden(state: Simplified, is_worth: Worth) -> Simplified | None:
+    """Resolves hidden bits away, and shows those that the shown ones decide. Often none is left."""
+    rest = state.rest
+    if rest.shown is None or not is_worth(SECONDS["worker"] + encoding_seconds(rest.hard), HIDDEN_HORIZON):
+        return state
+    from localicl_backends.external.cadical import simplified
+
+    is_clause = (rest.hard.kinds == THRESHOLD) & (rest.hard.zeros == 1)
+    old, others = rest.hard.take(is_clause), rest.hard.take(~is_clause)
+    is_frozen = rest.shown.copy()
+    is_frozen[others.bits] = True
+    frozen = (np.flatnonzero(is_frozen) + 1).tolist()
+    clauses, are_defined = isolated("cadical", simplified, unflatten(old.starts, old.literals), frozen)
+    hard = Functions.join([Functions.build(THRESHOLD, *flatten(clauses)), others])
+    is_gone = ~is_frozen
+    is_gone[hard.bits] = False
+    shown = None if are_defined and rest.shown[is_frozen].all() else rest.shown
+    # A bit that nothing reads any more may take either value, and is given one.
+    return replace(state, rest=replace(rest, hard=hard, shown=shown)).propagated(
+        Functions.units(np.flatnonzero(is_gone) + 1)
+    )
+
+
+def gauss(state: Simplified, is_worth: Worth) -> Simplified | None:
+    xors = state.rest.hard.take(state.rest.hard.kinds == XOR)
+    if not len(xors):
+        return state
+    from localicl.compile.gf2 import gauss_steps
+
+    elimination = SECONDS["gauss"] + SECONDS["gauss.step"] * gauss_steps(xors)
+    if not is_worth(SECONDS["stage"] + GAUSS_PASSES * elimination):
+        return state
+    return state.solved(lambda free: is_worth(SECONDS["stage.dense_xor"] * 2**free, DENSE_XOR_HORIZON))
+
+
+def backbone(state: Simplified, is_worth: Worth) -> Simplified | None:
+    """A SAT solver finds the fixed bits that propagation misses, which can cut the width a great deal."""
+    rest = state.rest
+    if not len(rest.hard):
+        return state
+    solving = SECONDS["backbone"] + SECONDS["backbone.pair"] * rest.n**2
+    if not is_worth(solving + 2 * encoding_seconds(rest.hard)):
+        return state
+    from localicl.compile.encode import to_cnf
+    from localicl.engine.sat import sat_solver
+
+    solver = sat_solver()
+    cnf = to_cnf(Formula(rest.weights, rest.hard))
+    fixed = isolated(solver.name, solver.backbone, cnf, list(range(1, rest.n + 1)), BACKBONE_CONFLICTS)
+    if fixed is None:
+        return None
+    return state.propagated(Functions.units(np.array(fixed))) if fixed else state
+
+
+STAGES: tuple[Stage, ...] = (propagation, hidden, gauss, backbone)

@@ -1,0 +1,113 @@
+"""The diagram of the shown bits, read as a circuit."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from localicl.arrays import positions, starts_of
+from localicl.compile.encode import to_cnf
+from localicl.compile.formula import Formula
+from localicl.engine.policy import POLICY
+from localicl.engine.workload import Cost, Effort, Workload
+from localicl.runtime.limits import checkpoint, reserve
+from localicl_backends.bdd.builder import LOOP_STEPS, Builder
+from localicl_backends.bdd.kernels import run
+from localicl_backends.bdd.nodes import BIT, FALSE, HIGH, LOW, TRUE
+from localicl_backends.shared.circuit.gates import Circuit, leaf_of, preamble
+from localicl_backends.shared.circuit.session import CircuitSession
+from localicl_backends.shared.timings import SECONDS
+
+#: The steps between checkpoints, as machine code and interpreted.
+NATIVE_QUOTA, INTERPRETED_QUOTA = 1_000_000, 10_000
+#: Each turn makes the work so far longer by this share.
+TURN_GROWTH = 0.3
+#: What an item takes while the circuit is being written.
+ITEM_BYTES = 32
+_NOTE = "builds a decision diagram"
+
+
+class BddSession(CircuitSession):
+    _builder: Builder | None = None
+
+    @property
+    def _setup_seconds(self) -> float:
+        return SECONDS["bdd"] + SECONDS["bdd.literal"] * len(self.formula.hard.literals)
+
+    def cost(self, workload: Workload) -> Cost:
+        """With no bits to quantify, a search compiles to a smaller circuit than this can."""
+        if self.formula.shown is None or workload.episodes:
+            return Cost()
+        if "circuit" in vars(self):
+            return Cost(len(self.circuit.items) * self.item_seconds(workload, self.log_total()), note=_NOTE)
+        spent = self._setup_seconds + self._builder.steps * SECONDS["bdd.step"] if self._builder else 0.0
+        turn = min(TURN_GROWTH * spent, POLICY.turn) if self._builder else self._setup_seconds
+        delay = 0.0 if workload.draws else run.delay(LOOP_STEPS * turn / SECONDS["bdd.step"])
+        return Cost(note=_NOTE, is_firm=False, next_step=turn + delay, effort=Effort.SEARCHING, spent=spent)
+
+    def advance(self, workload: Workload, seconds: float) -> None:
+        if self._build(min(seconds, POLICY.turn) / SECONDS["bdd.step"]).is_finished:
+            _ = self.circuit
+
+    def _build(self, steps: float) -> Builder:
+        if self._builder is None:
+            cnf = to_cnf(self.formula)
+            self._builder = Builder(
+                cnf, list(range(1, self.formula.n + 1)) if cnf.shown is None else cnf.shown
+            )
+        builder = self._builder
+        goal = builder.steps + steps
+        while not builder.is_finished and builder.steps < goal:
+            checkpoint("building a decision diagram")
+            quota = NATIVE_QUOTA if run.is_native else INTERPRETED_QUOTA
+            builder.take_turn(math.ceil(min(quota, goal - builder.steps)))
+        return builder
+
+    def compile(self) -> Circuit:
+        circuit = _circuit_of(self._build(math.inf), self.formula)
+        self._builder = None
+        return circuit
+
+
+def _circuit_of(builder: Builder, formula: Formula) -> Circuit:
+    """A node has an edge for each child but FALSE, holding its bit's leaf, the child, and the bits between.
+
+    One more node, above the root, holds the bits before the root's.
+    """
+    diagrams, start = builder.diagrams, preamble(formula)
+    is_shown = np.zeros(len(diagrams.order), bool)
+    is_shown[: formula.n] = True if formula.shown is None else formula.shown
+    shown = diagrams.order[is_shown[diagrams.order]]
+    places = np.full(len(is_shown), len(shown))
+    places[shown] = np.arange(len(shown))
+
+    nodes = builder.kept_nodes()
+    nodes = nodes[(-places[diagrams.nodes[nodes, BIT]]).argsort(kind="stable")]
+    numbers = np.zeros(len(diagrams.nodes), int)
+    numbers[nodes] = start.size + np.arange(len(nodes))
+
+    bits = diagrams.nodes[nodes, BIT].repeat(2)
+    children = np.append(diagrams.nodes[nodes][:, [LOW, HIGH]], builder.root)
+    is_edge = children != FALSE
+    parents = (np.arange(len(children)) // 2)[is_edge]
+    leaves = np.append(leaf_of(bits, np.arange(len(bits)) % 2), -1)[is_edge]  # type: ignore[arg-type]
+    first_free = np.append(places[bits] + 1, 0)[is_edge]
+    children = children[is_edge]
+
+    free_counts = places[diagrams.nodes[children, BIT]] - first_free
+    has_leaf, has_child = leaves >= 0, children != TRUE
+    sizes = free_counts + has_leaf + has_child
+    starts = starts_of(sizes)
+    reserve(ITEM_BYTES * starts[-1], "the decision diagram's circuit")
+    # Free bits come first in each edge. The places after them are overwritten.
+    items = start.leaves + np.append(shown, 0).take(first_free.repeat(sizes) + positions(starts), mode="clip")
+    items[(starts[:-1] + free_counts)[has_leaf]] = leaves[has_leaf]
+    items[(starts[1:] - 1)[has_child]] = numbers[children[has_child]]
+    edges = np.bincount(parents, minlength=len(nodes) + 1).cumsum()
+    return Circuit(
+        start.leaves,
+        np.append(start.edges, start.edges[-1] + edges).astype(np.uint32),
+        np.append(start.starts, start.starts[-1] + starts[1:]).astype(np.uint32),
+        np.append(start.items, items).astype(np.uint32),
+    )
