@@ -31,9 +31,10 @@ class Shape:
     blocks: int = 4
     queries: int = 40
     kinds: tuple = KINDS
+    #: The share of problems with noise, and of the others with a projection.
     noise: float = 0.6
     priors: bool = True
-    projection: bool = False
+    projection: float = 0
 
 
 def random_function(rng, kind, bits, width):
@@ -108,7 +109,7 @@ def random_blocks(seed, shape):
         each = [rng.choice(CHANCES) if rng.random() < 0.95 else bit for bit in planted]
         chances = rng.choice([rng.choice(CHANCES), each])
     visible = numbers
-    if shape.projection and not is_noisy and rng.random() < 0.3:
+    if not is_noisy and rng.random() < shape.projection:
         visible = [bit for bit in numbers if rng.random() < 0.7]
     count = min(rng.choice([1, 1, 1, 3, 3, 6, 40]), shape.queries)
     queries = [random_function(rng, "mixed", visible, rng.choice([1, 2, 3, 3, 5, 8])) for _ in range(count)]

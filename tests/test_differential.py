@@ -19,8 +19,8 @@ from blocks import PRIME, BlockOracle, Shape, random_blocks, residue
 from conftest import need
 from localicl.runtime import kernels
 
-WIDE = Shape(projection=True)
-SMALL = Shape(block_bits=6, bits=10, queries=3, projection=True)
+WIDE = Shape(projection=0.3)
+SMALL = Shape(block_bits=6, bits=10, queries=3, projection=0.3)
 #: Each backend with its share of the problems, and what it is given. Restricting `auto` makes it combine
 #: routes that it would take only on problems too large for the oracle.
 BACKENDS = {
@@ -30,6 +30,10 @@ BACKENDS = {
     "auto:engines=affine+contraction": (20, Shape(queries=3)),
     "auto:engines=affine+prune,counters=": (40, Shape(block_bits=15, blocks=2, noise=1)),
     "auto:engines=affine,counters=ganak": (2, replace(SMALL, noise=0)),
+    "auto:engines=affine+bdd": (10, replace(WIDE, noise=0, projection=1)),
+    "bdd": (20, replace(WIDE, noise=0)),
+    "listing": (10, replace(SMALL, projection=0)),
+    "auto:engines=": (3, replace(SMALL, noise=0, projection=1, kinds=("or", "table"))),
     "sweep": (90, Shape(bits=22)),
     "elimination": (90, Shape()),
     "search": (90, WIDE),
@@ -45,7 +49,7 @@ TURNS = [name for name, (share, _) in BACKENDS.items() for _ in range(share)]
 INTERPRETED, INTERPRETED_BLOCK_BITS, INTERPRETED_BITS = 0.05, 9, 24
 #: What must be reached: by the default backend on each tier, and within `auto` beside some other route.
 BY_DEFAULT = {"affine", "sweep", "elimination", "search", "propagation"}
-COMBINED = BY_DEFAULT | {"contraction", "prune", "ganak", "gauss", "backbone"}
+COMBINED = BY_DEFAULT | {"contraction", "bdd", "prune", "ganak", "hidden", "gauss", "backbone"}
 
 
 def close(got, wanted):
@@ -170,6 +174,7 @@ def check(seed, reached, name=None, tier=None):
                     with pytest.raises(li.Inconsistent):
                         posterior.predict()
             except (li.BackendUnsuitable, li.OutOfReach):
+                assert name != "auto", f"auto declined {question.__name__}"
                 reached["declined", name] += 1
                 continue
             reached["answered", name, tier] += 1
@@ -198,7 +203,7 @@ def test_random_problems(name, tier):
     assert reached["answered", name, tier] >= count / 2
     if name == "auto" and tier == "compiled":
         assert {route for route in BY_DEFAULT if not reached["default", route, tier]} == set()
-    if name.startswith("auto:") and tier == "compiled" and "ganak" not in name:
+    if name.startswith("auto:") and tier == "compiled" and "+" in name:
         assert reached["combined", name.partition("+")[2].partition(",")[0]]
 
 

@@ -1,4 +1,4 @@
-"""How time is shared out among routes. All times are in seconds."""
+"""How time is shared out among routes. Times are in seconds."""
 
 from __future__ import annotations
 
@@ -51,6 +51,8 @@ class Policy:
     long_wait: float = 300.0
     #: The longest that one route keeps the others waiting, if it can stop so soon.
     turn: float = 0.05
+    #: A SAT solver lists up to so many models, where that may beat counting them.
+    few_models: int = 3000
     #: `plan` looks for routes for about this long.
     planning_horizon: float = 0.5
     #: A stage of presolving runs only if the best known route takes this many times as long.

@@ -17,7 +17,14 @@ from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import PREPARING, Portfolio, Route, explain
 from localicl.engine.session import Session
 from localicl.engine.workload import Effort, Step, Workload
-from localicl.errors import BackendFailed, LocalICLError, LocalICLWarning, OutOfReach, setting
+from localicl.errors import (
+    BackendFailed,
+    BackendNotInstalled,
+    LocalICLError,
+    LocalICLWarning,
+    OutOfReach,
+    setting,
+)
 from localicl.model.functions import UNSET
 
 #: With a total of more bits than this, and no bit more central than that, a search is unlikely to end.
@@ -100,7 +107,12 @@ class Part:
 
     def _keep_informed(self, start: float) -> None:
         if time.monotonic() - start > POLICY.warn_after:
-            self._warn("no method can bound its time on this problem, so it is not expected to finish soon.")
+            message = "no method can bound its time on this problem, so it is not expected to finish soon."
+            if any(isinstance(error, BackendNotInstalled) for error in self.portfolio.failures):
+                message += (
+                    " Ganak may be faster; it comes with localicl's extra `ganak`, or pip install pyganak."
+                )
+            self._warn(message)
 
     def _warn(self, message: str) -> None:
         if not self._is_warned:

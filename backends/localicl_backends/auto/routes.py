@@ -15,7 +15,7 @@ from localicl.compile.formula import Formula
 from localicl.engine.opening import open_session
 from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import Route
-from localicl.engine.protocol import Counter, Engine
+from localicl.engine.protocol import Backend, Counter, Engine
 from localicl.engine.registry import create
 from localicl.engine.session import Session
 from localicl.engine.workload import Cost, Effort, Workload
@@ -24,8 +24,6 @@ from localicl.model.functions import Functions
 from localicl.runtime.limits import budget, within
 from localicl_backends.shared.timings import SECONDS
 
-#: So few models are listed, instead of being counted once for each query.
-FEW_MODELS = 5000
 #: No function is encoded in more than about 2 to this power clauses.
 WIDEST_ENCODING = 9
 
@@ -67,55 +65,54 @@ class EngineRoute:
         """It works only when it is advanced."""
 
 
-class CounterRoute:
-    """Counts the whole formula in the background. Each query then takes about as long again."""
+class OutsideRoute:
+    """A solver in another process finds the total in the background.
 
-    def __init__(self, name: str, counter: Callable[[], Counter | None], formula: Formula, seed: int) -> None:
+    A counter then takes about as long again for each query. An engine says what its queries take.
+    """
+
+    def __init__(
+        self, name: str, solver: Callable[[], Backend], formula: Formula, seed: int, has_core: bool
+    ) -> None:
         self.name = name
-        self._counter = counter
+        self._solver = solver
         self._formula = formula
         self._seed = seed
-        self._start_seconds = SECONDS["worker"] + encoding_seconds(formula.hard)
+        self._has_core = has_core
         self._session: Session | None = None
         self._run: _Background | None = None
-        #: The seconds that the count took, once it has ended.
-        self._count_seconds = math.inf
+        #: The seconds that the total took, once it is known.
+        self._total_seconds = math.inf
 
     def estimate(self, workload: Workload) -> Cost:
         if workload.draws or workload.best or workload.episodes:
             return Cost()
-        if math.isfinite(self._count_seconds):
-            counts = 1 if self._is_listed(workload) else len(workload.queries or ()) / workload.cores
-            return Cost(counts * self._count_seconds, note=f"a count takes {self._count_seconds:.2g} s")
-        waiting = Cost(is_firm=False, effort=Effort.COUNTING, next_step=self._start_seconds)
+        if self._session and math.isfinite(self._total_seconds):
+            return self._answering_cost(self._session, workload)
+        waiting = Cost(is_firm=False, effort=Effort.COUNTING)
         if self._run is None:
-            return waiting
+            return replace(waiting, next_step=SECONDS["worker"] + encoding_seconds(self._formula.hard))
         if self._run.is_done.is_set():
             return replace(waiting, next_step=0)
-        return replace(waiting, next_step=POLICY.turn, spent=self._run.spent, is_running=self._run.has_core)
+        return replace(waiting, next_step=POLICY.turn, spent=self._run.spent, is_running=self._has_core)
+
+    def _answering_cost(self, session: Session, workload: Workload) -> Cost:
+        if not isinstance(session.backend, Counter):
+            return session.cost(workload)
+        counts = 1 if _is_listed(session, workload) else len(workload.queries or ()) / workload.cores
+        return Cost(counts * self._total_seconds, note=f"a count takes {self._total_seconds:.2g} s")
 
     def advance(self, workload: Workload, seconds: float) -> None:
         if self._run is None:
-            session = self._session = self._open()
-            self._run = _Background(partial(_count, session, workload.exact))
+            self._session = open_session(self._solver(), self._formula, self._seed)
+            self.name = self._session.backend.name
+            self._run = _Background(partial(_count, self._session, workload.exact), self._has_core)
         elif self._run.wait(seconds):
-            self._count_seconds = self._run.spent
-
-    def _open(self) -> Session:
-        counter = self._counter()
-        if counter is None:
-            raise BackendUnsuitable("no outside counter is installed")
-        self.name = counter.name
-        return open_session(counter, self._formula, self._seed)
-
-    def _is_listed(self, workload: Workload) -> bool:
-        assert self._session
-        has_many_queries = len(workload.queries or ()) > workload.cores
-        return has_many_queries and self._session.log_total() <= math.log2(FEW_MODELS)
+            self._total_seconds = self._run.spent
 
     def session(self, workload: Workload) -> Session:
         assert self._session
-        if self._is_listed(workload):
+        if isinstance(self._session.backend, Counter) and _is_listed(self._session, workload):
             return open_session(create("pysat"), self._formula, self._seed)
         self._session.expect(workload)
         return self._session
@@ -126,6 +123,12 @@ class CounterRoute:
             self._run = None
 
 
+def _is_listed(session: Session, workload: Workload) -> bool:
+    return len(workload.queries or ()) > workload.cores and session.log_total() <= math.log2(
+        POLICY.few_models
+    )
+
+
 def _count(session: Session, exact: bool) -> object:
     session.expect(Workload(exact=exact))
     return session.total() if exact else session.rounded_total()
@@ -134,8 +137,8 @@ def _count(session: Session, exact: bool) -> object:
 class _Background:
     """A call that waits on a solver, in a thread. With no core to spare, the solver runs only in `wait`."""
 
-    def __init__(self, call: Callable[[], object]) -> None:
-        self.has_core = budget().jobs > 1
+    def __init__(self, call: Callable[[], object], has_core: bool) -> None:
+        self.has_core = has_core
         self.is_done = threading.Event()
         self._turn = threading.Event()
         self._is_cancelled = False

@@ -1,4 +1,4 @@
-"""The stages of presolving. Each asks whether it is worth its time, and gives None if it finds no solution."""
+"""The stages of presolving. Each asks if it is worth its time, and gives None if there is no solution."""
 
 from __future__ import annotations
 
