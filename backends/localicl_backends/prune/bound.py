@@ -39,7 +39,8 @@ class Field(NamedTuple):
     costs: Array
     #: The probability that those costs give.
     chances: Array
-    #: The same without the charges of tight rules, which are those that one more failure breaks.
+    #: The part of `costs` from tight rules, which one more failure breaks, and the chance without that part.
+    tight: Array
     bare_chances: Array
     #: How far the bound would fall, beyond the state's chance, for the tight rules that it breaks.
     falls: Array
@@ -60,7 +61,7 @@ def _tables() -> tuple[Array, Array]:
 
 
 def field_of(rules: Rules) -> Field:
-    return Field._make([*np.zeros((5, len(rules.priors))), *_tables()])
+    return Field._make([*np.zeros((6, len(rules.priors))), *_tables()])
 
 
 @helper
@@ -94,10 +95,22 @@ def bound_of(stack: Stack, field: Field, level: int) -> float:
 
 
 @helper
+def _log_chance(field: Field, state: int) -> float:
+    """This takes off the very term that `bound_of` puts in, so that the table's rounding cancels."""
+    difference = field.costs[state] - field.costs[state ^ 1]
+    return float(-field.softplus[_entry(abs(difference))] - max(difference, 0.0))
+
+
+@helper
 def bound_given(field: Field, bound: float, state: int) -> float:
     """The bound on the half of the cube that is in this state, after `look_ahead`."""
-    difference = field.costs[state] - field.costs[state ^ 1]
-    return float(bound - field.softplus[_entry(abs(difference))] - max(difference, 0.0) - field.falls[state])
+    return float(bound + _log_chance(field, state) - field.falls[state])
+
+
+@helper
+def bound_within(field: Field, bound: float, state: int) -> float:
+    """A looser one, which `bound_given` can take for another bit. That may lift the state's tight charges."""
+    return float(bound + min(_log_chance(field, state) + field.tight[state], 0.0))
 
 
 @helper
@@ -165,7 +178,7 @@ def improve(rules: Rules, stack: Stack, field: Field, level: int) -> None:
 
 @helper
 def look_ahead(rules: Rules, stack: Stack, field: Field, level: int) -> None:
-    """Sets `bare_chances`, `falls` and `scores`.
+    """Sets `tight`, `bare_chances`, `falls` and `scores`.
 
     A tight rule that breaks pays its price in place of its charges. Taking those off the other literals
     raises the bound by at most each charge times the literal's bare chance.
@@ -173,8 +186,7 @@ def look_ahead(rules: Rules, stack: Stack, field: Field, level: int) -> None:
     rows, failures, charges = stack.rows[level], stack.failures[level], stack.charges[level]
     bare = field.bare_chances
     for state in range(len(bare)):
-        bare[state] = field.costs[state] - field.costs[state ^ 1]
-        field.falls[state] = field.scores[state] = 0
+        field.tight[state] = field.falls[state] = field.scores[state] = 0
     end = 0
     for row in range(stack.sums[level, RULES]):
         first = max(end, 0)
@@ -183,10 +195,10 @@ def look_ahead(rules: Rules, stack: Stack, field: Field, level: int) -> None:
         is_relaxed = rows[row, WIDTH] > 1
         price = aim(rules, rows[row, RULE])
         for j in range(first, end):
-            bare[failures[j]] -= is_tight * charges[j]
+            field.tight[failures[j]] += is_tight * charges[j]
             field.scores[failures[j]] += is_relaxed * (price + charges[j]) + TINY
     for state in range(len(bare)):
-        bare[state] = field.logistic[_entry(bare[state])]
+        bare[state] = field.logistic[_entry(field.costs[state] - field.tight[state] - field.costs[state ^ 1])]
     end = 0
     for row in range(stack.sums[level, RULES]):
         first = max(end, 0)

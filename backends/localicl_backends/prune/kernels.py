@@ -10,7 +10,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.model.functions import UNSET
 from localicl.runtime.kernels import Kernel, helper
-from localicl_backends.prune.bound import Field, bound_given, bound_of, improve, look_ahead, refresh
+from localicl_backends.prune.bound import Field, bound_given, bound_of, bound_within, improve, look_ahead, refresh
 from localicl_backends.prune.rules import COARSE, Rules
 from localicl_backends.prune.stack import LITERALS, PAID, PAID_FINE, RULES, Stack, reading_steps, restrict
 
@@ -86,8 +86,19 @@ def _tightened(rules: Rules, stack: Stack, field: Field, haul: Haul, level: int,
 
 
 @helper
-def _choose(stack: Stack, field: Field, haul: Haul, level: int, bound: float, cutoff: float) -> int:
-    """Sets each bit that has a value too light to keep. Returns the state to try first, or -1 for none."""
+def _branch(stack: Stack, field: Field, level: int, bound: float, state: int) -> None:
+    """Splits the cube at `level`, and puts the half that is in this state above the other."""
+    for bit in range(stack.cubes.shape[1]):
+        stack.cubes[level + 1, bit] = stack.cubes[level, bit]
+    stack.cubes[level + 1, state >> 1] = state & 1
+    stack.cubes[level, state >> 1] = 1 - (state & 1)
+    stack.bounds[level + 1] = min(stack.bounds[level], bound_given(field, bound, state))
+    stack.bounds[level] = min(stack.bounds[level], bound_given(field, bound, state ^ 1))
+
+
+@helper
+def _narrow(stack: Stack, field: Field, haul: Haul, level: int, bound: float, cutoff: float) -> bool:
+    """Sets each bit that has a value too light to keep. Returns whether it then branched on another."""
     chosen, top_score = -1, 0.0
     for bit in range(stack.cubes.shape[1]):
         score = field.scores[2 * bit] + field.scores[2 * bit + 1]
@@ -99,20 +110,14 @@ def _choose(stack: Stack, field: Field, haul: Haul, level: int, bound: float, cu
             _drop(haul, min(zero, one))
             stack.cubes[level, bit] = value
             stack.bounds[level] = min(stack.bounds[level], max(zero, one))
+            bound = bound_within(field, bound, 2 * bit + value)
         elif score > top_score:
             chosen, top_score = 2 * bit + value, score
-    return -1 if stack.bounds[level] <= cutoff else chosen
-
-
-@helper
-def _branch(stack: Stack, field: Field, level: int, bound: float, state: int) -> None:
-    """Splits the cube at `level`, and puts the half that is in this state above the other."""
-    for bit in range(stack.cubes.shape[1]):
-        stack.cubes[level + 1, bit] = stack.cubes[level, bit]
-    stack.cubes[level + 1, state >> 1] = state & 1
-    stack.cubes[level, state >> 1] = 1 - (state & 1)
-    stack.bounds[level + 1] = min(stack.bounds[level], bound_given(field, bound, state))
-    stack.bounds[level] = min(stack.bounds[level], bound_given(field, bound, state ^ 1))
+    stack.bounds[level] = min(stack.bounds[level], bound)
+    if chosen < 0 or stack.bounds[level] <= cutoff:
+        return False
+    _branch(stack, field, level, bound, chosen)
+    return True
 
 
 @helper
@@ -162,12 +167,9 @@ def descend(
             top = source = top - 1
             continue
         source = top
-        stack.bounds[top] = min(stack.bounds[top], bound)
         _count(haul, stack, top, 1)
         look_ahead(rules, stack, field, top)
-        state = _choose(stack, field, haul, top, bound, cutoff)
-        if state >= 0:
-            _branch(stack, field, top, bound, state)
+        if _narrow(stack, field, haul, top, bound, cutoff):
             top += 1
             branchings += 1
             if not branchings & branchings - 1:  # At powers of two, so that guesses cost next to nothing.
