@@ -11,7 +11,7 @@ from localicl_backends.shared.timings import SECONDS
 
 #: The first pass is there to find the heaviest cube. Depths are in bits below that.
 FIRST_DEPTH = 4.0
-#: A pass should take at most 2 to this power times as long as the last, so that a time limit finds bounds.
+#: A pass should take about 2 to this power times as long as the last, so that a time limit finds bounds.
 MOST_DOUBLINGS = 4.0
 #: The second pass goes at most this much deeper, as nothing is known yet of how the steps grow.
 FIRST_STRIDE = 16.0

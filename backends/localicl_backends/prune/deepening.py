@@ -19,6 +19,8 @@ from localicl_backends.prune.rules import Rules, rules_of
 
 #: A pass aims this many bits under the tolerance, and further once examples come one at a time.
 HEADROOM, STREAM_HEADROOM = 2.0, 10.0
+#: A goal within so many strides is reached in one pass, as a pass just short of it would be wasted.
+LAST_STRIDE = 1.5
 
 
 class Deepening:
@@ -55,12 +57,18 @@ class Deepening:
         if not kept.missing or weight > kept.cutoff:
             return None
         if weight == -math.inf:
-            return self._deepest(kept)
+            return self._deeper(kept)
         return max(kept.best - weight, self.records[-1].depth) + HEADROOM
 
-    def _deepest(self, kept: Kept) -> float:
-        """Of the next pass. Down to the heaviest cube that was dropped, it would only repeat the last."""
-        return max(kept.best - kept.cutoff, self.records[-1].depth) + Trend.of(self.records).stride
+    def _deeper(self, kept: Kept, strides: float = 1.0) -> float:
+        """Strides count from the heaviest cube that was dropped, as down to there a pass repeats the last."""
+        reached = max(kept.best - kept.cutoff, self.records[-1].depth)
+        return reached + strides * Trend.of(self.records).stride
+
+    def _depth_towards(self, goal: float) -> float:
+        if not self.kept or goal == math.inf or goal <= self._deeper(self.kept, LAST_STRIDE):
+            return goal
+        return self._deeper(self.kept)
 
     @property
     def next_steps(self) -> int:
@@ -78,7 +86,7 @@ class Deepening:
     def round(self, goal: float) -> None:
         """Takes `next_steps` towards the goal."""
         checkpoint("bounding")
-        depth = min(goal, self._deepest(self.kept)) if self.kept and goal < math.inf else goal
+        depth = self._depth_towards(goal)
         if not self._running or self._running[0].depth > depth:
             self._running = self._start(depth)
         search, kept = self._running

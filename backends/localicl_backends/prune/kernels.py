@@ -10,7 +10,15 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.model.functions import UNSET
 from localicl.runtime.kernels import Kernel, helper
-from localicl_backends.prune.bound import Field, bound_given, bound_of, bound_within, improve, look_ahead, refresh
+from localicl_backends.prune.bound import (
+    Field,
+    bound_given,
+    bound_of,
+    bound_within,
+    improve,
+    look_ahead,
+    refresh,
+)
 from localicl_backends.prune.rules import COARSE, Rules
 from localicl_backends.prune.stack import LITERALS, PAID, PAID_FINE, RULES, Stack, reading_steps, restrict
 
