@@ -26,8 +26,6 @@ from localicl.model.inputs import read_functions
 from localicl.numbers import DECIMALS, Rounded, log2
 from localicl.runtime.threads import spread
 
-__all__ = ["CALL_WORK", "CountingSession", "checked_count", "weighed"]
-
 #: A call's floor, in loop steps, which makes any two calls worth two threads.
 CALL_WORK = 1e7
 #: Two counts that are each off by at most this share give a probability that is good to 1e-9.

@@ -11,12 +11,13 @@ import numpy as np
 
 from localicl.engine.config import BackendLike, resolve
 from localicl.engine.protocol import Backend, LpSolver
-from localicl.errors import LimitExceeded, OutOfReach
+from localicl.errors import LimitExceeded
 from localicl.formats.dimacs import parse_dimacs
 from localicl.learners.improper import FourierL1, HalfspaceLP
 from localicl.learners.posterior import Posterior
 from localicl.model.families import BinarizedPerceptron
 from localicl.model.generate import generate
+from localicl.model.noise import Noise
 from localicl.model.problem import Problem
 from localicl.testing.oracle import Oracle
 from localicl.testing.problems import random_problem
@@ -45,8 +46,8 @@ RANDOM_PROBLEMS = 10
 PLANTED_NOISE = {
     "parity": "1/5",
     "perceptron": "1/10",
-    "disjunction": "1/4",
-    "table": ["1/5", 0, "1/5"],
+    "disjunction": Noise(false_positive="1/10", false_negative="1/4"),
+    "table": ["1/5", 0, "1/3"],
 }
 #: Of the planted problems, a backend must answer this share: as many as one family has with no noise.
 LEAST_SHARE = Fraction(1, 6)
@@ -125,7 +126,7 @@ def finds_the_most_probable(backend: Backend) -> Report:
     report = Report()
     is_certain = backend.capabilities.guarantee in ("exact", "bounds") and not isinstance(backend, LpSolver)
     for name, problem in _planted().items() if is_certain else ():
-        with report.asking(backend, f"the most probable ({name})", is_optional=True), suppress(OutOfReach):
+        with report.asking(backend, f"the most probable ({name})", is_optional=True):
             check_best(Posterior(problem, backend), Oracle(problem))
     return report
 
