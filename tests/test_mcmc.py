@@ -49,7 +49,7 @@ def test_estimates_are_close_and_settle_no_wrong_label(kind):
         ),  # The complement is a second peak.
         (li.generate("parity", 40, 7, 34, queries=5), "affine"),  # Its solutions are far apart.
         (li.generate("table", 12, 4, 9, queries=5), "sweep"),
-        (li.generate("disjunction", 14, 3, 12, queries=5).assuming([0.02, 0.3, 0] * 4), "sweep"),
+        (li.generate("disjunction", 14, 3, 12, queries=5).assuming([0.02, 0.3, 0] * 4), "elimination"),
     ],
 )
 def test_marginals(problem, exact):

@@ -41,8 +41,9 @@ class Chain:
         self._land = land
         rungs, n = rung_count(terrain), terrain.formula.n
         states = np.empty((rungs, n), np.uint8)
-        cells = np.empty((rungs, len(terrain.functions)), np.int64)
+        cells = np.empty((rungs, len(terrain.functions)), np.int32)
         for replica in range(rungs):
+            checkpoint()
             states[replica] = rng.logistic(size=n) < terrain.pulls if start is None else start
             cells[replica] = terrain.functions.cells(states[replica])
         self._ladder = Ladder(

@@ -9,8 +9,9 @@ import numpy as np
 from localicl.arrays import Array, positions, sizes_of, stable_order, starts_of
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
-from localicl.model.functions import THRESHOLD
+from localicl.model.functions import THRESHOLD, XOR
 from localicl.model.prior import Weights
+from localicl.runtime.limits import checkpoint
 from localicl_backends.mcmc.kernels import HARD, SOFT, Landscape, Moves
 
 #: A guide gives a bit log odds of at most this much more than the prior does, so that jumps can be undone.
@@ -19,7 +20,7 @@ SHARPNESS = 12.0
 TILT_STEPS = 20
 #: For each bit, a sweep's jumps start from blocks of about this many bits, and its sets have so many.
 JUMP_SHARE, SET_SHARE = 0.25, 2.0
-#: For each bit of the hard functions, a sweep tries this many pairs.
+#: For each bit of the hard functions other than XORs, a sweep tries this many pairs.
 PAIR_SHARE = 0.5
 
 
@@ -95,11 +96,13 @@ class Terrain:
 
     def rank(self, state: Array) -> tuple[float, float]:
         """Orders descriptions from the best: by their distance from the hard functions, then by weight."""
+        checkpoint()
         [energies] = self.energies(self.true_landscape, self.functions.cells(state)[None])
         return energies[HARD], energies[SOFT] - self.pulls @ state
 
     def conditionals(self, state: Array) -> Array:
         """Each bit's log odds given the others. As a guide, it redraws just the bits that are free."""
+        checkpoint()
         functions, land = self.functions, self.true_landscape
         signs = 1 - 2 * state[functions.bits].astype(int)
         cells = functions.cells(state)[functions.owners]
@@ -122,6 +125,7 @@ class Terrain:
         low = np.zeros(len(functions))
         width = np.abs(self.pulls).max(initial=0) + SHARPNESS
         for _ in range(TILT_STEPS):
+            checkpoint()
             width /= 2
             chances = chance_of(odds + (low + width)[functions.owners])
             low += width * (np.bincount(functions.owners, chances, len(low)) < needed)
@@ -138,7 +142,8 @@ class Terrain:
         """`sets` is a 0/1 matrix with a row for each set of bits."""
         n = self.formula.n
         jumps = math.ceil(JUMP_SHARE * n / self._block_size) if len(self.functions.bits) else 0
-        pairs = int(PAIR_SHARE * min(n, len(self.formula.hard.bits)))
+        hard = self.formula.hard
+        pairs = int(PAIR_SHARE * min(n, hard.widths[hard.kinds != XOR].sum()))
         sizes = sets.sum(axis=1, dtype=np.int64)
         count = min(math.ceil(SET_SHARE * n / sizes.mean()), len(sets)) if len(sets) else 0
         # An empty set keeps moves that are always accepted from cancelling each other in every sweep.

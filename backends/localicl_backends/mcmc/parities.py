@@ -16,7 +16,7 @@ from localicl.runtime.limits import checkpoint
 from localicl_backends.mcmc.landscape import Terrain
 
 #: A code is left alone if its bits times its bits and XORs come to more than this.
-MOST_ENTRIES = 1e7
+MOST_ENTRIES = 4e6
 #: Decoding tries at most this many information sets, and takes about this many steps at most.
 MOST_TRIES, DECODING_WORK = 300, 3e9
 #: Beside its basis, this many random sums of solutions of the hard XORs are offered as moves.
@@ -36,6 +36,8 @@ class Code:
         self._costs = terrain.costs[is_xor][self._hard_count :]
         self._entries = len(self._bits) * (len(self._bits) + len(xors))
         self.is_usable = 0 < self._entries <= MOST_ENTRIES
+        #: The bytes that decoding takes: a few matrices of floats.
+        self.memory = 32 * self._entries if self.is_usable else 0
 
     def _basis(self, rng: np.random.Generator) -> tuple[Array, Array, Array] | None:
         """For a random information set: the word in which none of it fails, the words that each change

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.engine.session import Estimates, Session
 from localicl.engine.workload import Step, Workload
-from localicl.errors import BackendFailed
+from localicl.errors import BackendFailed, setting
 from localicl.model.functions import UNSET, Functions
 from localicl.runtime.limits import reserve
 from localicl.runtime.threads import spread
@@ -35,6 +36,8 @@ LEAST_VARIANCE = 1e-3
 REACH = 5
 #: The steps that a draw costs for each literal that is read on it. It also keeps a slice's arrays small.
 READING_WORK = 50
+#: About what a chain's guides and sums take for each bit, and the shared tables for each literal and cell.
+BYTES_A_BIT, BYTES_A_LITERAL = 400, 60
 
 
 class Sums(NamedTuple):
@@ -69,21 +72,46 @@ class McmcSession(Session):
 
     @property
     def _memory(self) -> float:
-        functions, chains = self.formula.functions, self.backend.chains
-        replicas = chains * rung_count(self._terrain) * (self.formula.n + 8.0 * len(functions))
-        guides = 24.0 * (3 * chains * self.formula.n + len(functions.bits))
-        return replicas + 4 * guides + 50 * (len(functions.bits) + len(functions.values))
+        """The replicas' bits and cells, each chain's guides and sums, and the tables that all share."""
+        functions, n = self.formula.functions, self.formula.n
+        replicas = rung_count(self._terrain) * (n + 4 * len(functions))
+        shared = BYTES_A_LITERAL * (len(functions.bits) + len(functions.values)) + self._code.memory
+        return float(self.backend.chains * (replicas + BYTES_A_BIT * n) + shared)
 
     def is_zero(self) -> bool:
         return bool(len(self.formula.hard)) and not self._optima
 
     def estimates(self, queries: Functions) -> Estimates:
-        options, terrain = self.backend, self._terrain
+        options = self.backend
+        for sweeps, sums in self._runs(queries):
+            r_hat = _r_hat(sums) if sweeps >= FEWEST_SWEEPS else math.inf
+            is_last = 2 * sweeps > options.max_sweeps
+            if r_hat < MAX_R_HAT:
+                means, errors = _means(sums)
+                p = means[: len(queries)]
+                errors = np.where(queries.constants == UNSET, errors[: len(queries)], 0)
+                if is_last or (errors <= options.tolerance).all():
+                    facts = {"r_hat": r_hat, "chains": options.chains, "sweeps": sweeps}
+                    facts["mean_errors"] = float(means[-1])
+                    low, high = (p - REACH * errors).clip(0, 1), (p + REACH * errors).clip(0, 1)
+                    return Estimates(p, low, high, None, errors, facts)
+            if is_last:
+                break
+        raise BackendFailed(
+            f"mcmc: the chains still disagree after {sweeps} sweeps (R-hat {r_hat:.3g}), so there is no "
+            f"estimate; try more, as in {setting('backend', f'mcmc:max_sweeps={8 * sweeps}')}"
+        )
+
+    def _runs(self, queries: Functions) -> Iterator[tuple[int, Sums]]:
+        """Ever longer runs, each with its length, and with sums that have a row for each chain.
+
+        Between runs the chains learn guides from each other, so that any of them can jump to where
+        another is. They do so at rates in the ratio of the two places' masses.
+        """
+        terrain = self._terrain
         rng = np.random.default_rng([self.seed, 1])
-        # Half of the chains start at the best descriptions, and half at draws from the prior.
-        starts = [*(self._optima * options.chains)[: options.chains // 2], *[None] * options.chains]
-        chains = [Chain(terrain, terrain.true_landscape, rng, start) for start in starts[: options.chains]]
-        lasting = [terrain.conditionals(state) for state in self._optima[: options.chains]]
+        chains = [Chain(terrain, terrain.true_landscape, rng, start) for start in self._starts()]
+        lasting = [terrain.conditionals(state) for state in self._optima[: len(chains)]]
         guides = lasting
         sweeps = FIRST_SWEEPS
         while True:
@@ -92,27 +120,17 @@ class McmcSession(Session):
             work = len(chains) * sweeps * sweep_work(terrain)
             runs = spread(f"{sweeps} sweeps", partial(self._run, queries, sweeps), pieces, work)
             sums = Sums(*map(np.array, zip(*runs)))
-            is_last = 2 * sweeps > options.max_sweeps
-            r_hat = _r_hat(sums) if sweeps >= FEWEST_SWEEPS else math.inf
-            if r_hat < MAX_R_HAT:
-                means, errors = _means(sums)
-                if is_last or errors[:-1].max(initial=0) <= options.tolerance:
-                    facts = {
-                        "r_hat": r_hat,
-                        "chains": len(chains),
-                        "sweeps": sweeps,
-                        "mean_errors": float(means[-1]),
-                    }
-                    return _estimates(queries, means, errors, facts)
-            if is_last:
-                raise BackendFailed(
-                    f"mcmc: the chains still disagree after {sweeps} sweeps (R-hat {r_hat:.3g}), so there is "
-                    f"no estimate; try more, as in mcmc:max_sweeps={8 * sweeps}"
-                )
+            yield sweeps, sums
             ones = sums.values[:, :, len(queries) : -1].sum(axis=1)
-            averages = np.log((ones + 0.5) / (sums.counts.sum(axis=1) - ones + 0.5))
+            zeros = sums.counts.sum(axis=1) - ones
+            averages = np.log((ones + 0.5) / (zeros + 0.5))
             guides = [*lasting, *averages, *(terrain.conditionals(chain.state) for chain in chains)]
             sweeps *= 2
+
+    def _starts(self) -> list[Array | None]:
+        """Half of the chains start at the best descriptions, and the others at draws from the prior."""
+        count, optima = self.backend.chains, self._optima
+        return [optima[chain % len(optima)] if chain < count // 2 else None for chain in range(count)]
 
     def _run(self, queries: Functions, sweeps: int, piece: tuple[Chain, Moves]) -> Sums:
         chain, moves = piece
@@ -149,9 +167,3 @@ def _means(sums: Sums) -> tuple[Array, Array]:
     by_batch = (sums.values / sums.counts).std(axis=(0, 1), ddof=1) / math.sqrt(chains * BATCHES)
     draws = sums.counts.sum()
     return sums.values.sum(axis=(0, 1)) / draws, np.maximum(np.maximum(by_chain, by_batch), 1 / draws)
-
-
-def _estimates(queries: Functions, means: Array, errors: Array, facts: dict[str, float]) -> Estimates:
-    p = means[: len(queries)]
-    errors = np.where(queries.constants == UNSET, errors[: len(queries)], 0)
-    return Estimates(p, (p - REACH * errors).clip(0), (p + REACH * errors).clip(0, 1), None, errors, facts)

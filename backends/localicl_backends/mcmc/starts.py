@@ -18,7 +18,7 @@ from localicl_backends.mcmc.parities import Code
 SLOPES = (1.0, 0.5, 0.5, 0.25)
 SEARCH_SWEEPS = 32
 #: So many descriptions are kept from decoding the XORs.
-DECODINGS = 32
+DECODINGS = 8
 
 
 def good_descriptions(terrain: Terrain, code: Code, rng: np.random.Generator) -> list[Array]:
