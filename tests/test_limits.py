@@ -16,7 +16,7 @@ from localicl.runtime.executors import run_tasks
 from localicl.runtime.limits import Limits, available, budget, checkpoint, reserve
 from localicl.runtime.process import named_scratch
 from localicl.runtime.threads import SLICE_WORK, spread, summed
-from localicl.runtime.worker import Job, shutdown
+from localicl.runtime.worker import Job
 
 MB = 1 << 20
 V2 = "1 0 0:1 {} /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n"
@@ -98,7 +98,8 @@ def test_workers_share_the_limit():
             threading.Event().wait(0.002)
             second.worker.police("second")
         assert 20 * MB < available() < 60 * MB
-    shutdown()
+    with Limits(memory="50M").applied(), Job("third", abs, -1) as third:
+        assert third.worker is not first.worker and third.result() == 1
 
 
 @pytest.mark.parametrize("jobs", [1, 3])

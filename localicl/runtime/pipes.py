@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
+from localicl.runtime.limits import reserve
+
 _HEADER_BYTES = 8
 _READ_BYTES = 1 << 20
 # Thread pools cost start-up time and would oversubscribe the cores that other processes use.
@@ -44,7 +46,11 @@ def send(stream: IO[bytes], message: bytes) -> None:
 def receive(stream: IO[bytes]) -> bytearray | None:
     """The next message, or None if the stream ends before all of it has come."""
     header = _exactly(stream, _HEADER_BYTES)
-    return _exactly(stream, int.from_bytes(header)) if header else None
+    if header is None:
+        return None
+    size = int.from_bytes(header)
+    reserve(2 * size, "a message from another process")  # Unpickling makes a second copy.
+    return _exactly(stream, size)
 
 
 def _exactly(stream: IO[bytes], size: int) -> bytearray | None:

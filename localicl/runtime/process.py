@@ -15,7 +15,7 @@ from localicl.runtime.limits import budget, checkpoint, gigabytes
 from localicl.runtime.memory import Meter, held_by
 
 #: How often a running process is checked against the limits.
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.02
 #: What a process holds before it does any work. That is not charged to the call.
 BARE_BYTES = 16 << 20
 

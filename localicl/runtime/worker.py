@@ -19,12 +19,14 @@ from typing import Any, Generic, TypeVar
 from localicl.errors import BackendBroken, BackendFailed, LocalICLError, OutOfMemory
 from localicl.runtime import pipes
 from localicl.runtime.limits import budget, checkpoint
-from localicl.runtime.process import POLL_SECONDS, Process
+from localicl.runtime.process import BARE_BYTES, POLL_SECONDS, Process
 
 T = TypeVar("T")
 
 #: A worker that grew past this is retired, as solvers seldom give memory back.
 _RETIRE_BYTES = 1 << 30
+#: So is one whose earlier jobs may have left it holding more than this share of the next call's limit.
+_LEFTOVER_SHARE = 0.25
 
 _idle: list[Process] = []
 _alive: set[Process] = set()
@@ -120,10 +122,14 @@ def _acquire() -> Process:
             worker = _idle.pop()
         except IndexError:
             return _start()
-        if worker.child.poll() is None:
+        is_lean = worker.peak_memory - BARE_BYTES <= _LEFTOVER_SHARE * budget().memory
+        if worker.child.poll() is None and is_lean:
             return worker
         _alive.discard(worker)
-        worker.release()
+        if worker.child.returncode is None:
+            worker.kill()
+        else:
+            worker.release()
 
 
 def serve() -> None:
