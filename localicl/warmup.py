@@ -89,6 +89,7 @@ def _jobs() -> Iterator[Callable[[], object]]:
     yield Posterior(rated, "affine").evidence
     wide = generate("perceptron", 80, 5, 45, seed=1)
     yield Posterior(wide, "contraction").log_evidence
+    yield Posterior(generate("disjunction", 30, 3, 40), "bdd").count
     yield partial(is_loose, wide.examples)
     yield partial(components, wide.examples, wide.n)
     yield Posterior(generate("disjunction", 2, 1, 1), "mcmc").is_satisfiable
