@@ -29,11 +29,11 @@ def children_cpu():
 
 
 def run(command, limit):
-    """The seconds on the clock, the seconds of CPU and the last line printed, which is None on a time-out."""
+    """The seconds on the clock, the seconds of CPU and the last line printed, or None if it failed."""
     clock, cpu = time.perf_counter(), children_cpu()
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=limit, check=True)
-    except subprocess.TimeoutExpired:
+    except subprocess.SubprocessError:
         return math.inf, math.inf, None
     return time.perf_counter() - clock, children_cpu() - cpu, done.stdout.splitlines()[-1]
 

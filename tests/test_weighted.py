@@ -65,6 +65,18 @@ def test_ganak_takes_weights_natively(text, no_gadgets):
     assert got.error < 1e-14 and abs(got.value - wanted) <= wanted * Decimal(got.error)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_ganak_takes_negative_weights_natively(seed, no_gadgets):
+    rng = random.Random(seed)
+    near_one = f"1.{'0' * 60}1"
+    choices = [(1, -1), ("-" + near_one, 1), ("1/3", "-0.12345678901234567891"), (-2, 3), (1, "1e-300")]
+    pairs = [rng.choice(choices[:2]), *rng.choices(choices, k=3)]
+    problem = parse_dimacs("p cnf 5 2\n2 3 5 0\n-3 4 0\n" + weights(*pairs))
+    got = open_session(need("ganak"), posterior_formula(problem), 0).signed_total(list(problem.negative))
+    wanted = rounded(li.Posterior(problem, "search").weighted_count() / problem.unit.exact())
+    assert got.error < 1e-15 and abs(got.value - wanted) <= abs(wanted) * Decimal(got.error)
+
+
 def test_both_sides_of_a_lopsided_query_keep_their_digits(no_gadgets):
     problem = li.generate("perceptron", 6, 3, 12, queries=6, noise="1e-20", prior=0.3)
     oracle = Oracle(problem)

@@ -119,6 +119,10 @@ class CountingSession(Session):
     def rounded_total(self) -> Rounded:
         return as_rounded(self._quick_total)
 
+    def signed_total(self, negative: list[int]) -> Rounded | None:
+        is_degenerate = self.cnf.is_plainly_false or not self.cnf.clauses
+        return None if is_degenerate else self.backend.run_signed(self.cnf, negative, self.seed)
+
     def log_total(self) -> float:
         total = self._float_total()
         if isinstance(total, int):

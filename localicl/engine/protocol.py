@@ -55,6 +55,10 @@ class Counter(Backend):
         """Like `run`, where a rounded count will do. Override it if the solver has a faster way to one."""
         return self.run(cnf, seed)
 
+    def run_signed(self, cnf: Cnf, negative: list[int], seed: int) -> Rounded | None:
+        """The count with these literals' weights negated, or None if the solver takes no such weights."""
+        return None
+
     def run_file(self, path: str, problem: Problem, seed: int) -> int | Rounded | None:
         """The count of the DIMACS file that `problem` was read from, or None if it cannot read that file."""
         return None

@@ -7,9 +7,11 @@ not known beforehand, so after a miss it is found by bisection.
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
+from itertools import combinations
 
 from localicl.compile.cnf import Cnf
 from localicl.numbers import Factored, Rounded
@@ -27,12 +29,17 @@ MAX_COPIES = 20_000
 
 
 def rescaled_count(
-    cnf: Cnf, count: Callable[[Cnf, FloatWeights], Rounded], divisor: Callable[[Pair], int], boost: int = 0
+    cnf: Cnf,
+    count: Callable[[Cnf, FloatWeights], Rounded],
+    divisor: Callable[[Pair], int],
+    boost: int = 0,
+    is_signed: bool = False,
 ) -> int | Rounded | None:
     """The weighted count, or None if no scaling brings it within range.
 
     `count` gets each pair of weights over its `divisor`, which is at least the larger of them, and times
     a power of two. The first try aims at 2**boost times the count with each pair summing to 1.
+    With `is_signed`, `count` negates some weights, so that the terms may cancel.
     """
     copies = sum(_copies(pair) for pair in cnf.weights.values())
     if copies > MAX_COPIES:
@@ -42,7 +49,7 @@ def rescaled_count(
     divided, weights = _divided(cnf, divisor)
     # These are base-2 logarithms of the count with the divided weights.
     natural = sums.log2() - divisors.log2()
-    low = -math.inf
+    low = -divisors.log2() - 1 if is_signed else -math.inf  # No integer lies between 0 and 1.
     high = natural + len(cnf.counted) - len(cnf.weights)
     guess = natural - boost
     while low <= high:
@@ -50,7 +57,7 @@ def rescaled_count(
         result = count(divided, _shifted(divided, weights, shift))
         if not result.value.is_finite():
             low = max(low, guess + RANGE_BITS)
-        elif not result.value or UNDERFLOWING[0] < result.value < UNDERFLOWING[1]:
+        elif not result.value or UNDERFLOWING[0] < result.value.copy_abs() < UNDERFLOWING[1]:
             high = min(high, guess - RANGE_BITS)
         else:
             return result * Rounded((divisors * Factored(((2, -shift),))).rounded())
@@ -59,7 +66,38 @@ def rescaled_count(
             if low == -math.inf:
                 return 0
         guess = (low + high) / 2
-    return None
+    return 0 if is_signed else None
+
+
+def is_a_double(weight: int) -> bool:
+    """Whether dividing it by a power of two gives a double with nothing rounded off."""
+    return (weight // (weight & -weight)).bit_length() <= sys.float_info.mant_dig
+
+
+def with_double_weights(cnf: Cnf) -> Cnf:
+    """A CNF of the same count in which every weight `is_a_double`.
+
+    A longer weight is a sum of such terms. Each gets a variable, and the literal makes just one of them true.
+    """
+    width = sys.float_info.mant_dig
+    mask = (1 << width) - 1
+    n = cnf.n
+    clauses = []
+    weights = {}
+    for variable, pair in cnf.weights.items():
+        zero, one = (weight if is_a_double(weight) else 1 for weight in pair)
+        weights[variable] = (zero, one)
+        for literal, weight in zip((-variable, variable), pair):
+            if is_a_double(weight):
+                continue
+            terms = [weight & (mask << place) for place in range(0, weight.bit_length(), width)]
+            chosen = {fresh: (1, term) for fresh, term in enumerate(filter(None, terms), n + 1)}
+            n += len(chosen)
+            weights |= chosen
+            clauses.append([-literal, *chosen])
+            clauses += [[literal, -fresh] for fresh in chosen]
+            clauses += [[-first, -second] for first, second in combinations(chosen, 2)]
+    return replace(cnf.widened(n, clauses, range(cnf.n + 1, n + 1)), weights=weights)
 
 
 def _copies(pair: Pair) -> int:
