@@ -1,14 +1,15 @@
-"""Planning a contraction: a tree for the whole, and conditioning on bits until each case is small.
+"""Planning a contraction: a tree for the whole, and fixing bits until each slice fits in memory.
 
-A fixed bit satisfies some functions and forces other bits, so the work can fall faster than the
-number of cases grows.
+A fixed bit satisfies some functions and forces other bits, so the work can fall faster than the number of
+slices grows.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -18,126 +19,153 @@ from localicl.compile.order import good_order
 from localicl.compile.propagate import Network, network_of, settle
 from localicl.runtime.limits import checkpoint
 from localicl.runtime.threads import SLICE_WORK, slices, spread
-from localicl_backends.contraction import trees
-from localicl_backends.contraction.trees import POWERS, Tree
+from localicl_backends.contraction.kernels.annealing import anneal
+from localicl_backends.contraction.kernels.trees import POWERS, ContractionTree, choose_bit, fix
+from localicl_backends.shared.timings import SECONDS
 
-#: A case is split until its tensors hold at most so many entries in all.
-CASE_SIZE = 2.0**22.5
-#: The bits that a split chooses from, and about how many pieces the work is dealt out in.
+#: The bits that a split chooses from, and about how many shares the work is dealt out in.
 CANDIDATES, SHARES = 16, 32
-#: The heats at which annealing begins: to explore, and to mend a tree after a small change.
+#: The temperatures at which annealing begins: to explore, and to mend a tree after a small change.
 HOT, WARM = 0.8, 0.3
-#: One try at one step, for each word of a set of bits and for two more.
-TRY_SECONDS = 3e-9
+#: This share of an annealing is at a temperature of 0.
+QUENCH = 0.02
+#: Mending takes this share of the time that the slice is expected to take, and at most so many seconds.
+MENDING_SHARE, LONGEST_MENDING = 1 / 140, 0.2
+#: The work of all slices goes as their number to this power. It was fitted on random formulas, where
+#: propagation through hard functions makes slicing a gain.
+HARD_SLICING, SOFT_SLICING = -0.3, 0.05
+#: A rotation takes as long as so many more words in each set would, and so many loop steps for each word.
+TRY_WORDS, WORD_STEPS = 2, 4
 
 
 @dataclass(frozen=True)
-class Case:
-    """A partial assignment, a tree for what it leaves, that tree's seconds on one core, and its entries."""
+class Slice:
+    """A partial assignment, and a tree for what it leaves."""
 
     net: Network
     pairs: Array
     outputs: Array
-    seconds: float
-    size: float
+    #: It is split until its tensors hold at most so many entries in all.
+    max_entries: float
+    #: The tree's loop steps, and the entries of its tensors.
+    work: float = 0.0
+    entries: float = 0.0
 
     @staticmethod
-    def whole(formula: Formula) -> Case | None:
+    def whole(formula: Formula, max_entries: float) -> Slice | None:
         """With the tree of an elimination order. None if propagation finds a conflict."""
         net = network_of(formula)
         if settle(net) < 0:
             return None
-        m, uses = len(net.state), unflatten(net.use_starts, net.uses[:, 0])
-        # One more leaf is the number 1, so that every tree has a root.
-        tops, pairs = list(range(m + formula.n + 1)), []
-
-        def join(leaves: list[int]) -> None:
-            found = []
-            for node in leaves:
-                while tops[node] != node:
-                    tops[node] = node = tops[tops[node]]
-                found.append(node)
-            node, *others = dict.fromkeys(found)
-            for other in others:
-                pairs.append((node, other))
-                tops[node] = tops[other] = node = len(tops)
-                tops.append(node)
-
-        for bit in good_order(formula.functions, formula.n).argsort().tolist():
-            join([m + bit, *uses[bit]])
-        join(list(range(m + formula.n + 1)))
-        return Case(
-            net, np.array(pairs, int).reshape(-1, 2), np.zeros(formula.n // 64 + 1, int), 0, 0
-        ).annealed(0, 0)
+        outputs = np.zeros(formula.n // 64 + 1, np.int64)
+        return Slice(net, _bucket_pairs(formula), outputs, max_entries).measured()
 
     @property
     def count(self) -> float:
-        """Roughly into how many cases it will be split."""
-        return max(self.size / CASE_SIZE, 1)
+        """Roughly into how many slices it will be split."""
+        return max(self.entries / self.max_entries, 1)
 
     @property
-    def expected(self) -> float:
-        """The seconds of all those. Fitted on random formulas, where propagation makes splitting a gain."""
+    def seconds(self) -> float:
+        """What all of those are expected to take on one core."""
         is_hard = self.net.hard > len(self.net.state) / 2
-        return float(self.seconds * self.count ** (-0.3 if is_hard else 0.05))
+        growth = self.count ** (HARD_SLICING if is_hard else SOFT_SLICING)
+        return float(self.work * growth * SECONDS["contraction.step"])
 
-    def tree(self, heats: Array | None = None) -> Tree:
-        nodes, words = 2 * len(self.pairs) + 1, len(self.outputs)
-        sets = np.empty((2, nodes, words), int)
-        tree = Tree(self.pairs.copy(), self.outputs, sets[0], sets[1], np.empty(nodes, int), np.zeros(nodes))
-        heats = np.zeros(0) if heats is None else heats
-        work = 4.0 * (len(heats) + 2) * len(self.pairs) * (words + 2)
-        for first, last in slices(len(heats), work / 4):
+    @property
+    def _sweep_words(self) -> int:
+        """The words that a try at every step goes through."""
+        return (len(self.pairs) + 1) * (len(self.outputs) + TRY_WORDS)
+
+    def tree(self, temperatures: Array = np.zeros(0)) -> ContractionTree:  # noqa: B008 (it is empty)
+        nodes = 2 * len(self.pairs) + 1
+        legs, under = np.empty((2, nodes, len(self.outputs)), np.int64)
+        tree = ContractionTree(
+            self.pairs.copy(), self.outputs, legs, under, np.empty(nodes, np.int64), np.zeros(nodes)
+        )
+        for first, last in slices(len(temperatures), len(temperatures) * self._sweep_words):
             checkpoint("planning")
-            trees.anneal(self.net, tree, heats[first:last], first, np.empty_like(tree.pairs), work=work)
+            work = WORD_STEPS * (last - first + 1) * self._sweep_words
+            anneal(self.net, tree, temperatures[first:last], first, np.empty_like(tree.pairs), work=work)
         return tree
 
-    def annealed(self, heat: float, seconds: float) -> Case:
-        """With a tree that took about this long to find, and that is no worse than the present one."""
-        sweeps = int(seconds / (TRY_SECONDS * (len(self.pairs) + 1) * (len(self.outputs) + 2)))
-        found = self.tree(), self.tree(np.linspace(heat, -0.02 * heat, sweeps).clip(0))
-        tree = min(found, key=lambda tree: tree.costs.sum())
-        size = (POWERS.take(tree.ranks, mode="clip") - 1).sum()
-        return Case(self.net, tree.pairs, self.outputs, 1e-9 * tree.costs.sum(), size)
+    def _with(self, tree: ContractionTree) -> Slice:
+        entries = (POWERS.take(tree.ranks, mode="clip") - 1).sum()
+        return replace(self, pairs=tree.pairs, work=float(tree.costs.sum()), entries=float(entries))
 
-    def keeping(self, bits: Array) -> Case:
-        """The root is to be a table over these bits."""
+    def measured(self) -> Slice:
+        return self._with(self.tree())
+
+    def annealed(self, temperature: float, seconds: float) -> Slice:
+        """With a tree that took about this long to find, if that is better than the one measured."""
+        sweeps = int(seconds / (SECONDS["contraction.try"] * self._sweep_words))
+        if not sweeps:
+            return self
+        found = self._with(self.tree(np.linspace(temperature, -QUENCH * temperature, sweeps).clip(0)))
+        return found if found.work < self.work else self
+
+    def _mended(self, seconds: float) -> Slice:
+        return self.annealed(WARM, min(MENDING_SHARE * seconds, LONGEST_MENDING))
+
+    def keeping(self, bits: Array) -> Slice:
+        """With a root that is a table over these bits."""
         outputs = np.zeros_like(self.outputs)
-        np.bitwise_or.at(outputs, bits >> 6, 1 << (bits & 63))
-        return Case(self.net, self.pairs, outputs, 0, 0).annealed(0, 0)
+        np.bitwise_or.at(outputs, bits // 64, 1 << bits % 64)
+        kept = replace(self, outputs=outputs).measured()
+        return kept._mended(2 * kept.seconds)
 
-    def _fork(self) -> Network:
-        net = self.net
-        return net._replace(state=net.state.copy(), assignment=net.assignment.copy(), trail=net.trail.copy())
-
-    def _halves(self) -> list[Case]:
-        work, halves = 20.0 * CANDIDATES * len(self.pairs) * len(self.outputs), []
-        bit = trees.choose(
-            self._fork(), self.tree(), np.empty(len(self.net.assignment)), CANDIDATES, work=work
-        )
+    def _halves(self) -> list[Slice]:
+        loads = np.empty(len(self.net.assignment))
+        work = 2 * WORD_STEPS * CANDIDATES * self._sweep_words
+        bit = choose_bit(self.net.copy(), self.tree(), loads, CANDIDATES, work=work)
+        halves = []
         for value in range(2):
-            if trees.fix(net := self._fork(), bit, value, work=len(net.bits)) >= 0:
-                half = Case(net, self.pairs, self.outputs, 0, 0)
-                halves.append(half.annealed(WARM, min(self.expected / 70, 0.2)))
+            net = self.net.copy()
+            if fix(net, bit, value, work=len(net.bits)) >= 0:
+                halves.append(replace(self, net=net).measured()._mended(self.seconds))
         return halves
 
-    def shares(self) -> list[Case]:
-        """Enough cases to keep the cores busy. They sum to this one."""
-        done: list[Case] = []
+    def shares(self) -> list[Slice]:
+        """Enough slices to keep the cores busy, the longest first. They sum to this one."""
+        done: list[Slice] = []
         todo = [self]
         while todo:
-            is_done = [case.size <= CASE_SIZE or case.seconds < self.seconds / SHARES for case in todo]
-            done += compress(todo, is_done)
-            large = [case for case, is_small in zip(todo, is_done) if not is_small]
-            todo = [
-                half for halves in spread("splitting", Case._halves, large, SLICE_WORK) for half in halves
-            ]
-        return sorted(done, key=lambda case: -case.seconds)
+            large: list[Slice] = []
+            for share in todo:
+                is_done = share.entries <= self.max_entries or share.work < self.work / SHARES
+                (done if is_done else large).append(share)
+            todo = [half for halves in spread("slicing", Slice._halves, large, SLICE_WORK) for half in halves]
+        return sorted(done, key=lambda share: -share.work)
 
-    def small_ones(self) -> Iterator[Case]:
-        """Cases of at most `CASE_SIZE` that sum to this one."""
-        if self.size <= CASE_SIZE:
+    def small_ones(self) -> Iterator[Slice]:
+        """Slices of at most `max_entries` that sum to this one."""
+        if self.entries <= self.max_entries:
             yield self
         else:
             for half in self._halves():
                 yield from half.small_ones()
+
+
+def _bucket_pairs(formula: Formula) -> Array:
+    """The steps of bucket elimination. Each node waits in the bucket of the earliest bit that it reads."""
+    functions, n = formula.functions, formula.n
+    ranks = good_order(functions, n)
+    read = [*unflatten(functions.starts, ranks[functions.bits]), *ranks[:, None].tolist(), []]
+    # Each node's legs, as a set of ranks in an integer. All have the last bucket, which sums out no bit.
+    legs = [sum(1 << rank for rank in own) | 1 << n for own in read]
+    buckets: list[list[int]] = [[] for _ in range(n + 1)]
+    for node in sorted(range(len(legs)), key=lambda node: node < len(functions)):
+        buckets[min(read[node], default=n)].append(node)
+    pairs = []
+    for rank, nodes in enumerate(buckets):
+        checkpoint()
+        node = nodes[0]
+        for other in nodes[1:]:
+            pairs.append((node, other))
+            node = len(legs)
+            legs.append(0)
+        if rank < n:
+            later = reduce(or_, (legs[member] for member in nodes)) >> rank + 1
+            legs[node] = later << rank + 1
+            buckets[rank + (later & -later).bit_length()].append(node)
+    return np.array(pairs, np.int64).reshape(-1, 2)

@@ -45,20 +45,31 @@ def drawn(layout: Layout, messages: Messages, count: int, rng: np.random.Generat
     starts = [count * group // groups for group in range(groups + 1)]
     tasks = list(zip(starts, starts[1:], rng.spawn(groups)))
     steps = DRAW_STEPS * count + INPUT_STEPS * groups
-    work = float(layout.inputs.sum() + n) * steps
     pace = INPUT_PACE * INPUT_STEPS * groups / steps
 
     def draw_group(piece: Piece, task: tuple[int, int, np.random.Generator]) -> None:
         first, last, own_rng = task
         chances = own_rng.random((piece.last - piece.first, last - first))
         scratch = layout.scratch(0, lanes=last - first)
-        draw(layout.tree, piece, messages, layout.order, chances, draws, first, scratch, work=work, pace=pace)
+        draw(
+            layout.tree,
+            piece,
+            messages,
+            layout.order,
+            chances,
+            draws,
+            first,
+            scratch,
+            work=piece.work,
+            pace=pace,
+        )
 
     for first, last in reversed(list(pairwise(layout.segments.tolist()))):
         checkpoint("sampling", n - last, n)
         if messages.addresses is not layout.apart.starts:
             send_up(layout, messages, _pieces_within(layout, first, last))
-        spread("", partial(draw_group, Piece(first, last)), tasks, work * (last - first) / n)
+        work = float(layout.inputs[first:last].sum() + last - first) * steps
+        spread("", partial(draw_group, Piece(first, last, work / groups)), tasks, work)
     return draws.T
 
 
@@ -72,7 +83,7 @@ def most_probable(layout: Layout, count: int) -> Array:
     n = len(layout.ranks)
     messages = sent_up(layout, IN_MAXIMA, layout.apart)
     scratch = layout.scratch(0)
-    work = count * descent_work(layout)
+    work = descent_work(layout)
 
     def descent(is_detour: Array) -> tuple[Array, Array]:
         bits = np.empty(n, np.uint8)

@@ -215,14 +215,15 @@ class Layout:
 def pieces_of(costs: Array, work: float) -> list[Piece]:
     """Runs of items, or parts of a long one, with a checkpoint's worth of their `work` in each."""
     if work < SLICE_WORK:
-        return [Piece(0, len(costs))]
+        return [Piece(0, len(costs), float(work))]
     is_long = costs > SLICE_WORK
     is_start = np.diff(costs.cumsum() // SLICE_WORK, prepend=-1) > 0
     is_start[1:] |= is_long[:-1]
     pieces = []
     for first, last in pairwise([*np.flatnonzero(is_start).tolist(), len(costs)]):
         parts = math.ceil(costs[first] / SLICE_WORK) if is_long[first] else 1
-        pieces += [Piece(first, last, part, parts) for part in range(parts)]
+        each = float(costs[first:last].sum()) / parts
+        pieces += [Piece(first, last, each, part, parts) for part in range(parts)]
     return pieces
 
 

@@ -60,7 +60,7 @@ def send_up(layout: Layout, messages: Messages, pieces: list[Piece]) -> None:
 
     def send(piece: Piece) -> None:
         scratch = layout.scratch(row_bits_for(upward, layout.work, layout.pace))
-        upward(layout.tree, piece, messages, scratch, work=layout.work, pace=layout.pace)
+        upward(layout.tree, piece, messages, scratch, work=piece.work, pace=layout.pace)
 
     for first, group in groupby(pieces, key=lambda piece: piece.first):
         checkpoint("eliminating", first, len(layout.ranks))
@@ -82,7 +82,9 @@ def sent_down(layout: Layout, messages: Messages) -> Calibration:
     for piece in sorted(layout.pieces, key=lambda piece: -piece.first):
         checkpoint("distributing", n - piece.last, n)
         scratch = layout.scratch(row_bits_for(downward, work, layout.pace))
-        downward(layout.tree, piece, *calibration, scratch, work=work, pace=layout.pace)
+        downward(
+            layout.tree, piece, *calibration, scratch, work=DOWNWARD_STEPS * piece.work, pace=layout.pace
+        )
     return calibration
 
 

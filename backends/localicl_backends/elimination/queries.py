@@ -51,7 +51,7 @@ class Prober:
         plan = Plan(visits, np.empty(n + BATCH), np.empty(3), np.empty(n, np.int64), np.empty(n, np.int64))
         given = (layout.tree, layout.roots, layout.costs, self.probes)
         scratch = (np.empty(n, np.int64), np.zeros(n // 64 + 1, np.int64), np.empty(64, np.int64))
-        work = PLANNING_STEPS * n * len(range(first, last, stride))
+        work = PLANNING_STEPS * min(n * len(range(first, last, stride)), n + BATCH)
         while first < last:
             checkpoint()
             first = plan_probes(*given, first, last, stride, plan, *scratch, work=work)
@@ -83,4 +83,4 @@ class Prober:
                 carry = carry._replace(tables=np.empty(int(plan.totals[ROOM])))
             for piece in pieces_of(plan.costs[: int(plan.totals[VISITS])], plan.totals[STEPS]):
                 checkpoint()
-                visit_buckets(*given, plan, piece, results, carry, scratch, work=work, pace=layout.pace)
+                visit_buckets(*given, plan, piece, results, carry, scratch, work=piece.work, pace=layout.pace)

@@ -63,8 +63,9 @@ class SearchSession(CircuitSession):
         if workload.episodes:
             return Cost()
         if self._is_finished:
-            seconds = len(self.circuit.items) * self.item_seconds(workload, self.log_total())
-            seconds += workload.best * SECONDS["ranking"]
+            seconds = self.asking_seconds(
+                workload, len(self.circuit.items), self.log_total() if workload.exact else 0
+            )
             return Cost(seconds, thread_bytes(self.circuit), _NOTE)
         turn = cost.setup_seconds(self.formula) + min(TURN_GROWTH * self._spent, POLICY.turn)
         delay = 0.0 if workload.draws else search.delay(LOOP_STEPS * turn / SECONDS["search.step"])
@@ -83,10 +84,13 @@ class SearchSession(CircuitSession):
         compiler = self._search_until(before + min(seconds, turn))
         if self._is_finished:
             return
-        asking = len(compiler.circuit.items) * self.item_seconds(workload, expected_bits(self.formula))
+        done = compiler.progress + LEAST_PROGRESS
+        items = len(compiler.circuit.items) / done
+        asking = self.asking_seconds(workload, items, expected_bits(self.formula))
+        delay = 0.0 if workload.draws else search.delay(LOOP_STEPS * self._steps / done)
         # A forecast leaps when a large branch follows a small one, so it may rise only in step with time.
         ceiling = self._forecast * self._spent / before if before else math.inf
-        self._forecast = min((self._spent + asking) / (compiler.progress + LEAST_PROGRESS), ceiling)
+        self._forecast = min(self._spent / done + delay + asking, ceiling)
 
     def _search_until(self, seconds: float) -> Compiler:
         """Until it is finished, or about so much time has been spent in all."""

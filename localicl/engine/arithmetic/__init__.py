@@ -17,7 +17,6 @@ from localicl.engine.arithmetic.kinds import (
     pairs_in,
     reduce,
 )
-from localicl.engine.arithmetic.old import REAL, log_numbers, numbers, reduced
 from localicl.engine.arithmetic.remainders import fingerprint_modulus, integers, passes, primes
 from localicl.engine.arithmetic.session import Demand, KernelSession, ScaledTotal
 from localicl.engine.arithmetic.sizes import expected_bits, information, largest_bits
@@ -29,7 +28,6 @@ __all__ = [
     "IN_MAXIMA",
     "LOGARITHMS",
     "MAXIMA",
-    "REAL",
     "RESIDUES",
     "Arithmetic",
     "Demand",
@@ -40,11 +38,8 @@ __all__ = [
     "information",
     "integers",
     "largest_bits",
-    "log_numbers",
-    "numbers",
     "pairs_in",
     "passes",
     "primes",
     "reduce",
-    "reduced",
 ]

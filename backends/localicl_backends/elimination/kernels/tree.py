@@ -61,6 +61,8 @@ class Piece(NamedTuple):
 
     first: int
     last: int
+    #: Its loop steps.
+    work: float
     part: int = 0
     parts: int = 1
 

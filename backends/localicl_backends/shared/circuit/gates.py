@@ -44,6 +44,10 @@ class Circuit(NamedTuple):
             self.leaves, self.edges[: nodes + 1], self.starts[: edges + 1], self.items[: self.starts[edges]]
         )
 
+    def work(self, first: int, last: int) -> float:
+        """The loop steps of a plain pass over these nodes."""
+        return ITEM_STEPS * float(self.starts[self.edges[last]] - self.starts[self.edges[first]])
+
     def spans(self, item_steps: float = ITEM_STEPS) -> list[tuple[int, int]]:
         """Runs of the nodes after the leaves, with a checkpoint's worth of work in each."""
         every = max(int(SLICE_WORK / item_steps), 1)

@@ -207,7 +207,8 @@ def tallies(circuit: Circuit, values: Values, probes: Probes, n: int) -> Array:
             end = last if len(node_spans) == 1 else first + 1
             for nodes in node_spans:
                 checkpoint()
-                reached = probe(circuit, values, probes, first, end, *nodes, scratch, results, work=work)
+                steps = circuit.work(*nodes) * passes[first:end].sum()
+                reached = probe(circuit, values, probes, first, end, *nodes, scratch, results, work=steps)
                 if reached < end:
                     scratch = scratch._replace(arena=np.empty(0))  # Its memory counts as free again.
                     room = _more_room(room)

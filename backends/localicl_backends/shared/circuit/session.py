@@ -23,11 +23,11 @@ from localicl.engine.session import UNIT_ROUNDOFF
 from localicl.engine.workload import Workload
 from localicl.model.prior import Weights
 from localicl.runtime.limits import checkpoint, reserve
-from localicl.runtime.threads import slices
+from localicl.runtime.threads import SLICE_WORK, slices
 from localicl_backends.shared.circuit import kernels
 from localicl_backends.shared.circuit.gates import ITEM_STEPS, Circuit, leaf_weights
 from localicl_backends.shared.circuit.kernels import EXPONENT, EXPONENT_STEP, MANTISSA, ROUNDINGS, Values
-from localicl_backends.shared.circuit.probes import passes_of, tallies, thread_bytes
+from localicl_backends.shared.circuit.probes import passes_of, probe, tallies, thread_bytes
 from localicl_backends.shared.conditioned import ReusableSession
 from localicl_backends.shared.ranking import heaviest
 from localicl_backends.shared.tallies import convolution_roundings
@@ -37,6 +37,8 @@ from localicl_backends.shared.timings import SECONDS
 WALK_STEPS = 20
 #: The roundings that a term of a tally can meet at each variable: in an edge's share, a product and a sum.
 SHARE_ROUNDINGS = 8
+#: Draws are made in slices with at most so many random numbers.
+MAX_CHANCES = 1 << 19
 #: The plain passes that the total and the marginals take together.
 PLAIN_PASSES = 2
 
@@ -64,14 +66,19 @@ class CircuitSession(ReusableSession):
         """How many the compiler may have branched on."""
         return self.formula.n
 
-    def item_seconds(self, workload: Workload, bits: float) -> float:
-        """What the workload takes for each item of a circuit whose total has so many bits."""
+    def asking_seconds(self, workload: Workload, items: float, bits: float) -> float:
+        """What the workload takes on a circuit of so many items, whose total has so many bits."""
         queries = workload.queries
-        count = float(PLAIN_PASSES)
-        if queries and not workload.draws and (queries.widths > 1).any():
-            threads = min(workload.cores, len(queries))
-            count += passes_of(probes_of(queries), self.formula.n).sum() / threads
-        return SECONDS["circuit.item"] * count * (1 + workload.exact * passes(bits))
+        repeats = items * (1 + workload.exact * passes(bits))
+        seconds = PLAIN_PASSES * repeats * SECONDS["circuit.item"] + workload.best * SECONDS["ranking"]
+        if workload.draws:
+            return seconds
+        seconds += kernels.weigh.delay(PLAIN_PASSES * ITEM_STEPS * repeats)
+        if queries and (queries.widths > 1).any():
+            repeats *= passes_of(probes_of(queries), self.formula.n).sum()
+            seconds += repeats * SECONDS["circuit.item"] / min(workload.cores, len(queries))
+            seconds += probe.delay(ITEM_STEPS * repeats)
+        return float(seconds)
 
     def pass_demand(self, is_total: bool) -> Demand:
         circuit = self.circuit
@@ -92,7 +99,7 @@ class CircuitSession(ReusableSession):
         shares = np.empty(len(circuit.starts) - 1)
         for span in circuit.spans():
             checkpoint("weighing")
-            kernels.weigh(circuit, *span, weights, shares, work=ITEM_STEPS * len(circuit.items))
+            kernels.weigh(circuit, *span, weights, shares, work=circuit.work(*span))
         root = weights[-1].tolist()
         return _Weighed(
             ScaledTotal(root[MANTISSA], int(root[EXPONENT]), root[ROUNDINGS] * UNIT_ROUNDOFF), shares
@@ -119,7 +126,7 @@ class CircuitSession(ReusableSession):
         nodes[: circuit.leaves] = pairs_in(leaf_weights(self.formula), arithmetic).ravel()
         for span in circuit.spans():
             checkpoint()
-            kernels.evaluate(circuit, *span, nodes, arithmetic, work=ITEM_STEPS * len(circuit.items))
+            kernels.evaluate(circuit, *span, nodes, arithmetic, work=circuit.work(*span))
         return Values(arithmetic, nodes, np.empty(0))
 
     def factors(self, arithmetic: Arithmetic) -> Array:
@@ -135,9 +142,7 @@ class CircuitSession(ReusableSession):
         prefixes = np.empty(self.variables + len(self.formula.soft) + 1)
         for span in reversed(circuit.spans()):
             checkpoint()
-            kernels.differentiate(
-                circuit, *span, values, slopes, prefixes, work=ITEM_STEPS * len(circuit.items)
-            )
+            kernels.differentiate(circuit, *span, values, slopes, prefixes, work=circuit.work(*span))
         weights: Array = slopes[: 2 * n]
         if arithmetic.kind != FLOATS:
             weights = reduce(reduce(weights, arithmetic) * values.nodes[: 2 * n], arithmetic)
@@ -159,11 +164,13 @@ class CircuitSession(ReusableSession):
         reserve(count * self.formula.n, "this many draws")
         draws = np.zeros((count, self.formula.n), np.uint8)
         stack = np.empty(self.variables + 2, np.int64)
-        work = count * self.walk_work
-        for first, last in slices(count, 4 * work):  # Shorter slices keep their chances in the cache.
+        each = max(self.walk_work, SLICE_WORK * self.variables / MAX_CHANCES)
+        for first, last in slices(count, count * each):
             checkpoint("sampling", first, count)
             chances = rng.random((last - first, self.variables))
-            kernels.draw(self.circuit, shares, chances, draws[first:last], stack, work=work)
+            kernels.draw(
+                self.circuit, shares, chances, draws[first:last], stack, work=(last - first) * self.walk_work
+            )
         return draws
 
     def most_probable(self, count: int) -> Array:
@@ -173,9 +180,7 @@ class CircuitSession(ReusableSession):
         def descent(is_detour: Array) -> tuple[Array, Array]:
             description = np.zeros(self.formula.n, np.uint8)
             regrets = np.full(self.variables, np.inf)
-            kernels.descend(
-                self.circuit, maxima, is_detour, description, regrets, stack, work=count * self.walk_work
-            )
+            kernels.descend(self.circuit, maxima, is_detour, description, regrets, stack, work=self.walk_work)
             return description, regrets
 
         return heaviest(count, self.formula.n, self.variables, descent)
