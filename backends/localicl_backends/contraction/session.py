@@ -56,12 +56,12 @@ class ContractionSession(KernelSession):
         self._is_planned = False
         #: None once it is planned, if propagation finds a conflict.
         self._whole: Slice | None = None
-        self._last_annealing = 0.0
+        self._last_annealing: float | None = None
         self._roundings = 0.0
         self._idle: SimpleQueue[Contractor] = SimpleQueue()
 
     def _next_annealing(self, whole: Slice) -> float:
-        if not self._last_annealing:
+        if self._last_annealing is None:
             return min(FIRST_SHARE * whole.seconds, LONGEST_FIRST)
         is_enough = self._last_annealing >= min(LAST_SHARE * whole.seconds, LONGEST_LAST)
         return math.inf if is_enough else GROWTH * self._last_annealing

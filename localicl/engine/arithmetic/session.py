@@ -46,9 +46,8 @@ class KernelSession(Session):
         """What was taken out of the weights for a pass in floats."""
         return self.formula.scale
 
-    def scaled_total(self) -> ScaledTotal | None:
-        """The total in floats. A session that gives None implements `log_total` instead."""
-        return None
+    def scaled_total(self) -> ScaledTotal:
+        raise NotImplementedError
 
     def factors(self, arithmetic: Arithmetic) -> Array:
         """The residues of some numbers whose product is the total."""
@@ -71,14 +70,10 @@ class KernelSession(Session):
         return self.tally_pass(units, arithmetic).reshape(n, 2)
 
     def log_total(self) -> float:
-        scaled = self.scaled_total()
-        assert scaled is not None
-        return scaled.log2() + self.scale.log2()
+        return self.scaled_total().log2() + self.scale.log2()
 
     def rounded_total(self) -> Rounded:
         scaled = self.scaled_total()
-        if scaled is None:
-            return super().rounded_total()
         share = DECIMALS.multiply(Decimal(scaled.mantissa), DECIMALS.power(2, scaled.exponent))
         return Rounded(DECIMALS.multiply(share, self.scale.rounded()), scaled.error)
 
