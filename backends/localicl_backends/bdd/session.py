@@ -40,7 +40,7 @@ class BddSession(CircuitSession):
         if self.formula.shown is None or workload.episodes:
             return Cost()
         if "circuit" in vars(self):
-            return Cost(len(self.circuit.items) * self.item_seconds(workload, self.log_total()), note=_NOTE)
+            return self.compiled_cost(workload, _NOTE)
         spent = self._setup_seconds + self._builder.steps * SECONDS["bdd.step"] if self._builder else 0.0
         turn = min(TURN_GROWTH * spent, POLICY.turn) if self._builder else self._setup_seconds
         delay = 0.0 if workload.draws else run.delay(LOOP_STEPS * turn / SECONDS["bdd.step"])

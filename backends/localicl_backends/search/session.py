@@ -18,7 +18,6 @@ from localicl_backends.search import cost
 from localicl_backends.search.compiler import LOOP_STEPS, Compiler
 from localicl_backends.search.kernels.branch import search
 from localicl_backends.shared.circuit.gates import Circuit
-from localicl_backends.shared.circuit.probes import thread_bytes
 from localicl_backends.shared.circuit.session import CircuitSession
 from localicl_backends.shared.timings import SECONDS
 
@@ -63,10 +62,7 @@ class SearchSession(CircuitSession):
         if workload.episodes:
             return Cost()
         if self._is_finished:
-            seconds = self.asking_seconds(
-                workload, len(self.circuit.items), self.log_total() if workload.exact else 0
-            )
-            return Cost(seconds, thread_bytes(self.circuit), _NOTE)
+            return self.compiled_cost(workload, _NOTE)
         turn = cost.setup_seconds(self.formula) + min(TURN_GROWTH * self._spent, POLICY.turn)
         delay = 0.0 if workload.draws else search.delay(LOOP_STEPS * turn / SECONDS["search.step"])
         return Cost(

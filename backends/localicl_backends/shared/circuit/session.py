@@ -20,7 +20,7 @@ from localicl.engine.arithmetic import (
     reduce,
 )
 from localicl.engine.session import UNIT_ROUNDOFF
-from localicl.engine.workload import Workload
+from localicl.engine.workload import Cost, Workload
 from localicl.model.prior import Weights
 from localicl.runtime.limits import checkpoint, reserve
 from localicl.runtime.threads import SLICE_WORK, slices
@@ -80,6 +80,12 @@ class CircuitSession(ReusableSession):
             seconds += probe.delay(ITEM_STEPS * repeats)
         return float(seconds)
 
+    def compiled_cost(self, workload: Workload, note: str) -> Cost:
+        """The `cost` once the circuit is there."""
+        circuit = self.circuit
+        seconds = self.asking_seconds(workload, len(circuit.items), self.log_total() if workload.exact else 0)
+        return Cost(seconds, _weighing_bytes(circuit) + thread_bytes(circuit) * bool(workload.queries), note)
+
     def pass_demand(self, is_total: bool) -> Demand:
         circuit = self.circuit
         memory = 8 * circuit.size + (0 if is_total else thread_bytes(circuit))
@@ -93,7 +99,7 @@ class CircuitSession(ReusableSession):
     @cached_property
     def _weighed(self) -> _Weighed:
         circuit = self.circuit
-        reserve(24 * circuit.size + 8 * len(circuit.starts), "weighing the circuit")
+        reserve(_weighing_bytes(circuit), "weighing the circuit")
         weights = np.empty((circuit.size, 3))
         weights[: circuit.leaves] = _scaled_leaves(leaf_weights(self.formula))
         shares = np.empty(len(circuit.starts) - 1)
@@ -184,6 +190,10 @@ class CircuitSession(ReusableSession):
             return description, regrets
 
         return heaviest(count, self.formula.n, self.variables, descent)
+
+
+def _weighing_bytes(circuit: Circuit) -> float:
+    return 8 * (3 * circuit.size + len(circuit.starts))
 
 
 def _scaled_leaves(weights: Weights) -> Array:
