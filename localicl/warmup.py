@@ -77,16 +77,15 @@ def _jobs() -> Iterator[Callable[[], object]]:
         yield partial(_ask_all, problem, backend)
         if backend == "sweep":
             yield partial(curves_of, Batch(problem, m), backend, None, False)
-    # Size priors that leave many descriptions and few, and so many rates that they take several layers.
+    # Size priors that leave many descriptions and few.
     noisy = generate("parity", 9, 3, 260, queries=1, noise=0.1, seed=1)
     for most in (7, 0):
         constrained = noisy.assuming(prior=Prior(0.3, size=(0, most)))
         yield partial(_ask_all, constrained, "sweep")
         yield Posterior(constrained, "sweep").error_profile
-    yield partial(curves_of, Batch(constrained.take(np.arange(4)), 4), "sweep", None, False)
-    few = noisy.take(np.arange(16))
-    rated = Problem.of(few.family, few.examples, few.labels, np.arange(1, 17) / 100)
-    yield Posterior(rated, "affine").evidence
+    # So small a noise has the weights worked out afresh at each step.
+    steep = constrained.take(np.arange(4)).assuming(noise=1e-300)
+    yield partial(curves_of, Batch(steep, 4), "sweep", None, False)
     wide = generate("perceptron", 80, 5, 45, seed=1)
     yield Posterior(wide, "contraction").log_evidence
     yield Posterior(generate("disjunction", 30, 3, 40), "bdd").count

@@ -226,6 +226,15 @@ def test_curves_give_up_on_a_long_list():
     assert carried(Listing(limit=50), problem, 1) is None
 
 
+@pytest.mark.parametrize("noise", ["1/10", "1e-6", TWO_RATES, li.Noise(0, "1/7"), own_rates(45)])
+@pytest.mark.parametrize("constraints", [[], [li.Xor([1, 2, 5])], [li.Xor([1]), li.Xor([-1])]])
+def test_curves_of_noisy_parities(noise, constraints):
+    problem = li.generate("parity", 8, 3, 45, noise=0.1, seed=8)
+    problem = restated(problem, noise, li.Prior(constraints=constraints))
+    ours, theirs = (carried(backend, problem, 15) for backend in (Affine(), Sweep()))
+    assert np.allclose(ours, theirs, rtol=1e-9, atol=0, equal_nan=True)
+
+
 def test_curves_of_parities_under_constraints():
     prior = li.Prior(constraints=[li.Xor([1, 2])])
     problem = li.Problem.of(li.Parity(3), [[1, 0, 0], [0, 1, 0], [1, 0, 0]], [1, 0, 0], 0, prior)

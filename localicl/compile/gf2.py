@@ -234,3 +234,9 @@ def words_of(bits: Array) -> Array:
     octets = np.packbits(bits, axis=1, bitorder="little")
     words.view(np.uint8)[:, : octets.shape[1]] = octets
     return words
+
+
+def counting_rows(count: int, width: int) -> Array:
+    """The first `count` rows of so many bits, or all if there are fewer."""
+    count = min(count, 1 << min(width, count.bit_length()))
+    return truths(np.arange(count)[:, None], width)

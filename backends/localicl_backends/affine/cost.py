@@ -10,8 +10,11 @@ from localicl_backends.shared.timings import SECONDS
 #: The bytes for each bit beside its form and its row, and those for each literal.
 BIT_BYTES = 60
 LITERAL_BYTES = 16
+#: The steps for each literal of a query, and for each literal at each value of its bits.
+LITERAL_STEPS = 10
+POINT_STEPS = 3
 #: The steps that a set of checks takes for each word and field of its form.
-WALK_STEPS = 1.0
+WALK_STEPS = 0.3
 #: Multiplying two long integers takes as long as weighing so many counts.
 PRODUCT_CELLS = 3
 

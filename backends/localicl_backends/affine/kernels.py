@@ -10,7 +10,7 @@ from localicl.arrays import Array
 from localicl.compile.gf2 import add_row
 from localicl.compile.probes import Probes, merged
 from localicl.model.functions import XOR
-from localicl.runtime.kernels import Kernel, helper
+from localicl.runtime.kernels import Kernel, helper, vector
 from localicl.runtime.words import lowest, ones
 
 
@@ -54,10 +54,10 @@ def _express(basis: Basis, rank: int, literal: int) -> int:
     """Writes the form at `vectors[rank]` in terms of the basis, which it may join. Returns the rank."""
     form = basis.vectors[rank]
     basis.sets[literal] = 0
-    for vector in range(rank):
-        if form[basis.pivot_words[vector]] & basis.pivot_masks[vector]:
-            add_row(form, basis.vectors[vector])
-            basis.sets[literal] |= 1 << vector
+    for known in range(rank):
+        if form[basis.pivot_words[known]] & basis.pivot_masks[known]:
+            add_row(form, basis.vectors[known])
+            basis.sets[literal] |= 1 << known
     for word in range(1, len(form)):
         if form[word]:
             basis.pivot_words[rank] = word
@@ -110,45 +110,61 @@ class Fields(NamedTuple):
     starts: Array
 
 
+class Walk(NamedTuple):
+    """Each step takes a set of the `checks`, in a Gray code, together with each column of `row`."""
+
+    #: (words, any): all sums of some other checks.
+    row: Array
+    #: (any, words)
+    checks: Array
+    fields: Fields
+
+
 @helper
-def _go_to(form: Array, checks: Array, step: int, first: int) -> None:
-    """Adds to the form the checks of this step of a Gray code. A walk that starts at `first` takes all."""
+def go_to(walk: Walk, form: Array, step: int, first: int) -> None:
+    """Adds to the form the check that changes at this step or, at the `first`, all that the step takes."""
     changed = step & -step if step > first else step ^ step >> 1
     while changed:
-        add_row(form, checks[lowest(changed)])
+        add_row(form, walk.checks[lowest(changed)])
         changed &= changed - 1
 
 
+def _add_field_whole(codes: Array, words: Array, word: int, mask: int, stride: int) -> None:
+    codes += np.bitwise_count(((words ^ word) & mask).view(np.uint64)) * np.int64(stride)
+
+
+@vector(_add_field_whole)
+def _add_field(codes: Array, words: Array, word: int, mask: int, stride: int) -> None:
+    for i in range(len(codes)):
+        codes[i] += ones((words[i] ^ word) & mask) * np.uint32(stride)
+
+
 @helper
-def _code(form: Array, fields: Fields, layer: int) -> int:
-    code = 0
+def find_codes(walk: Walk, form: Array, layer: int, codes: Array) -> None:
+    """Sets `codes` to those, in one layer, of the form plus each column of the row."""
+    fields = walk.fields
+    codes[:] = 0
     for i in range(fields.starts[layer], fields.starts[layer + 1]):
-        code += fields.strides[i] * ones(form[fields.words[i]] & fields.masks[i])
-    return code
+        _add_field(
+            codes, walk.row[fields.words[i]], form[fields.words[i]], fields.masks[i], fields.strides[i]
+        )
+
+
+@vector(lambda counts, constants, constant, codes: np.add.at(counts, (constants ^ constant, codes), 1))
+def _count(counts: Array, constants: Array, constant: int, codes: Array) -> None:
+    for i in range(len(codes)):
+        counts[np.uint32(constants[i] ^ constant), np.uint32(codes[i])] += 1
 
 
 @Kernel
-def count_codes(checks: Array, form: Array, fields: Fields, first: int, last: int, counts: Array) -> None:
-    """Counts the sums of the form and some checks by their code in a single layer, with their signs.
+def count_codes(walk: Walk, form: Array, first: int, last: int, counts: Array, codes: Array) -> None:
+    """Counts the forms that the steps from `first` to `last` reach, by constant and by code in one layer.
 
-    checks  (checks, words)  in
-    form    (words,)         scratch     At first, the form.
-    counts  (codes,)         in and out  For the sets of checks from `first` to `last` of a Gray code.
+    form    (words,)    scratch     At first, the form that the checks are added to.
+    counts  (2, codes)  in and out
+    codes   (columns,)  scratch
     """
     for step in range(first, last):
-        _go_to(form, checks, step, first)
-        counts[_code(form, fields, 0)] += 1 - 2 * form[0]
-
-
-@Kernel
-def list_codes(checks: Array, form: Array, fields: Fields, first: int, codes: Array, signs: Array) -> None:
-    """The same sums one by one, for any number of layers.
-
-    codes  (layers, any)  out
-    signs  (any,)         out
-    """
-    for i in range(len(signs)):
-        _go_to(form, checks, first + i, first)
-        signs[i] = 1 - 2 * form[0]
-        for layer in range(len(codes)):
-            codes[layer, i] = _code(form, fields, layer)
+        go_to(walk, form, step, first)
+        find_codes(walk, form, 0, codes)
+        _count(counts, walk.row[0], form[0], codes)

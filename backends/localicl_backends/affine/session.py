@@ -10,24 +10,32 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.compile.formula import Episodes, Formula
-from localicl.compile.gf2 import DENIED, IMPLIED, SIGNATURE_BITS, System, parities_of, truths
+from localicl.compile.gf2 import SIGNATURE_BITS, System, counting_rows, parities_of, truths
 from localicl.compile.probes import Probes
 from localicl.engine.session import Precision, Session, at_precision
 from localicl.engine.workload import Cost, Workload
-from localicl.model.functions import XOR, Functions
+from localicl.model.functions import XOR
 from localicl.runtime.limits import checkpoint
 from localicl.runtime.threads import slices
 from localicl_backends.affine import kernels
-from localicl_backends.affine.cost import gauss_memory, gauss_seconds, query_seconds
+from localicl_backends.affine.cost import (
+    LITERAL_STEPS,
+    POINT_STEPS,
+    gauss_memory,
+    gauss_seconds,
+    query_seconds,
+)
+from localicl_backends.affine.curves import NoisyCurves, noiseless_curves
+from localicl_backends.affine.decoding import MAX_DECODED_CHECKS, SYNDROME_BYTES
+from localicl_backends.shared.carrying import is_noisy
 from localicl_backends.shared.timings import SECONDS
 
 #: A query that is not an XOR is answered by listing the values of its bits.
 MAX_QUERY_WIDTH = 16
 #: Each equation that is added to the forms uses up one of their random solutions. So many may go.
 MOST_UPDATES = SIGNATURE_BITS // 2
-#: The steps for each literal of a query, and for each literal at each value of its bits.
-LITERAL_STEPS = 10
-POINT_STEPS = 3
+#: A step of a noisy curve takes this share of the fixed time of a signed sum.
+STEP_SHARE = 0.1
 
 
 class Space(NamedTuple):
@@ -40,13 +48,9 @@ class Space(NamedTuple):
     updates: int
 
 
-def counting_rows(count: int, width: int) -> Array:
-    """The first `count` rows of so many bits, or all if there are fewer."""
-    count = min(count, 1 << min(width, count.bit_length()))
-    return truths(np.arange(count)[:, None], width)
-
-
 class AffineSession(Session):
+    _noisy: NoisyCurves | None = None
+
     @cached_property
     def _system(self) -> System:
         return System(self.formula.hard, self.formula.n)
@@ -61,30 +65,45 @@ class AffineSession(Session):
 
     def cost(self, workload: Workload) -> Cost:
         hard = self.formula.hard
-        note = "Gaussian elimination"
-        if episodes := workload.episodes:
-            return Cost(len(episodes) * SECONDS["gauss"], note=note) if _carries(episodes) else Cost()
+        if workload.episodes:
+            return self._curves_cost(workload.episodes)
         seconds = 0.0 if self._is_solved else gauss_seconds(hard)
         if queries := workload.queries:
             if queries.widths[queries.kinds != XOR].max(initial=0) > MAX_QUERY_WIDTH:
                 return Cost()
             seconds += query_seconds(queries)
-        return Cost(seconds, gauss_memory(hard, self.formula.n), note)
+        return Cost(seconds, gauss_memory(hard, self.formula.n), "Gaussian elimination")
+
+    def _curves_cost(self, episodes: Episodes) -> Cost:
+        if (episodes.agreements.kinds != XOR).any():
+            return Cost()
+        solving = len(episodes) * gauss_seconds(episodes.cut(0, 1).agreements)
+        if not is_noisy(episodes):
+            return Cost(solving, note="Gaussian elimination")
+        if self._noisy is None or self._noisy.episodes is not episodes:
+            return (
+                Cost(next_step=solving) if episodes.steps <= self.formula.n + MAX_DECODED_CHECKS else Cost()
+            )
+        if (states := self._noisy.states) is None:
+            return Cost()
+        seconds = episodes.steps * (
+            sum(states) * SECONDS["affine.state"] + len(states) * STEP_SHARE * SECONDS["affine.sum"]
+        )
+        return Cost(seconds, SYNDROME_BYTES * max(states), f"up to {max(states):,} syndromes")
+
+    def advance(self, workload: Workload, seconds: float) -> None:
+        assert workload.episodes
+        self._noisy_curves(workload.episodes)
+
+    def _noisy_curves(self, episodes: Episodes) -> NoisyCurves:
+        if self._noisy is None or self._noisy.episodes is not episodes:
+            self._noisy = NoisyCurves(episodes)
+        return self._noisy
 
     def curves(self, episodes: Episodes) -> Array | None:
-        """Each example is implied, denied, or a new equation. The prior's constraints come first."""
-        if not _carries(episodes):
+        if (episodes.agreements.kinds != XOR).any():
             return None
-        hard = self.formula.hard
-        outcomes = np.empty((len(episodes), len(hard) + episodes.steps), np.uint8)
-        for episode in range(len(episodes)):
-            checkpoint("episodes", episode, len(episodes))
-            equations = Functions.join([hard, episodes.cut(episode, episode + 1).agreements])
-            outcomes[episode] = System(equations, self.formula.n, in_order=True).outcomes
-        is_denied = outcomes == DENIED
-        is_reached = is_denied.cumsum(axis=1) == is_denied
-        odds = np.stack([is_reached & (outcomes != IMPLIED), is_reached & ~is_denied], axis=2)
-        return odds[:, len(hard) :].astype(float)
+        return self._noisy_curves(episodes).odds() if is_noisy(episodes) else noiseless_curves(episodes)
 
     def log_total(self) -> float:
         if "_space" in vars(self):
@@ -146,8 +165,3 @@ class AffineSession(Session):
     def most_probable(self, count: int) -> Array:
         """All solutions weigh the same."""
         return self._system.solutions(counting_rows(count, len(self._system.free)))
-
-
-def _carries(episodes: Episodes) -> bool:
-    is_noisy = any(wrong for (wrong, _), _ in episodes.likelihoods.counts)
-    return not is_noisy and bool((episodes.agreements.kinds == XOR).all())

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localicl.arrays import Array
+from localicl.compile.formula import Episodes
 from localicl.runtime.kernels import helper, vector
 from localicl_backends.shared.scaling import FLUSH, HEADROOM, exponentiate, scale_for
 
@@ -21,6 +22,10 @@ _LOWEST_SUM = 2.0**HEADROOM
 _TINY = 2.0**FLUSH
 #: A step that could take more bits than this off a weight is followed by a fresh start.
 STEEP = 900
+
+
+def is_noisy(episodes: Episodes) -> bool:
+    return any(wrong for (wrong, _), _ in episodes.likelihoods.counts)
 
 
 class Curve(NamedTuple):

@@ -17,7 +17,7 @@ from localicl.runtime.kernels import Kernel, helper, vector
 from localicl.runtime.limits import available, checkpoint
 from localicl.runtime.threads import SLICE_WORK, slices, spread
 from localicl.runtime.words import ones
-from localicl_backends.shared.carrying import Curve, carry
+from localicl_backends.shared.carrying import Curve, carry, is_noisy
 from localicl_backends.shared.enumeration import STEPS_A_SECOND
 from localicl_backends.shared.rows import shifted
 from localicl_backends.shared.scaling import subset_sums
@@ -46,13 +46,9 @@ TABLE_SHARE = 0.25
 STEP_CALLS = 50
 
 
-def _is_noisy(episodes: Episodes) -> bool:
-    return any(wrong for (wrong, _), _ in episodes.likelihoods.counts)
-
-
 def _low_bits(episodes: Episodes) -> int:
     n = episodes.prior.n
-    return min(n, NOISY_BITS if _is_noisy(episodes) else min(max((n + 1) // 2, FEWEST_BITS), MOST_BITS))
+    return min(n, NOISY_BITS if is_noisy(episodes) else min(max((n + 1) // 2, FEWEST_BITS), MOST_BITS))
 
 
 def _table_bytes(episodes: Episodes, low: int) -> float:
@@ -61,13 +57,13 @@ def _table_bytes(episodes: Episodes, low: int) -> float:
 
 def _episode_seconds(episodes: Episodes) -> float:
     prior = episodes.prior
-    steps = len(prior.hard) + episodes.steps if _is_noisy(episodes) else NOISELESS_STEPS
+    steps = len(prior.hard) + episodes.steps if is_noisy(episodes) else NOISELESS_STEPS
     return (2.0**prior.n * steps + _table_bytes(episodes, _low_bits(episodes))) * SECONDS["sweep.curve"]
 
 
 def curves_cost(episodes: Episodes, cores: int) -> Cost:
     n = episodes.prior.n
-    if n > (MOST_NOISY_BITS if _is_noisy(episodes) else MOST_NOISELESS_BITS):
+    if n > (MOST_NOISY_BITS if is_noisy(episodes) else MOST_NOISELESS_BITS):
         return Cost()
     cores = min(cores, len(episodes))
     seconds = SECONDS["sweep"] + len(episodes) * _episode_seconds(episodes) / max(cores, 1)
@@ -86,7 +82,7 @@ def sweep_curves(episodes: Episodes) -> Array:
     outer = pairs[low:]
     lanes = _lanes_by_weight(prior.weights.index[:low], pairs[:low])
     has_room = len(lanes) <= PADDING << max(low, FEWEST_BITS)
-    is_packed = not _is_noisy(episodes) and -pairs.sum() < FLOAT_RANGE and has_room
+    is_packed = not is_noisy(episodes) and -pairs.sum() < FLOAT_RANGE and has_room
     present = np.packbits(lanes >= 0).view(np.int64)
     word_weights = np.exp2(inner[lanes[:: 1 << WORD_BITS]])
 

@@ -21,7 +21,7 @@ from localicl_backends.shared.layers import Layers
 from localicl_backends.shared.listing import BYTES_EACH, ListSession
 from localicl_backends.shared.timings import SECONDS
 from localicl_backends.sweep import kernels
-from localicl_backends.sweep.cost import PICKING_BYTES
+from localicl_backends.sweep.cost import PICKING_BYTES, SCRATCH_BYTES
 from localicl_backends.sweep.passes import Passes
 
 if TYPE_CHECKING:
@@ -33,6 +33,11 @@ LISTING_STEPS = 16
 #: A list has at most so many models, and takes at most this share of the memory limit.
 MOST_LISTED = 4_000_000
 LIST_SHARE = 1 / 4
+#: A sweep is not worth estimating if its functions and queries, times 2 to its bits or TINY_BITS, are at most
+#: TINY_WORK. Each pair of weights counts as KIND_ITEMS of them.
+TINY_BITS = 12
+TINY_WORK = 1 << 20
+KIND_ITEMS = 4
 
 
 class SweepSession(Enumeration):
@@ -88,6 +93,11 @@ class SweepSession(Enumeration):
         if vars(self).get("_list") and self._list:
             return self._list.cost(workload)
         formula = self.formula
+        items = (
+            len(formula.functions) + len(workload.queries or ()) + KIND_ITEMS * len(formula.penalties.pairs)
+        )
+        if items << max(formula.n, TINY_BITS) <= TINY_WORK and not workload.exact:
+            return Cost(SECONDS["sweep"], SCRATCH_BYTES << formula.n, f"2^{formula.n} descriptions")
         passes = self._passes
         sizes = passes.sizes
         probes = probes_for(workload)
