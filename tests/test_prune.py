@@ -233,3 +233,39 @@ def test_noiseless_problems_are_left_to_exact_routes():
     session = opened(li.generate("perceptron", 20, 5, 100))
     assert session.cost(Workload(tolerance=1e-9)).seconds == math.inf
     assert session.cost(Workload(tolerance=1e-9)).next_step == math.inf
+
+
+def test_an_exact_answer_on_many_bits_is_refused_at_once():
+    posterior = li.Posterior(li.generate("perceptron", 40, 5, 400, noise=0.05), "prune", tolerance=0)
+    with pytest.raises(li.BackendUnsuitable, match="past 20 bits"):
+        posterior.marginals()
+
+
+def test_auto_bounds_what_no_exact_route_reaches():
+    problem, planted = li.Recipe("perceptron", 100, 5, 1000, noise=0.02, seed=1).draw()
+    posterior = li.Posterior(problem)
+    answer = posterior.marginals()
+    assert (answer.guarantee, posterior.routes) == ("bounds", ["prune"])
+    assert (answer.high - answer.low).max() <= 1e-9
+    assert (answer.labels == planted).all()
+
+
+def test_the_two_carriers_of_a_real_pooled_run(shared):
+    answer = li.Posterior(li.load(shared / "pooling/pbest-two-carriers.json"), tolerance=1e-4).marginals()
+    assert (np.flatnonzero(answer.low > 0.999) + 1).tolist() == [72, 142]
+    assert np.sort(answer.high)[-3] < 0.01
+
+
+@pytest.mark.parametrize("size", [None, (1, 3)])
+def test_bounds_hold_on_pools_with_two_rates(size):
+    rng = np.random.default_rng(5)
+    pools = (rng.random((18, 22)) < 0.3).astype(int)
+    labels = pools[:, [3, 17]].any(axis=1).astype(int)
+    noise = li.Noise(false_positive=0.001, false_negative=0.15)
+    family, prior = li.LiteralDisjunction(22), li.Prior(0.03, size=size)
+    problem = li.Problem.of(family, pools, labels, noise, prior)
+    exact = li.Posterior(problem, "sweep").marginals().p
+    for tolerance in TOLERANCES:
+        answer = li.Posterior(problem, "prune", tolerance=tolerance).marginals()
+        assert (answer.high - answer.low).max() <= tolerance
+        assert (answer.low <= exact * (1 + 1e-12)).all() and (exact * (1 - 1e-12) <= answer.high).all()

@@ -21,6 +21,8 @@ LEAST_FALL, USUAL_FALL, MOST_FALL = 0.5, 0.85, 1.0
 LEAST_GROWTH = 0.07
 #: A pass that has outrun its forecast is taken to need this many times the steps that it has had.
 OVERRUN = 2.0
+#: The logarithms of a pair of weights take as long to work out as so many literals take to prepare.
+PAIR_LITERALS = 600
 
 
 class Record(NamedTuple):
@@ -69,7 +71,9 @@ def _growth(start: Record, depth: float, steps: float) -> float:
 
 
 def setup_seconds(formula: Formula) -> float:
-    return SECONDS["prune"] + SECONDS["prune.literal"] * (len(formula.functions.values) + formula.n)
+    pairs = len(formula.weights.pairs) + len(formula.penalties.pairs)
+    literals = len(formula.functions.values) + formula.n + PAIR_LITERALS * pairs
+    return SECONDS["prune"] + SECONDS["prune.literal"] * literals
 
 
 def step_seconds(steps: float) -> float:

@@ -46,9 +46,9 @@ class Deepening:
             return None
         if tolerance <= LEAST_MISSING:
             return math.inf
-        return (
-            Trend.of(self.records).depth_for(math.log2(tolerance) - self._headroom) if kept else FIRST_DEPTH
-        )
+        if not kept:
+            return FIRST_DEPTH
+        return Trend.of(self.records).depth_for(math.log2(tolerance) - self._headroom)
 
     def goal_above(self, weight: float) -> float | None:
         """To drop no description as heavy as 2 to this power. With -inf it is to drop fewer than now."""
@@ -75,7 +75,7 @@ class Deepening:
         if self._running:
             return self._running[0].next_steps
         functions = self.formula.functions
-        return first_steps(len(functions), len(functions.bits), self.formula.n)
+        return first_steps(len(functions), len(functions.values), self.formula.n)
 
     def steps_left(self, goal: float) -> float:
         if not self.records:

@@ -49,7 +49,7 @@ class Kept:
         self.count += cubes.size
         self.most_free = max(self.most_free, int((cubes.values == UNSET).sum(axis=1).max()))
         self.best = max(self.best, -int(cubes.prices[:, 0].min()) * COARSE)
-        weight = Decimal(math.fsum(cubes.weights(self.shift).tolist()))
+        weight = Decimal(math.fsum(cubes.weights(self.shift).data))
         unit = DECIMALS.power(2, -self.shift)
         self.total = DECIMALS.fma(weight, unit, self.total)
         self.log_total = math.log2(DECIMALS.divide(self.total, unit)) - self.shift

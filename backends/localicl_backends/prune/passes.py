@@ -24,8 +24,8 @@ FIRST_STEPS, FIRST_READINGS = 1_000_000, 32
 ROUND_SHARE, PIECE_ROUNDS = 0.5, 5
 #: A round has at most so many pieces, and at least the fewest if it has the roots for them.
 FEWEST_PIECES, MOST_PIECES = 4, 48
-#: A piece ends when its cubes take so many bytes.
-HAUL_BYTES = 1 << 18
+#: A round keeps at most about so many bytes of cubes. Weighing them takes some copies of that size.
+HAUL_BYTES, HAUL_COPIES = 2 << 20, 4
 
 
 def first_steps(count: int, literals: int, n: int) -> int:
@@ -87,10 +87,10 @@ class Pass:
         piece_steps = PIECE_ROUNDS * self._first_steps
         count = min(max(steps // piece_steps, FEWEST_PIECES), len(roots.cubes))
         stack_bytes = stack_size(self._rules)[1]
-        reserve(stack_bytes + 2 * count * HAUL_BYTES + 2 * roots.cubes.nbytes, "the search")
+        reserve(stack_bytes + HAUL_COPIES * HAUL_BYTES + 2 * roots.cubes.nbytes, "the search")
         order = (-roots.bounds).argsort(kind="stable")
         pieces = [Roots(roots.cubes[order[i::count]], roots.bounds[order[i::count]]) for i in range(count)]
-        search = partial(self._search, min(steps // count, piece_steps))
+        search = partial(self._search, min(steps // count, piece_steps), HAUL_BYTES // count)
         hauls, left = zip(*spread("", search, pieces, steps, stack_bytes))
         self._roots = Roots._make(map(np.concatenate, zip(*left)))
         taken = [int(haul.counts[STEPS]) for haul in hauls]
@@ -100,10 +100,10 @@ class Pass:
         self._dropped = float(np.logaddexp2.reduce([self._dropped, *(haul.logs[DROPPED] for haul in hauls)]))
         return Cubes.join([Cubes(haul.cubes, haul.prices).take(slice(haul.counts[KEPT])) for haul in hauls])
 
-    def _search(self, quota: int, roots: Roots) -> tuple[Haul, Roots]:
+    def _search(self, quota: int, haul_bytes: int, roots: Roots) -> tuple[Haul, Roots]:
         """What one piece keeps, and the roots that it leaves."""
         n = roots.cubes.shape[1]
-        room = HAUL_BYTES // (n + 16) + 1
+        room = haul_bytes // (n + 16) + 1
         haul = Haul(
             cubes=np.empty((room, n), np.int8),
             prices=np.empty((room, 2), np.int64),

@@ -19,12 +19,14 @@ from localicl.runtime.kernels import SCALAR_PACE
 from localicl_backends.prune import cubes
 from localicl_backends.prune.cost import setup_seconds, step_seconds
 from localicl_backends.prune.deepening import Deepening
-from localicl_backends.prune.kept import Kept
+from localicl_backends.prune.kept import LEAST_MISSING, Kept
 from localicl_backends.prune.kernels import descend
 from localicl_backends.prune.rules import FINE, in_bits, prices_of, scale_of
 
 #: After a limit, the answer may take about so many seconds.
 SALVAGE_SECONDS = 0.1
+#: With no constraint to rule any out, an exact answer visits every description, so it is refused past this.
+MOST_EXACT_BITS = 20
 #: Asks only that something is kept.
 ANY_BOUNDS = Workload(tolerance=1.0)
 
@@ -65,7 +67,8 @@ class PruneSession(Session):
     def rounding(self) -> float:
         free = self._known.most_free if self._known else self.formula.n
         prices = self.formula.n + len(self.formula.soft)
-        return cubes.ROUNDING + ROUNDINGS_EACH * free * UNIT_ROUNDOFF + 2 * prices * FINE
+        # Both terms of a share are off, by the free bits' chances and by the last digit of each price.
+        return cubes.ROUNDING + 2 * (ROUNDINGS_EACH * free * UNIT_ROUNDOFF + prices * FINE)
 
     def _ranking(self, count: int) -> tuple[Array, Array]:
         """The heaviest of the descriptions kept, and their prices."""
@@ -76,13 +79,17 @@ class PruneSession(Session):
 
     def _goal(self, workload: Workload) -> float | None:
         goal = self._search.goal_for(0.0 if workload.exact else workload.tolerance)
+        formula = self.formula
+        if goal == math.inf and len(formula.soft) and not len(formula.hard) and formula.n > MOST_EXACT_BITS:
+            raise self.unsuitable(f"be exact under noise past {MOST_EXACT_BITS} bits; try auto")
         if goal is not None or not workload.best:
             return goal
         prices = self._ranking(workload.best)[1]
         return self._search.goal_above(-float(prices[-1]) if len(prices) == workload.best else -math.inf)
 
     def cost(self, workload: Workload) -> Cost:
-        if not len(self.formula.soft) or workload.exact or workload.episodes or not workload.tolerance:
+        is_exact = workload.exact or workload.tolerance <= LEAST_MISSING
+        if is_exact or workload.episodes or not len(self.formula.soft):
             return Cost()
         search, cores = self._search, workload.cores
         cost = Cost(effort=Effort.BOUNDING, spent=step_seconds(search.steps) / cores)

@@ -16,7 +16,7 @@ RULES, LITERALS, PAID, PAID_FINE = range(4)
 #: No rule's charges aim higher than this, as steps towards a far target are too coarse.
 HIGHEST_CHARGE = 24.0
 #: A stack has at most so many levels, and takes about so many bytes unless it has the fewest.
-FEWEST_LEVELS, MOST_LEVELS, STACK_BYTES = 6, 128, 32 << 20
+FEWEST_LEVELS, MOST_LEVELS, STACK_BYTES = 6, 128, 8 << 20
 #: The steps that a rule and a bit count for, where a literal counts for one.
 RULE_STEPS, BIT_STEPS = 4, 2
 
