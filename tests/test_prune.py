@@ -236,9 +236,9 @@ def test_noiseless_problems_are_left_to_exact_routes():
 
 
 def test_an_exact_answer_on_many_bits_is_refused_at_once():
-    posterior = li.Posterior(li.generate("perceptron", 40, 5, 400, noise=0.05), "prune", tolerance=0)
+    posterior = li.Posterior(li.generate("perceptron", 40, 5, 400, noise=0.05), "prune")
     with pytest.raises(li.BackendUnsuitable, match="past 20 bits"):
-        posterior.marginals()
+        posterior.error_profile()
 
 
 def test_auto_bounds_what_no_exact_route_reaches():
@@ -269,3 +269,14 @@ def test_bounds_hold_on_pools_with_two_rates(size):
         answer = li.Posterior(problem, "prune", tolerance=tolerance).marginals()
         assert (answer.high - answer.low).max() <= tolerance
         assert (answer.low <= exact * (1 + 1e-12)).all() and (exact * (1 - 1e-12) <= answer.high).all()
+
+
+def test_curves_match_the_sweep():
+    rng = np.random.default_rng(0)
+    xs = rng.choice((-1, 1), (2, 60, 12)) * (rng.random((2, 60, 12)) < 0.4)
+    ys = (xs.sum(axis=2) >= 0) ^ (rng.random((2, 60)) < 0.05)
+    curves = [
+        li.predictive_curves(li.BinarizedPerceptron(12), xs, ys, 0.05, backend=backend)
+        for backend in ("prune", "sweep")
+    ]
+    assert abs(curves[0] - curves[1]).max() <= 1e-9

@@ -97,7 +97,7 @@ class PruneSession(Session):
         if goal is None:
             steps = self._kept.count * _asking_steps(workload)
             steps += 0 if self._kept.is_listed else search.records[-1].steps
-            note = f"keeps {self._kept.count:,} cubes and bounds the rest"
+            note = f"bounds all but {self._kept.count:,} of the cubes"
             return replace(cost, seconds=step_seconds(steps) / cores, note=note)
         wait = 0.0 if search.steps else setup_seconds(self.formula)
         wait += 0.0 if workload.draws else descend.delay(search.next_steps)
