@@ -76,7 +76,7 @@ class BayesBaseline:
 
     @property
     def name(self) -> str:
-        """The harness files results under it, so it has every setting that changes the optimum."""
+        """The harness files results under it, so it tells tasks and their settings apart."""
         components = self._components()
         is_even = len({component.share for component in components}) == 1
         tasks = [each.name if is_even else f"{each.share:.3g} {each.name}" for each in components]

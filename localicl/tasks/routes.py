@@ -73,9 +73,8 @@ class Planner:
             self.method == "estimate" or target_count(task, contexts.n) > QUICK_LISTING
         ):
             method = partial(estimated_masses, task, self.particles, self.seed)
-            return Masses(
-                self._spread(method, component, contexts), "estimate", "particles", 1 / self.particles
-            )
+            logs = self._spread(method, component, contexts)
+            return Masses(logs, "estimate", "particles", least_error=1 / self.particles)
         if self.is_free and component.name in ESTIMATED:
             if target_count(task, contexts.n) > MAX_LISTING:
                 raise OutOfReach(
