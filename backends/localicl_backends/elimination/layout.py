@@ -25,6 +25,7 @@ from localicl_backends.elimination.kernels.tree import (
     Piece,
     add_down,
     connect,
+    copy_functions,
 )
 
 #: Rows of 2^8 lanes stay in the processor's first cache. NumPy needs longer ones to pay for each call.
@@ -39,14 +40,16 @@ INPUT_STEPS = 100
 ROW_PACE, INPUT_PACE = 2e-9, 2e-7
 #: A segment's messages have about so many entries, where each bucket counts for the second number more.
 SEGMENT_ENTRIES, BUCKET_ENTRIES = 1 << 17, 64
-#: The bytes that laying out takes, for each literal and for each bucket or function.
-LITERAL_BYTES, ITEM_BYTES = 48, 100
+#: The bytes that laying out takes, for each literal, function and bucket.
+LITERAL_BYTES, FUNCTION_BYTES, BUCKET_BYTES = 10, 50, 100
 
 
 class Terms(NamedTuple):
-    """The functions that are not constant, sorted by their rows of `Messages.penalties`."""
+    """What the buckets multiply."""
 
     functions: Functions
+    #: Those that are not constant, sorted by their `pairs`, which are rows of `Messages.penalties`.
+    rows: Array
     pairs: Array
     weights: Weights
     #: The rows after the first, which is for hard functions.
@@ -56,12 +59,11 @@ class Terms(NamedTuple):
     def of(formula: Formula) -> Terms:
         functions, penalties = formula.functions, formula.penalties
         pairs = np.concatenate([np.full(len(formula.hard), HARD), penalties.index + 1]).astype(np.int32)
-        kept = functions.constants == UNSET
+        rows = np.flatnonzero(functions.constants == UNSET)
         if len(penalties.counts) > 1:
-            rows = np.flatnonzero(kept)
-            kept = rows[stable_order(pairs[rows])]
+            rows = rows[stable_order(pairs[rows])]
         each_pair = Weights(penalties.pairs, np.arange(len(penalties.pairs)))
-        return Terms(functions.take(kept), pairs[kept], formula.weights, each_pair)
+        return Terms(functions, rows, pairs[rows], formula.weights, each_pair)
 
 
 class Addresses(NamedTuple):
@@ -227,9 +229,11 @@ def pieces_of(costs: Array, work: float) -> list[Piece]:
     return pieces
 
 
-def homes_of(functions: Functions, ranks: Array) -> Array:
+def homes_of(terms: Terms, ranks: Array) -> Array:
     """The bucket of each function's first bit."""
-    homes: Array = np.minimum.reduceat(ranks.astype(np.int32)[functions.bits], functions.starts[:-1])
+    functions = terms.functions
+    bits = np.append(ranks.astype(np.int32)[functions.bits], np.int32(len(ranks)))
+    homes: Array = np.minimum.reduceat(bits, functions.starts[:-1])[terms.rows]
     return homes
 
 
@@ -238,14 +242,11 @@ def lay_out(terms: Terms, ranks: Array, homes: Array, is_cut: Array | None = Non
 
     `ranks` may go on past the formula's bits, with others that no bucket sums out.
     """
-    n = len(terms.weights.index)
-    literals = len(terms.functions.literals)
-    reserve(LITERAL_BYTES * literals + ITEM_BYTES * (n + len(homes)), "laying out the buckets")
-    # A pass would wait on memory if the functions were not in the order of their buckets.
+    functions = terms.functions
+    n, m, literals = len(terms.weights.index), len(homes), len(functions.literals)
+    reserve(LITERAL_BYTES * literals + FUNCTION_BYTES * m + BUCKET_BYTES * n, "laying out the buckets")
     order = stable_order(homes)
-    functions = terms.functions.take(order)
-    checkpoint()
-    is_negated = functions.literals < 0
+    rows = terms.rows[order]
     tree = BucketTree(
         scope_starts=np.zeros(n + 1, np.int64),
         scopes=np.empty(n * MAX_WIDTH, np.int32),
@@ -254,16 +255,18 @@ def lay_out(terms: Terms, ranks: Array, homes: Array, is_cut: Array | None = Non
         next_sibling=np.full(n, NONE, np.int32),
         child_counts=np.zeros(n, np.int32),
         first_function=starts_of(np.bincount(homes, minlength=n)),
-        starts=functions.starts,
-        bits=ranks.astype(np.int32)[functions.bits],
-        steps=np.where(is_negated, -functions.steps, functions.steps).astype(np.int32),
-        bases=row_sums(functions.starts, functions.steps * is_negated),
-        kinds=functions.kinds,
-        zeros=functions.zeros,
-        offsets=functions.offsets,
-        values=functions.values,
+        starts=np.zeros(m + 1, np.int64),
+        bits=np.zeros(literals, np.int32),
+        steps=np.zeros(literals, np.int32),
+        bases=np.zeros(m, np.int32),
+        kinds=functions.kinds[rows],
+        zeros=functions.zeros[rows],
+        offsets=np.zeros(m + 1, np.int64),
+        values=np.zeros(len(functions.values), np.uint8),
         pairs=terms.pairs[order],
     )
+    given = (functions.starts, functions.literals, functions.offsets, functions.values)
+    copy_functions(tree, rows, ranks, *given, work=4 * literals)
     checkpoint()
     is_cut = np.zeros(n, bool) if is_cut is None else is_cut
     roots = np.empty(n, np.int32)

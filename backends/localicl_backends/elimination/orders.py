@@ -6,6 +6,7 @@ import math
 
 from localicl.compile.formula import Formula
 from localicl.compile.order import Order, orders
+from localicl.model.functions import UNSET
 from localicl.runtime.limits import checkpoint
 from localicl_backends.elimination.kernels.tree import MAX_WIDTH
 from localicl_backends.elimination.layout import Layout, Terms, homes_of, lay_out
@@ -24,7 +25,9 @@ class OrderSearch:
         self.terms = Terms.of(formula)
         self.best: Layout | None = None
         self._n = formula.n
-        self._orders = orders(self.terms.functions, formula.n, MAX_WIDTH)
+        self._orders = orders(
+            formula.functions.take(formula.functions.constants == UNSET), formula.n, MAX_WIDTH
+        )
         self._try_next()
         self._own_work = self.best.work if self.best else math.inf
 
@@ -43,6 +46,6 @@ class OrderSearch:
         ranks = self._last.ranks
         if ranks is None:
             return
-        layout = lay_out(self.terms, ranks, homes_of(self.terms.functions, ranks))
+        layout = lay_out(self.terms, ranks, homes_of(self.terms, ranks))
         if layout and (not self.best or layout.work < self.best.work):
             self.best = layout

@@ -119,9 +119,10 @@ def _opened(layout: Layout, is_cut: Array) -> Layout:
     copies = n + np.arange(len(originals))[::-1]
     literals = np.column_stack([originals, copies]).ravel() + 1
     ties = Functions.build(XOR, 2 * np.arange(len(copies) + 1), literals, goals=0)
-    homes = np.append(tree.parents[cuts].repeat(layout.widths[cuts]), homes_of(terms.functions, layout.ranks))
+    homes = np.append(tree.parents[cuts].repeat(layout.widths[cuts]), homes_of(terms, layout.ranks))
     terms = terms._replace(
-        functions=Functions.join([ties, terms.functions]),
+        functions=Functions.join([terms.functions, ties]),
+        rows=np.append(len(terms.functions) + np.arange(len(ties)), terms.rows),
         pairs=np.append(np.full(len(ties), HARD, np.int32), terms.pairs),
     )
     opened = lay_out(terms, np.append(layout.ranks, copies[::-1]), homes, is_cut)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from localicl.arrays import Array
 from localicl.engine.arithmetic import Arithmetic
+from localicl.model.functions import TABLE
 from localicl.runtime.kernels import Kernel, helper
+from localicl_backends.shared.semiring import copy
 
 #: Wider buckets would overflow the sums of residues, and take gigabytes each.
 MAX_WIDTH = 27
@@ -88,6 +90,35 @@ def width_of(tree: BucketTree, v: int) -> int:
 @helper
 def inputs_of(tree: BucketTree, v: int) -> int:
     return int(tree.child_counts[v] + tree.first_function[v + 1] - tree.first_function[v])
+
+
+@Kernel
+def copy_functions(
+    tree: BucketTree, rows: Array, ranks: Array, starts: Array, literals: Array, offsets: Array, values: Array
+) -> None:
+    """Puts functions in the tree's order, as a pass would else wait on memory.
+
+    tree: in, its `kinds`; out, its `starts`, `bits`, `steps`, `bases`, `offsets` and `values`, which are 0.
+    rows: (m,) in, the number that each function has in the last four arrays.
+    ranks: (bits,) in, the bucket of each bit.
+    starts, literals, offsets, values: in, as in `Functions`.
+    """
+    at = 0
+    cell = 0
+    for f in range(len(rows)):
+        step = 1
+        for literal in literals[starts[rows[f]] : starts[rows[f] + 1]]:
+            tree.bits[at] = ranks[abs(literal) - 1]
+            tree.steps[at] = step if literal > 0 else -step
+            tree.bases[f] += 0 if literal > 0 else step
+            at += 1
+            if tree.kinds[f] == TABLE:
+                step *= 2
+        own = values[offsets[rows[f]] : offsets[rows[f] + 1]]
+        copy(tree.values[cell : cell + len(own)], own)
+        cell += len(own)
+        tree.starts[f + 1] = at
+        tree.offsets[f + 1] = cell
 
 
 @helper
