@@ -1,8 +1,8 @@
 """A few more examples, taken in without solving again.
 
-The new functions become part of each probe: their tallies are the low digits of a joint tally, and the
-query's is the high digit. The old session gives the weight of every joint tally, and each of those is then
-multiplied by what the new functions weigh there.
+The new functions become part of each probe: their tallies and the query's are the digits of one joint
+tally. The old session gives the weight of every joint tally, and each of those is then multiplied by what the
+new functions weigh there.
 """
 
 from __future__ import annotations
@@ -55,6 +55,7 @@ class ReusableSession(KernelSession):
 
 class _Joint(NamedTuple):
     probes: Probes
+    seconds: float
     #: For each of their bins, the state of the new functions, and the bin of the query's own probe.
     states: Array
     bins: Array
@@ -68,6 +69,7 @@ class ConditionedSession(Session):
         self._base = base
         self._added = added
         self._opened: Session | None = None
+        self._last: tuple[Probes, _Joint] | None = None
 
     @property
     def _fresh(self) -> Session:
@@ -86,13 +88,25 @@ class ConditionedSession(Session):
         return weights
 
     def _joint(self, probes: Probes) -> _Joint:
+        """The part that the base meets first should have the low digits, or it carries many empty bins."""
+        if self._last is None or not all(map(np.array_equal, probes, self._last[0])):
+            joints = [self._joint_with(probes, is_query_low) for is_query_low in (False, True)]
+            self._last = probes, min(joints, key=lambda joint: joint.seconds)
+        return self._last[1]
+
+    def _joint_with(self, probes: Probes, is_query_low: bool) -> _Joint:
         functions, n = self._added.functions, self.formula.n
         count = len(probes.kinds)
         states = len(self._weights)
+        tallies = row_sums(probes.starts, probes.steps) + 1
+        ones = np.ones(count, np.int64)
+        query_units, state_units = (ones, tallies) if is_query_low else (states * ones, ones)
         digits = np.append(1, sizes_of(functions.offsets).cumprod())[functions.owners]
         rows = np.append(owners(probes.starts), np.arange(count).repeat(len(functions.bits)))
         bits = np.append(probes.bits, np.tile(functions.bits, count))
-        steps = np.append(probes.steps * states, np.tile(functions.steps * digits, count))
+        steps = np.append(
+            probes.steps * query_units[owners(probes.starts)], np.outer(state_units, functions.steps * digits)
+        )
         is_negated = np.append(probes.signs == 0, np.tile(functions.literals < 0, count))
 
         # A bit that is read more than once has the sum of its steps.
@@ -107,9 +121,11 @@ class ConditionedSession(Session):
         joint = Probes(kinds, starts, keys % n, (gains > 0).astype(np.int64), abs(gains), offsets)
 
         row = owners(offsets)
-        own, state = np.divmod(positions(offsets) + least[row], states)
+        joint_tallies = positions(offsets) + least[row]
+        own = joint_tallies // query_units[row] % tallies[row]
+        state = joint_tallies // state_units[row] % states
         bins = probes.offsets[row] + bins_of(own, probes.kinds[row], sizes_of(probes.offsets)[row] - 1)
-        return _Joint(joint, state, bins)
+        return _Joint(joint, self._base.tally_seconds(joint), state, bins)
 
     def _joint_tally(self, probes: Probes, precision: Precision) -> Array:
         """Floats are shares of the old total, times the largest weights of the new functions."""
@@ -135,7 +151,7 @@ class ConditionedSession(Session):
             return Cost()
         if len(queries.values) * len(self._weights) > MAX_BINS or not self._is_usable:
             return Cost()
-        seconds = self._base.tally_seconds(self._joint(probes_of(queries)).probes)
+        seconds = self._joint(probes_of(queries)).seconds
         return Cost(SECONDS["conditioned"] + seconds, note="reuses the work on the examples before")
 
     def expect(self, workload: Workload) -> None:
