@@ -20,9 +20,7 @@ ENTRY_BYTES, MARGINAL_ENTRY_BYTES = 14, 40
 #: The marginals take as long as so many totals.
 MARGINAL_RUNS = 3
 #: A query is like one more function: the work doubles for every so many of its bits, up to the second number.
-DOUBLING_WIDTH, WIDEST = 3, 300
-#: A pass in residues takes this many times as long as one in floats.
-RESIDUE_SLOWDOWN = 1.5
+DOUBLING_WIDTH, WIDEST = 5, 300
 
 
 def max_entries() -> float:
@@ -41,7 +39,7 @@ def estimate(formula: Formula, whole: Slice, workload: Workload) -> tuple[float,
     elif queries:
         runs = float(np.exp2(np.minimum(queries.widths, WIDEST) / DOUBLING_WIDTH).sum())
     if workload.exact:
-        runs *= 1 + RESIDUE_SLOWDOWN * passes(expected_bits(formula))
+        runs *= 1 + passes(expected_bits(formula))
     threads = min(workload.cores, whole.count)
     seconds = runs * (whole.seconds / threads + SECONDS["contraction"])
     seconds += contract.delay(runs * whole.work, PACE)

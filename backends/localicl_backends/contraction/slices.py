@@ -30,7 +30,7 @@ HOT, WARM = 0.8, 0.3
 #: This share of an annealing is at a temperature of 0.
 QUENCH = 0.02
 #: Mending takes this share of the time that the slice is expected to take, and at most so many seconds.
-MENDING_SHARE, LONGEST_MENDING = 1 / 140, 0.2
+MENDING_SHARE, LONGEST_MENDING = 1 / 40, 0.2
 #: The work of all slices goes as their number to this power. It was fitted on random formulas, where
 #: propagation through hard functions makes slicing a gain.
 HARD_SLICING, SOFT_SLICING = -0.3, 0.05

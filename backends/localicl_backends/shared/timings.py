@@ -44,26 +44,26 @@ SECONDS = {
     "listing.rank": 3e-8,  # For each member of each subset that is listed.
     "listing.model": 5e-5,  # One model from the SAT solver.
     # elimination
-    "elimination": 4e-4,
-    "elimination.step": 7e-10,
+    "elimination": 2e-4,
+    "elimination.step": 3.2e-10,
     "elimination.byte": 1e-10,  # Touching fresh memory.
     "elimination.literal": 4e-8,  # Laying out the buckets.
-    "elimination.pass": 6e-5,  # Setting up a pass for one prime.
+    "elimination.pass": 4e-5,  # Setting up a pass for one prime.
     "transfer": 4e-2,
     "transfer.residue": 1.5e-7,  # One residue of one entry of a block's matrix.
     "transfer.word": 3e-9,  # One product of words, as those matrices are multiplied.
     "ranking": 5e-5,  # Queueing one of the most probable descriptions.
     "conditioned": 2e-4,
     # contraction
-    "contraction": 2e-3,
-    "contraction.step": 2e-9,
+    "contraction": 3e-4,
+    "contraction.step": 6e-10,
     "contraction.try": 3e-9,  # One move of the annealing, for each word of a set of bits.
     # search, and questions on any circuit
     "search": 4e-4,
     "search.bit": 1e-6,
     "search.literal": 1e-7,
-    "search.step": 4e-9,
-    "circuit.item": 4e-9,
+    "search.step": 2.5e-9,
+    "circuit.item": 3e-9,
     # bdd
     "bdd": 3e-3,
     "bdd.literal": 4e-6,
