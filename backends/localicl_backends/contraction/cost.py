@@ -14,7 +14,7 @@ from localicl_backends.contraction.slices import Slice
 from localicl_backends.shared.timings import SECONDS
 
 #: The entries of one slice, memory permitting. Larger ones gain nothing, as they fall out of the cache.
-MAX_ENTRIES = 2.0**22.5
+MAX_ENTRIES = 2.0**20.5
 #: The bytes for each of those entries, with the packed copies; and with the pass back down for marginals.
 ENTRY_BYTES, MARGINAL_ENTRY_BYTES = 14, 40
 #: The marginals take as long as so many totals.

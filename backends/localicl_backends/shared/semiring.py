@@ -68,12 +68,6 @@ def copy(out: Array, source: Array) -> None:
         out[j] = source[j]
 
 
-@vector(lambda out, row, factor, arithmetic: _set_product(out, row[: len(out)], factor, arithmetic))
-def set_scaled(out: Array, row: Array, factor: float, arithmetic: Arithmetic) -> None:
-    for j in range(len(out)):
-        out[j] = times(row[j], factor, arithmetic)
-
-
 @vector(lambda row, factor, arithmetic: _set_product(row, row, factor, arithmetic))
 def scale(row: Array, factor: float, arithmetic: Arithmetic) -> None:
     for j in range(len(row)):
