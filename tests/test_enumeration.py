@@ -149,6 +149,23 @@ def test_floats_keep_their_relative_accuracy(tier, m, prior):
     assert abs(Fraction(rounded.value) / exact[0].sum() - 1) <= rounded.error < 1e-10
 
 
+def test_blocks_shrink_until_wide_functions_fit_the_memory():
+    problem = li.generate("perceptron", 19, 19, 300, queries=3, noise=0.1)
+    with kernels.tier("compiled"):
+        close(
+            li.Posterior(problem, "sweep", memory="40M").predict().p,
+            li.Posterior(problem, "sweep").predict().p,
+        )
+
+
+def test_sparse_equations_are_tried_before_their_estimate_is_believed():
+    session = Affine().open(posterior_formula(li.generate("parity", 6000, 3, 4000)), 0)
+    with kernels.tier("compiled"):
+        before = session.cost(Workload())
+        session.advance(Workload(), before.next_step)
+        assert session.cost(Workload()).seconds < before.next_step < before.seconds
+
+
 def test_a_census_and_primes_agree(monkeypatch):
     problem = restated(li.generate("perceptron", 17, 5, 40, noise=0.1), TWO_RATES, li.Prior("1/3", [[1, 17]]))
     totals = set()

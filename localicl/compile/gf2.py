@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 
 import numpy as np
@@ -30,6 +31,8 @@ CALLS_A_STEP = 4
 SLICE_WORDS = 1e6
 #: About so many of the bits in a row's word are 1.
 ONES_A_WORD = 8
+#: Solutions are unpacked about so many bytes at a time.
+UNPACKED_BYTES = 1 << 22
 
 
 @vector(lambda out, row: np.bitwise_xor(out, row, out=out))
@@ -46,20 +49,21 @@ def _eliminate(
     order: Array,
     rows: Array,
     pool: Array,
-    used: int,
+    counters: Array,
     own: Array,
     outcomes: Array,
-) -> int:
+) -> None:
     """Reduces the equations in `order` by those before them, and keeps each that is new.
-
-    Returns how much of the pool is in use.
 
     starts, bits, parities  in          Equation f says that its bits sum to `parities[f]`.
     rows      (n, 3)        in and out  See `System`.
-    pool      (any,)        in and out  The rows' words, of which `used` are taken.
+    pool      (any,)        in and out  The rows' words.
+    counters  (2,)          in and out  The words of the pool that are taken, and the steps so far.
     own       (words,)      scratch     All 0 before and after.
     outcomes  (equations,)  out         NEW, IMPLIED or DENIED.
     """
+    used = counters[0]
+    steps = counters[1]
     for f in order:
         parity = parities[f]
         low = len(own)
@@ -86,11 +90,13 @@ def _eliminate(
             add_row(own[low : low + size], pool[start : start + size])
             high = max(high, low + size)
             parity ^= rows[pivot, PARITY]
+            steps += REDUCTION_STEPS + 64 * size // BITS_A_STEP
         if low < high:
             outcomes[f] = NEW
         else:
             outcomes[f] = DENIED if parity else IMPLIED
-    return used
+    counters[0] = used
+    counters[1] = steps
 
 
 @Kernel
@@ -126,6 +132,11 @@ def gauss_steps(xors: Functions) -> float:
     return len(xors.bits) + len(xors) * reductions * (REDUCTION_STEPS + span / BITS_A_STEP)
 
 
+def gauss_delay(steps: float) -> float:
+    """The seconds that so many steps would lose for lack of machine code."""
+    return _eliminate.delay(CALLS_A_STEP * steps)
+
+
 def parities_of(xors: Functions) -> Array:
     """What the bits of each XOR must sum to, for it to be 1."""
     negated = row_sums(xors.starts, xors.literals < 0)
@@ -139,11 +150,13 @@ class System:
     The equation whose lowest bit is b has `rows[b, SIZE]` words in the pool, from the word that holds b.
     """
 
-    def __init__(self, xors: Functions, n: int, in_order: bool = False) -> None:
+    def __init__(self, xors: Functions, n: int, in_order: bool = False, allowance: float = math.inf) -> None:
         self.n = n
         self.rows = np.zeros((n, 3), int)
         self.pool = np.zeros(0, int)
-        self.used = 0
+        self._counters = np.zeros(2, int)
+        #: False if it gave up, on passing its `allowance` of steps. Nothing else may then be read.
+        self.is_complete = False
         self.outcomes = np.empty(len(xors), np.uint8)
         own = np.zeros(n // 64 + 1, int)
         equations = (xors.starts, xors.bits, parities_of(xors))
@@ -155,13 +168,18 @@ class System:
         spans = slices(len(xors), max(work, len(xors) * longest * SLICE_WORK / SLICE_WORDS))
         for first, last in spans:
             checkpoint("Gaussian elimination", first, len(xors))
+            if self._counters[1] > allowance:
+                return
             self._make_room(min(last - first, n) * longest)
-            state = (self.rows, self.pool, self.used, own, self.outcomes)
-            self.used = _eliminate(
-                *equations, order[first:last], *state, work=CALLS_A_STEP * work / len(spans)
-            )
+            state = (self.rows, self.pool, self._counters, own, self.outcomes)
+            _eliminate(*equations, order[first:last], *state, work=CALLS_A_STEP * work / len(spans))
+        self.is_complete = True
         self.free = np.flatnonzero(self.rows[:, SIZE] == 0)
         self.is_consistent = bool((self.outcomes != DENIED).all())
+
+    @property
+    def used(self) -> int:
+        return int(self._counters[0])
 
     def _make_room(self, words: int) -> None:
         if self.used + words > len(self.pool):
@@ -185,11 +203,16 @@ class System:
             _substitute(self.rows, self.pool, first, last, constant, words, work=work / len(spans))
         return words
 
-    def solutions(self, free_bits: Array) -> Array:
-        """The (count, n) solutions whose free bits are the rows of a (count, free) array."""
-        count = len(free_bits)
-        chosen = words_of(free_bits.T)
-        return truths(self.solve(chosen, np.full(chosen.shape[1], -1)), count).T.copy()
+    def solutions(self, chosen: Array, count: int) -> Array:
+        """As a (count, n) array of bits, the solutions whose free bits are the places of `chosen`."""
+        words = self.solve(chosen, np.full(chosen.shape[1], -1))
+        reserve(count * self.n, "the equations' solutions")
+        solutions = np.empty((count, self.n), np.uint8)
+        step = UNPACKED_BYTES // (count + 1) + 1
+        for first in range(0, self.n, step):
+            checkpoint()
+            solutions[:, first : first + step] = truths(words[first : first + step], count).T
+        return solutions
 
     def exact_forms(self) -> Array:
         """Each bit as an affine form: a word that is its constant, then a place for each free bit."""

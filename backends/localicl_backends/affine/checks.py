@@ -11,10 +11,15 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.compile.gf2 import System, truths
 from localicl.model.functions import XOR, Functions
+from localicl.runtime.limits import reserve
+
+#: The bytes that each literal takes while the equations are made.
+LITERAL_BYTES = 48
 
 
 def with_errors(n: int, hard: Functions, soft: Functions) -> Functions:
     """The equations in which error i is bit n + i, and is 1 where soft function i is 0."""
+    reserve(LITERAL_BYTES * len(soft.literals), "the equations")
     errors = n + 1 + np.arange(len(soft))
     literals = np.insert(soft.literals, soft.starts[1:], errors)
     starts = soft.starts + np.arange(len(soft) + 1)

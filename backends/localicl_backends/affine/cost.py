@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from localicl.compile.gf2 import SIGNATURE_BITS, gauss_steps
+from localicl.compile.gf2 import SIGNATURE_BITS, gauss_delay, gauss_steps
 from localicl.model.functions import XOR, Functions
 from localicl_backends.shared.layers import Layers
 from localicl_backends.shared.timings import SECONDS
@@ -19,8 +19,10 @@ WALK_STEPS = 0.3
 PRODUCT_CELLS = 3
 
 
-def gauss_seconds(xors: Functions) -> float:
-    return SECONDS["gauss"] + SECONDS["gauss.step"] * gauss_steps(xors)
+def gauss_seconds(xors: Functions, is_repeatable: bool = False) -> float:
+    """A repeatable estimate does not depend on whether there is machine code."""
+    steps = gauss_steps(xors)
+    return SECONDS["gauss"] + SECONDS["gauss.step"] * steps + (0 if is_repeatable else gauss_delay(steps))
 
 
 def gauss_memory(xors: Functions, n: int) -> float:

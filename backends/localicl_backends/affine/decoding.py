@@ -15,7 +15,7 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.compile.formula import Formula
-from localicl.compile.gf2 import counting_rows
+from localicl.compile.gf2 import counting_rows, words_of
 from localicl.engine.workload import Cost
 from localicl.runtime.limits import checkpoint, reserve
 from localicl_backends.affine.checks import Checks
@@ -49,7 +49,7 @@ def most_probable(formula: Formula, checks: Checks, count: int) -> Array:
     unknowns = counting_rows(count, checks.unknowns)
     errors = _likeliest_errors(checks, logs[:, 1] - logs[:, 0], -(-count // len(unknowns)))
     free = np.column_stack([np.tile(unknowns, (len(errors), 1)), errors.repeat(len(unknowns), axis=0)])
-    return checks.system.solutions(free[:count])[:, : formula.n]
+    return checks.system.solutions(words_of(free[:count].T), min(count, len(free)))[:, : formula.n]
 
 
 def _likeliest_errors(checks: Checks, costs: Array, count: int) -> Array:

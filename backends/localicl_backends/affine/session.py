@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.compile.formula import Episodes, Formula
-from localicl.compile.gf2 import SIGNATURE_BITS, System, counting_rows, parities_of, truths
+from localicl.compile.gf2 import SIGNATURE_BITS, System, counting_rows, parities_of, words_of
 from localicl.compile.probes import Probes
 from localicl.engine.session import Precision, Session, at_precision
 from localicl.engine.workload import Cost, Workload
@@ -34,8 +35,12 @@ from localicl_backends.shared.timings import SECONDS
 MAX_QUERY_WIDTH = 16
 #: Each equation that is added to the forms uses up one of their random solutions. So many may go.
 MOST_UPDATES = SIGNATURE_BITS // 2
+#: Sparse equations can take far less than their estimate. So elimination is tried for this many seconds, and
+#: then for so many times as long as all earlier trials.
+FIRST_TRIAL = 0.01
+TRIAL_GROWTH = 4
 #: A step of a noisy curve takes this share of the fixed time of a signed sum.
-STEP_SHARE = 0.1
+STEP_SHARE = 0.04
 
 
 class Space(NamedTuple):
@@ -50,6 +55,7 @@ class Space(NamedTuple):
 
 class AffineSession(Session):
     _noisy: NoisyCurves | None = None
+    _tried = 0.0
 
     @cached_property
     def _system(self) -> System:
@@ -67,17 +73,21 @@ class AffineSession(Session):
         hard = self.formula.hard
         if workload.episodes:
             return self._curves_cost(workload.episodes)
-        seconds = 0.0 if self._is_solved else gauss_seconds(hard)
+        seconds = 0.0 if self._is_solved else gauss_seconds(hard, is_repeatable=workload.draws)
         if queries := workload.queries:
             if queries.widths[queries.kinds != XOR].max(initial=0) > MAX_QUERY_WIDTH:
                 return Cost()
             seconds += query_seconds(queries)
-        return Cost(seconds, gauss_memory(hard, self.formula.n), "Gaussian elimination")
+        cost = Cost(seconds, gauss_memory(hard, self.formula.n), "Gaussian elimination")
+        trial = max(TRIAL_GROWTH * self._tried, FIRST_TRIAL)
+        if self._is_solved or TRIAL_GROWTH * trial > seconds:
+            return cost
+        return replace(cost, next_step=trial, spent=self._tried)
 
     def _curves_cost(self, episodes: Episodes) -> Cost:
         if (episodes.agreements.kinds != XOR).any():
             return Cost()
-        solving = len(episodes) * gauss_seconds(episodes.cut(0, 1).agreements)
+        solving = len(episodes) * gauss_seconds(episodes.cut(0, 1).agreements, is_repeatable=True)
         if not is_noisy(episodes):
             return Cost(solving, note="Gaussian elimination")
         if self._noisy is None or self._noisy.episodes is not episodes:
@@ -92,8 +102,13 @@ class AffineSession(Session):
         return Cost(seconds, SYNDROME_BYTES * max(states), f"up to {max(states):,} syndromes")
 
     def advance(self, workload: Workload, seconds: float) -> None:
-        assert workload.episodes
-        self._noisy_curves(workload.episodes)
+        if workload.episodes:
+            self._noisy_curves(workload.episodes)
+            return
+        self._tried += seconds
+        system = System(self.formula.hard, self.formula.n, allowance=seconds / SECONDS["gauss.step"])
+        if system.is_complete:
+            self._system = system
 
     def _noisy_curves(self, episodes: Episodes) -> NoisyCurves:
         if self._noisy is None or self._noisy.episodes is not episodes:
@@ -160,8 +175,9 @@ class AffineSession(Session):
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         size = (count + 63) // 64
         chosen = rng.integers(-(1 << 63), 1 << 63, (len(self._system.free), size))
-        return truths(self._system.solve(chosen, np.full(size, -1)), count).T.copy()
+        return self._system.solutions(chosen, count)
 
     def most_probable(self, count: int) -> Array:
         """All solutions weigh the same."""
-        return self._system.solutions(counting_rows(count, len(self._system.free)))
+        free = counting_rows(count, len(self._system.free))
+        return self._system.solutions(words_of(free.T), len(free))

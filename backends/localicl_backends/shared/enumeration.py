@@ -35,7 +35,7 @@ STEPS_A_SECOND = 1e9
 #: The roundings of a logarithm, beside one for each layer. Each is a share of the logarithm's whole spread.
 LOG_ROUNDINGS = 24
 #: Integers of so many bits take about twice as long to weigh as short ones.
-LONG_BITS = 2000
+LONG_BITS = 20_000
 
 
 class Sums(NamedTuple):
@@ -91,6 +91,11 @@ class Enumeration(Session):
         raise NotImplementedError
 
     @property
+    def pass_bytes(self) -> float:
+        """What one call of `sums` allocates, if that may be much."""
+        return 0.0
+
+    @property
     def additions(self) -> float:
         """The most additions that `sums` puts a term through."""
         raise NotImplementedError
@@ -141,7 +146,9 @@ class Enumeration(Session):
             return self.census_layers.weigh(self.census(probes))
         work = STEPS_A_SECOND * self.pass_seconds(probes)
         bits = largest_bits(self.formula)
-        return integers(lambda arithmetic: self.sums(probes, arithmetic).bins, bits, precision, work)
+        return integers(
+            lambda arithmetic: self.sums(probes, arithmetic).bins, bits, precision, work, self.pass_bytes
+        )
 
     def total(self) -> int:
         return 0 if self.is_zero() else int(self.tally(WHOLE, Precision.EXACT)[0])

@@ -30,6 +30,8 @@ MOST_CODES = (1 << 15) - 1
 CACHED_CODES = 1 << 12
 #: Polynomials of up to so many terms are summed term by term.
 SHORT_POLYNOMIAL = 32
+#: Between checkpoints, integers are multiplied by factors of about so many bits in all.
+SLICE_BITS = 1 << 19
 
 
 class Kind(NamedTuple):
@@ -73,7 +75,6 @@ class Kind(NamedTuple):
                 object
             )
             return sums
-        checkpoint("exact arithmetic")
         half = len(counts) // 2
         few = _times_power(self.weigh(counts[:half]), self.one, len(counts) - half)
         many = _times_power(self.weigh(counts[half:]), self.zero, half)
@@ -81,10 +82,15 @@ class Kind(NamedTuple):
 
 
 def _times_power(numbers: Array, base: int, exponent: int) -> Array:
-    """Factors of two are shifts, which makes the total of a profile take linear time."""
+    """In place. Factors of two are shifts, so the total of a profile takes nearly linear time."""
     twos = max((base & -base).bit_length() - 1, 0)
-    products: Array = numbers * (base >> twos) ** exponent << twos * exponent
-    return products
+    power = (base >> twos) ** exponent
+    length = max(SLICE_BITS // (power.bit_length() + 1), 1)
+    for first in range(0, len(numbers), length):
+        checkpoint("exact arithmetic")
+        numbers[first : first + length] *= power
+    numbers <<= twos * exponent
+    return numbers
 
 
 class Layers:

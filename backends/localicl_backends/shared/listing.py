@@ -40,6 +40,9 @@ WEIGHING_STEPS = 8
 #: The errors that are kept during an episode take at most so many bytes, and this share of the free memory.
 EPISODE_BYTES = 1 << 22
 EPISODE_SHARE = 1 / 8
+#: The bytes for each example of the episodes, and for each of their literals.
+EXAMPLE_BYTES = 80
+LITERAL_BYTES = 8
 #: Setting up an episode takes as long as this share of opening a list.
 EPISODE_SETUP = 0.3
 
@@ -88,6 +91,10 @@ class ListSession(Enumeration):
         return self.listed.size
 
     @property
+    def pass_bytes(self) -> float:
+        return BYTES_EACH * self.size
+
+    @property
     def additions(self) -> float:
         return 2 * columns.INTERPRETED_CHUNK + self.size / columns.COMPILED_CHUNK
 
@@ -111,6 +118,7 @@ class ListSession(Enumeration):
         setup = SECONDS["listing"]
         memory = self.size * (self.formula.n / 8 + BYTES_EACH)
         if episodes := workload.episodes:
+            memory += EXAMPLE_BYTES * len(episodes.agreements) + LITERAL_BYTES * len(episodes.agreements.bits)
             probes = probes_of(episodes.agreements)
             setup *= 1 + EPISODE_SETUP * len(episodes)
             seconds = self.pass_seconds(probes)
@@ -160,7 +168,10 @@ class ListSession(Enumeration):
             return Sums(np.ones(self.listed.size), 0.0)
         scale = scale_for(self._logs, HEADROOM)
         weights = np.empty_like(self._logs)
-        exponentiate(weights, self._logs, scale)
+        for first in range(0, len(weights), columns.INTERPRETED_CHUNK):
+            checkpoint()
+            chunk = slice(first, first + columns.INTERPRETED_CHUNK)
+            exponentiate(weights[chunk], self._logs[chunk], scale)
         return Sums(weights, scale)
 
     def _residues(self, arithmetic: Arithmetic) -> Sums:
@@ -186,10 +197,12 @@ class ListSession(Enumeration):
         return np.ascontiguousarray(columns.truths_at(self.listed, places).T)
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
+        reserve(8.0 * self.listed.size + 24.0 * count, "this many draws")
         running = self._floats.bins.cumsum()
         return self._rows(running.searchsorted(rng.random(count) * running[-1], "right"))
 
     def most_probable(self, count: int) -> Array:
+        reserve(BYTES_EACH * self.listed.size, "ranking the descriptions")
         return self._rows(heaviest(self._logs, count))
 
     def updated(self, formula: Formula) -> ListSession | None:

@@ -27,6 +27,8 @@ from localicl_backends.sweep.layout import Layout
 FUNCTION_CALLS = 80
 ROW_CALLS = 20
 ROW_STEPS = 100
+#: The bytes that each literal takes meanwhile.
+LITERAL_BYTES = 16
 
 
 class Blocks(NamedTuple):
@@ -64,7 +66,8 @@ def tabulated(layout: Layout, starts: Array, strides: Array, codes: int) -> Bloc
     first_rows = starts_of(layout.sizes)
     # Constant functions are made in spare rows at the end.
     cells = int(first_rows[-1]) + layout.block_rows << layout.low
-    reserve((cells + (len(starts) - 1 << layout.bits)) * dtype.itemsize, "the sweep's table")
+    size = (cells + (len(starts) - 1 << layout.bits)) * dtype.itemsize
+    reserve(size + LITERAL_BYTES * len(functions.literals), "the sweep's table")
     negated = row_sums(functions.starts, (functions.literals < 0) << functions.bits)
     tabled = np.flatnonzero(layout.has_rows)
     xors = np.flatnonzero(layout.is_spectral)
@@ -87,6 +90,8 @@ def tabulated(layout: Layout, starts: Array, strides: Array, codes: int) -> Bloc
         xor_starts=xors.searchsorted(starts),
     )
     todo = np.flatnonzero(~layout.is_spectral)
+    if not len(todo):
+        return blocks
     rows = int(layout.variants[todo] @ layout.terms[todo])
     calls = FUNCTION_CALLS * len(todo) + ROW_CALLS * rows
     given = (probes_of(functions), functions.offsets, functions.values, strides, owners(starts))

@@ -9,14 +9,14 @@ from localicl.compile.probes import Probes
 from localicl.model.prior import Weights
 from localicl_backends.shared.layers import Layers
 from localicl_backends.shared.timings import SECONDS
-from localicl_backends.sweep.blocks import code_type
+from localicl_backends.sweep.blocks import LITERAL_BYTES, code_type
 from localicl_backends.sweep.layout import BLOCK_BITS, Layout, count_of, masks_of
 from localicl_backends.sweep.weighing import fits_floats
 
 #: The bytes of scratch that are touched for each description of a block.
 SCRATCH_BYTES = 24
 #: The bytes that describe a function, and that each block takes when descriptions are picked.
-FUNCTION_BYTES = 150
+FUNCTION_BYTES = 100
 PICKING_BYTES = 32
 #: Probes share their partial sums. So q of them take about this power of q passes over a block.
 SHARING = 0.7
@@ -25,9 +25,9 @@ PROBE_CELLS = 60
 #: Leaving logarithms takes as long as so many more layers.
 LOGARITHM_LAYERS = 2
 #: The interpreter's steps for a function's or probe's part in a block, for each row, and for a whole pass.
-ITEM_CALLS = 25
-ROW_CALLS = 3
-PASS_CALLS = 300
+ITEM_CALLS = 10
+ROW_CALLS = 1.5
+PASS_CALLS = 80
 #: It places so many XORs in a spectrum in one step.
 XORS_A_CALL = 30
 
@@ -58,8 +58,12 @@ class Sizes:
 
     def memory(self, cores: int) -> float:
         layout = self.layout
-        cells = (int(layout.sizes.sum()) << layout.low) + len(self.layers) * self.size
-        functions = FUNCTION_BYTES * len(layout.terms) + 16 * sum(self.layers.sizes)
+        cells = layout.cells(len(self.layers))
+        functions = (
+            FUNCTION_BYTES * len(layout.terms)
+            + LITERAL_BYTES * len(layout.functions.bits)
+            + 16 * sum(self.layers.sizes)
+        )
         return cells * self._code_bytes + functions + SCRATCH_BYTES * self.size * min(cores, self.blocks)
 
     @cached_property

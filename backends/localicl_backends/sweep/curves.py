@@ -14,7 +14,7 @@ from localicl.compile.formula import Episodes
 from localicl.engine.workload import Cost
 from localicl.model.functions import Functions
 from localicl.runtime.kernels import Kernel, helper, vector
-from localicl.runtime.limits import available, checkpoint
+from localicl.runtime.limits import available, checkpoint, reserve
 from localicl.runtime.threads import SLICE_WORK, slices, spread
 from localicl.runtime.words import ones
 from localicl_backends.shared.carrying import Curve, carry, is_noisy
@@ -39,9 +39,16 @@ WORD_BITS = 6
 PADDING = 4
 #: A noiseless episode costs a description as much as this many noisy steps, since most blocks soon empty.
 NOISELESS_STEPS = 0.25
-#: The rows that a step is expected to have, and the share of free memory that all rows in use may take.
-VARIANTS = 4
+#: At most, a noiseless step costs this share of a noisy one. Making a byte of the rows costs TABLE_STEPS.
+PACKED_STEP = 1 / 16
+TABLE_STEPS = 2
+#: The rows take this many times their size while they are packed, and at most this share of the free memory.
+TABLE_COPIES = 2
 TABLE_SHARE = 0.25
+#: Episodes are tabulated together up to about so many bytes of rows.
+PIECE_BYTES = 1 << 22
+#: The bytes for each example beside its rows.
+EXAMPLE_BYTES = 80
 #: The interpreter's steps for one step of a block.
 STEP_CALLS = 50
 
@@ -52,13 +59,21 @@ def _low_bits(episodes: Episodes) -> int:
 
 
 def _table_bytes(episodes: Episodes, low: int) -> float:
-    return VARIANTS * (len(episodes.prior.hard) + episodes.steps) * 2.0**low
+    """The rows of an average episode."""
+    hard, examples = (
+        Layout(functions, episodes.prior.n, low, low).variants.sum()
+        for functions in (episodes.prior.hard, episodes.agreements)
+    )
+    return float(hard + examples / len(episodes)) * (1 << low)
 
 
-def _episode_seconds(episodes: Episodes) -> float:
-    prior = episodes.prior
-    steps = len(prior.hard) + episodes.steps if is_noisy(episodes) else NOISELESS_STEPS
-    return (2.0**prior.n * steps + _table_bytes(episodes, _low_bits(episodes))) * SECONDS["sweep.curve"]
+def _steps(episodes: Episodes) -> int:
+    return len(episodes.prior.hard) + episodes.steps
+
+
+def _episode_seconds(episodes: Episodes, table_bytes: float) -> float:
+    steps = _steps(episodes) if is_noisy(episodes) else NOISELESS_STEPS
+    return (2.0**episodes.prior.n * steps + TABLE_STEPS * table_bytes) * SECONDS["sweep.curve"]
 
 
 def curves_cost(episodes: Episodes, cores: int) -> Cost:
@@ -66,22 +81,25 @@ def curves_cost(episodes: Episodes, cores: int) -> Cost:
     if n > (MOST_NOISY_BITS if is_noisy(episodes) else MOST_NOISELESS_BITS):
         return Cost()
     cores = min(cores, len(episodes))
-    seconds = SECONDS["sweep"] + len(episodes) * _episode_seconds(episodes) / max(cores, 1)
-    tables = min(cores * _table_bytes(episodes, _low_bits(episodes)), TABLE_SHARE * available())
-    return Cost(seconds, tables + 48 * len(episodes.agreements), f"2^{n} descriptions")
+    table_bytes = _table_bytes(episodes, _low_bits(episodes))
+    seconds = SECONDS["sweep"] + len(episodes) * _episode_seconds(episodes, table_bytes) / cores
+    tables = min(cores * TABLE_COPIES * table_bytes, TABLE_SHARE * available())
+    return Cost(seconds, tables + EXAMPLE_BYTES * len(episodes.agreements), f"2^{n} descriptions")
 
 
 def sweep_curves(episodes: Episodes) -> Array:
     prior = episodes.prior
     hard = len(prior.hard)
     low = _low_bits(episodes)
-    while low > WORD_BITS and _table_bytes(episodes, low) > TABLE_SHARE * available():
+    table_bytes = _table_bytes(episodes, low)
+    while low > WORD_BITS and TABLE_COPIES * table_bytes > TABLE_SHARE * available():
         low -= 1
+        table_bytes = _table_bytes(episodes, low)
     pairs = prior.weights.logs()
     inner = subset_sums(pairs[:low])
     outer = pairs[low:]
     lanes = _lanes_by_weight(prior.weights.index[:low], pairs[:low])
-    has_room = len(lanes) <= PADDING << max(low, FEWEST_BITS)
+    has_room = len(lanes) <= PADDING << low
     is_packed = not is_noisy(episodes) and -pairs.sum() < FLOAT_RANGE and has_room
     present = np.packbits(lanes >= 0).view(np.int64)
     word_weights = np.exp2(inner[lanes[:: 1 << WORD_BITS]])
@@ -91,11 +109,10 @@ def sweep_curves(episodes: Episodes) -> Array:
     likelihoods[:, hard:] = episodes.likelihoods.logs().reshape(len(episodes), -1, 2)
     odds = np.zeros_like(likelihoods)
     blocks = 1 << prior.n - low
-    steps = hard + episodes.steps
-    work = STEPS_A_SECOND * _episode_seconds(episodes)
-    if not is_packed:
-        work = STEPS_A_SECOND * SECONDS["sweep.curve"] * 2.0**prior.n * steps
-    run = math.ceil(blocks * min(SLICE_WORK / work, 1))
+    steps = _steps(episodes)
+    # Slices allow for blocks that never empty.
+    longest = STEPS_A_SECOND * SECONDS["sweep.curve"] * 2.0**prior.n * steps
+    run = math.ceil(blocks * min(SLICE_WORK / (longest * (PACKED_STEP if is_packed else 1)), 1))
 
     def piece(span: tuple[int, int]) -> None:
         functions = Functions.join([prior.hard, episodes.cut(*span).agreements])
@@ -103,6 +120,7 @@ def sweep_curves(episodes: Episodes) -> Array:
         table = tabulated(Layout(functions, prior.n, low, low), np.array([0, len(functions)]), strides, 2)
         rows = table.rows.reshape(-1, 1 << low)
         if is_packed:
+            reserve(len(rows) * len(lanes), "the sweep's table")
             is_in_order = np.array_equal(lanes, np.arange(1 << low))
             rows = np.packbits(rows if is_in_order else rows.take(lanes, axis=1), axis=1).view(np.int64)
         for place, episode in enumerate(range(*span)):
@@ -118,10 +136,9 @@ def sweep_curves(episodes: Episodes) -> Array:
                     scratch = (np.empty(steps, np.int64), np.empty((2, 1 << low)))
                     _reweigh(*given, inner, curve, *scratch, work=run * steps * STEP_CALLS)
 
-    # A piece's rows are counted as work, which keeps them to a few megabytes.
-    table_bytes = _table_bytes(episodes, low)
-    spans = slices(len(episodes), len(episodes) * (work + 10 * table_bytes))
-    spread("episodes", piece, spans, len(episodes) * work, memory=2 * table_bytes)
+    work = len(episodes) * STEPS_A_SECOND * _episode_seconds(episodes, table_bytes)
+    spans = slices(len(episodes), max(work, len(episodes) * table_bytes * SLICE_WORK / PIECE_BYTES))
+    spread("episodes", piece, spans, work, memory=TABLE_COPIES * max(table_bytes, PIECE_BYTES))
     return odds[:, hard:]
 
 

@@ -111,10 +111,10 @@ def weigh_bins(
     scale: Array,
     s: Scratch,
 ) -> None:
-    """Adds each description's weight to the bin that it falls in, for each probe. Residues are not reduced.
+    """Adds each description's weight to the bin that it falls in, for some probes. Residues are not reduced.
 
     masks  (probes,)    in          The bits that each probe reads.
-    order  (probes,)    in          The probes, sorted by those of their bits that lie within a block.
+    order  (any,)       in          The probes to read, sorted by those of their bits that lie within a block.
     bins   (all bins,)  in and out  In units of 2^`scale[0]`.
     scale  (1,)         in and out
     """
@@ -157,8 +157,10 @@ def _count(counts: Array, codes: Array) -> None:
 
 
 @Kernel
-def take_census(b: Blocks, chosen: Array, p: Probes, census: Array, codes: Array, s: Scratch) -> None:
-    """Counts the descriptions that have each code of the last layer, in each bin of each probe.
+def take_census(
+    b: Blocks, chosen: Array, p: Probes, order: Array, census: Array, codes: Array, s: Scratch
+) -> None:
+    """Counts the descriptions that have each code of the last layer, in each bin of the probes in `order`.
 
     census  (all bins, codes + 1)  in and out  The last column takes those that fail a hard function.
     codes   (2^bits,)              scratch
@@ -169,7 +171,7 @@ def take_census(b: Blocks, chosen: Array, p: Probes, census: Array, codes: Array
             fill(b, layer, block, codes if layer == layers - 1 else s.codes, s.spectra)
         if layers > 1:
             _set_aside(codes, s.codes, census.shape[1] - 1)
-        for probe in range(len(p.kinds)):
+        for probe in order:
             own = census[p.offsets[probe] : p.offsets[probe + 1]]
             if len(own) == 1:
                 _count(own[0], codes)

@@ -9,6 +9,7 @@ import numpy as np
 
 from localicl.arrays import Array, row_sums
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
+from localicl.runtime.limits import budget, checkpoint
 
 LOW_BITS = 8
 #: A block's weights fit the second-level cache.
@@ -17,6 +18,11 @@ BLOCK_BITS = 16
 LARGEST_BLOCK_BITS = 20
 #: Making a row takes as long as adding it to so many blocks.
 ROW_REUSE = 10
+#: Smaller blocks have fewer terms. They are taken if the rows would pass this share of the memory limit,
+#: at so many bytes an entry, for as long as that leaves at most so many high bits.
+TABLE_SHARE = 0.4
+USUAL_CODE_BYTES = 2
+MOST_HIGH_BITS = 26
 
 
 def masks_of(starts: Array, bits: Array) -> Array:
@@ -44,10 +50,9 @@ class Layout:
         # A threshold is always 1 once enough of its high literals are true.
         enough = np.where(functions.kinds == THRESHOLD, functions.zeros, 1)
         self.variants = np.where(functions.kinds == TABLE, 1 << high, np.minimum(high, enough) + 1)
-        #: Which functions are summed by a Walsh-Hadamard transform, which are summed once for all blocks,
-        #: and which have rows of their own.
+        #: Which functions are summed by a Walsh-Hadamard transform, and which have rows of their own. The
+        #: others are the same in every block, and are summed once for all.
         self.is_spectral = np.zeros(len(functions), bool)
-        self.is_constant = self.is_spectral
         self.has_rows = ~self.is_spectral
 
     @staticmethod
@@ -58,14 +63,24 @@ class Layout:
         bits = BLOCK_BITS
         if xors == len(functions):
             bits = min(max(xors.bit_length(), BLOCK_BITS), LARGEST_BLOCK_BITS)
-        layout = Layout(functions, n, LOW_BITS, bits)
-        if xors:
-            rows = layout.terms[is_xor].sum() * (1 + ROW_REUSE / layout.blocks)
-            if rows > layers * layout.transform_rows:
-                layout.is_spectral = is_xor
-        layout.is_constant = (layout.variants == 1) & ~layout.is_spectral
-        layout.has_rows = ~(layout.is_constant | layout.is_spectral)
-        return layout
+        room = TABLE_SHARE * budget().memory / USUAL_CODE_BYTES
+        layouts = []
+        for size in range(bits, max(LOW_BITS, min(n - MOST_HIGH_BITS, bits) - 1), -1):
+            layouts.append(Layout(functions, n, LOW_BITS, size))
+            layouts[-1]._sort_functions(is_xor, layers)
+            if layouts[-1].cells(layers) <= room:
+                return layouts[-1]
+            checkpoint()
+        return min(layouts, key=lambda layout: layout.cells(layers))
+
+    def _sort_functions(self, is_xor: Array, layers: int) -> None:
+        if (self.terms @ is_xor) * (1 + ROW_REUSE / self.blocks) > layers * max(self.transform_rows, 1):
+            self.is_spectral = is_xor
+        self.has_rows = (self.variants > 1) & ~self.is_spectral
+
+    def cells(self, layers: int) -> int:
+        """The entries of the functions' rows and of the layers' constant parts."""
+        return (int(self.sizes.sum()) << self.low) + (layers << self.bits)
 
     @property
     def block_rows(self) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeVar
 
@@ -15,7 +15,7 @@ from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes
 from localicl.engine.arithmetic import Arithmetic, reduce
 from localicl.runtime.limits import checkpoint
-from localicl.runtime.threads import summed
+from localicl.runtime.threads import SLICE_WORK, summed
 from localicl_backends.shared.enumeration import STEPS_A_SECOND, Sums, piece_length
 from localicl_backends.shared.layers import Layers
 from localicl_backends.sweep import kernels
@@ -28,6 +28,8 @@ T = TypeVar("T")
 
 #: A piece of a pass has at most so many descriptions, so that a double holds the sum of their residues.
 LONGEST_PIECE = 1 << 27
+#: So few probes on a single block take too little time to be worth estimating.
+FEW_PROBES = 100
 
 
 class Passes:
@@ -119,36 +121,47 @@ class Passes:
             found += self._find_models(live[first : first + length], numbers[found:]).sum()
         return numbers
 
+    def _batches(self, probes: Array, seconds: float) -> Iterator[Array]:
+        """The probes of a pass that takes so long: all at once, unless one block takes over a slice."""
+        length = math.ceil(len(probes) / (1 + STEPS_A_SECOND * seconds / self.sizes.blocks // SLICE_WORK))
+        for first in range(0, len(probes), max(length, 1)):
+            checkpoint()
+            yield probes[first : first + length]
+
     def sums(self, probes: Probes, arithmetic: Arithmetic) -> Sums:
         masks = masks_of(probes.starts, probes.bits)
         order = (masks & self.sizes.size - 1).argsort()
-        reading = (self.weighing(arithmetic), probes, masks, order)
+        seconds = self.sizes.sums_seconds(probes) if self.sizes.blocks > 1 or len(masks) > FEW_PROBES else 0
+        weighing = self.weighing(arithmetic)
         calls = self.sizes.calls(len(masks))
 
         def read(chosen: Array) -> Sums:
             bins = np.zeros(probes.offsets[-1])
             scale = np.full(1, -np.inf)
-            kernels.weigh_bins(
-                self.blocks, chosen, *reading, bins, scale, self.scratch(), work=len(chosen) * calls
-            )
+            scratch = self.scratch()
+            for some in self._batches(order, seconds):
+                arguments = (self.blocks, chosen, weighing, probes, masks, some, bins, scale, scratch)
+                kernels.weigh_bins(*arguments, work=len(chosen) * calls)
             return Sums(reduce(bins, arithmetic), float(scale[0]))
 
-        seconds = self.sizes.sums_seconds(probes) if self.sizes.blocks > 1 else 0
         add: Callable[[Sums, Sums], Sums] = partial(_added, arithmetic)
         return self.over_blocks(read, seconds, add, memory=16 * probes.offsets[-1])
 
     def census(self, probes: Probes) -> Array:
         shape = (probes.offsets[-1], self.layers.sizes[-1] + 1)
+        seconds = self.sizes.census_seconds(probes)
         calls = self.sizes.calls(len(probes.kinds))
 
         def count(chosen: Array) -> Array:
             census = np.zeros(shape, np.int64)
             scratch = self.scratch()
             codes = np.empty_like(scratch.codes)
-            kernels.take_census(self.blocks, chosen, probes, census, codes, scratch, work=len(chosen) * calls)
+            for some in self._batches(np.arange(len(probes.kinds)), seconds):
+                kernels.take_census(
+                    self.blocks, chosen, probes, some, census, codes, scratch, work=len(chosen) * calls
+                )
             return census
 
-        seconds = self.sizes.census_seconds(probes)
         return self.over_blocks(count, seconds, lambda a, b: a + b, memory=16 * math.prod(shape))[:, :-1]
 
 
