@@ -68,7 +68,10 @@ def predictive(family, X, y, query, noise):
 @pytest.mark.parametrize("family", [Leaning(N), Copying(N)])
 @pytest.mark.parametrize(
     ("backend", "noise"),
-    [*product(["auto", "sweep", "elimination", "search"], [Fraction(0), Fraction(1, 10)]), ("ganak", 0)],
+    [
+        *product(["auto", "sweep", "elimination", "contraction", "search"], [Fraction(0), Fraction(1, 10)]),
+        ("ganak", 0),
+    ],
 )
 def test_every_question_weighs_the_inputs(family, noise, backend):
     X, y = data()

@@ -8,7 +8,7 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.experiments.smc.driver import DICE, ISLANDS, Labels, Swarm, follow
-from localicl.experiments.smc.masses import log, log_sum
+from localicl.experiments.smc.masses import is_lost, log, log_sum
 from localicl.model.inputs import whole_number
 from localicl.runtime.limits import reserve
 from localicl.tasks.context import Contexts, channel
@@ -17,19 +17,29 @@ from localicl.tasks.moves import QUERY, Dice, Energy, Population, find_margins, 
 
 #: Margins and counts of steps are kept in 16 bits, which this many coordinates or steps leave room for.
 MAX_SIZE = 10_000
+#: An episode in which the particles are lost is run again with this many times as many.
+RESCUE_FACTOR = 8
 
 
-def estimated_masses(task: Task, particles: int, seed: int, contexts: Contexts) -> Array:
-    """The (episodes, steps, 2, islands) masses."""
+def estimated_masses(task: Task, particles: int, seed: int, should_fit: bool, contexts: Contexts) -> Array:
+    """The (episodes, steps, 2, islands) masses. In a mixture, no one task `should_fit` every episode."""
     whole_number(max(contexts.n, contexts.steps), "the number of coordinates or steps", most=MAX_SIZE)
     chances = channel(contexts.noise)
     # A label is its own kind.
     log_chances = log(np.stack([chances[0, ::-1], chances[1]]))
+    count = particles // ISLANDS * ISLANDS
     masses = np.empty((len(contexts), contexts.steps, 2, ISLANDS))
     for episode, labels in enumerate(contexts.labels):
-        rng = np.random.default_rng([seed, contexts.first + episode])
-        swarm = _Targets(task, contexts.cut(episode, episode + 1), particles // ISLANDS * ISLANDS, rng)
-        masses[episode] = follow(swarm, Labels(labels, labels, log_chances))
+        rng, spare = np.random.default_rng([seed, contexts.first + episode]).spawn(2)
+        context = contexts.cut(episode, episode + 1)
+        seen = Labels(labels, labels, log_chances)
+        masses[episode] = follow(_Targets(task, context, count, rng), seen)
+        # Earlier steps keep their values, so that no prediction depends on later labels.
+        is_late = np.logical_or.accumulate(is_lost(masses[episode]))
+        if should_fit and is_late.any():
+            masses[episode, is_late] = follow(_Targets(task, context, RESCUE_FACTOR * count, spare), seen)[
+                is_late
+            ]
     return masses
 
 

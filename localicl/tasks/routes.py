@@ -72,7 +72,7 @@ class Planner:
         if self.may_estimate(component) and (
             self.method == "estimate" or target_count(task, contexts.n) > QUICK_LISTING
         ):
-            method = partial(estimated_masses, task, self.particles, self.seed)
+            method = partial(estimated_masses, task, self.particles, self.seed, not self.is_mixture)
             logs = self._spread(method, component, contexts)
             return Masses(logs, "estimate", "particles", least_error=1 / self.particles)
         if self.is_free and component.name in ESTIMATED:

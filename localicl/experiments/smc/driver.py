@@ -27,12 +27,14 @@ MOVES, MIN_SWEEPS, MAX_SWEEPS = 256, 2, 8
 #: The random numbers that are drawn at each step. Each move reads a window of them, one for each particle,
 #: which is far cheaper than drawing its own.
 DICE = 1 << 13
-#: The cost of a wrong label is never tempered below this.
-MIN_COST = 2.5
-#: The cost is steered so that this share of the particles stands for the posterior itself.
-USEFUL_SHARE = 0.35
+#: The cost of a wrong label is steered so that a share of the particles stands for the posterior itself,
+#: but never below a least cost. These are that share and that cost: the warm pair wastes more particles,
+#: and lets them travel further.
+COOL, WARM = (0.35, 2.5), (0.1, 1.5)
+#: Particles are taken to be stuck, and are warmed, once the islands' log evidence has this deviation.
+STUCK_SPREAD = 0.3
 #: The change in the cost for each nat by which that share is missed, and the most that it rises at once.
-STEERING, MAX_RISE = 0.3, 0.5
+STEERING, MAX_RISE = 0.3, 0.1
 #: While less than this share of the particles fits the certain labels, they move again, up to a limit.
 SCARCE_SHARE, MAX_ROUNDS = 0.02, 10
 #: While particles move, this stands for the infinite cost of a label that cannot be wrong.
@@ -94,7 +96,7 @@ def follow(swarm: Swarm, labels: Labels) -> Array:
     masses = np.empty((len(labels.values), 2, ISLANDS))
     log_evidence = np.zeros(ISLANDS)
     log_weights = np.zeros((ISLANDS, swarm.particles))
-    ceiling = MIN_COST
+    _, ceiling = COOL
     costs = np.minimum(true_costs, ceiling)
     for step, (label, kind) in enumerate(zip(labels.values, labels.kinds)):
         checkpoint()
@@ -111,14 +113,19 @@ def follow(swarm: Swarm, labels: Labels) -> Array:
         weights = np.exp(untempered - top)
         masses[step] = log(_means(weights * fits, is_one)) + top + log_evidence
 
-        useful_share = weights.mean() ** 2 / np.square(weights).mean()
-        ceiling += min(STEERING * math.log(USEFUL_SHARE / useful_share), MAX_RISE)
-        ceiling = max(ceiling, MIN_COST)
+        ceiling = _steered(ceiling, weights, log_evidence)
         next_costs = np.minimum(true_costs, ceiling)
         log_weights = np.einsum("k,kip->ip", costs - next_costs, errors[:, :, -1])
         log_weights += log_right[kind] - next_costs[kind] * (is_one[:, -1] != label)
         costs = next_costs
     return masses
+
+
+def _steered(ceiling: float, weights: Array, log_evidence: Array) -> float:
+    """The highest cost of a wrong label at the next step."""
+    wanted_share, least = WARM if log_evidence.std() > STUCK_SPREAD else COOL
+    share = weights.mean() ** 2 / np.square(weights).mean()
+    return max(ceiling + min(STEERING * math.log(wanted_share / share), MAX_RISE), least)
 
 
 def _means(weights: Array, is_one: Array) -> Array:
