@@ -14,7 +14,7 @@ import numpy as np
 
 from localicl.compile.order import components
 from localicl.compile.propagate import is_loose
-from localicl.errors import BackendNotInstalled, BackendUnsuitable
+from localicl.errors import BackendNotInstalled, BackendUnsuitable, OutOfMemory
 from localicl.experiments.curves import Batch, curves_of, predictive_curves
 from localicl.learners.posterior import Posterior
 from localicl.model.families import Parity
@@ -65,7 +65,7 @@ def warm_up() -> None:
 
 def _rehearse() -> None:
     for job in _jobs():
-        with suppress(BackendNotInstalled, BackendUnsuitable):
+        with suppress(BackendNotInstalled, BackendUnsuitable, OutOfMemory):
             job()
 
 
@@ -86,9 +86,9 @@ def _jobs() -> Iterator[Callable[[], object]]:
     # So small a noise has the weights worked out afresh at each step.
     steep = constrained.take(np.arange(4)).assuming(noise=1e-300)
     yield partial(curves_of, Batch(steep, 4), "sweep", None, False)
-    wide = generate("perceptron", 80, 5, 45, seed=1)
-    yield Posterior(wide, "contraction").log_evidence
-    yield Posterior(generate("disjunction", 30, 3, 40), "bdd").count
+    wide = generate("perceptron", 40, 5, 25, seed=1)
+    # So little memory makes it cut the contraction into slices.
+    yield Posterior(wide, "contraction", memory="1M").log_evidence
     yield partial(is_loose, wide.examples)
     yield partial(components, wide.examples, wide.n)
     yield Posterior(generate("disjunction", 2, 1, 1), "mcmc").is_satisfiable
@@ -96,6 +96,8 @@ def _jobs() -> Iterator[Callable[[], object]]:
     yield partial(predictive_curves, Parity(2), *episodes, method="estimate", particles=16)
     yield partial(BayesBaseline("conjunction"), *episodes)
     yield partial(BayesBaseline("dnf", method="estimate", particles=16), *episodes)
+    # A diagram large enough to be sifted is slow to interpret, so all other code is ordered before it.
+    yield Posterior(generate("parity", 26, 6, 14), "bdd").count
 
 
 def _ask_all(problem: Problem, backend: str) -> None:

@@ -9,20 +9,20 @@ import numpy as np
 from localicl.runtime.kernels import helper, vector
 
 
-@vector(lambda word: (int(word) & (1 << 64) - 1).bit_count())
+@vector(lambda word: (int(word) % 2**64).bit_count())
 def ones(word: int) -> int:
-    """The compiler knows this idiom, and emits one instruction for it."""
+    """The number of 1s. The compiler knows this idiom, and emits one instruction for it."""
     x: Any = np.uint64(word)
-    x -= x >> np.uint64(1) & np.uint64(0x5555555555555555)
-    x = (x & np.uint64(0x3333333333333333)) + (x >> np.uint64(2) & np.uint64(0x3333333333333333))
-    x = x + (x >> np.uint64(4)) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return int(np.int64(x * np.uint64(0x0101010101010101) >> np.uint64(56)))
+    x -= (x >> np.uint64(1)) & np.uint64(0x5555555555555555)
+    x = (x & np.uint64(0x3333333333333333)) + ((x >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return int(np.int64((x * np.uint64(0x0101010101010101)) >> np.uint64(56)))
 
 
-@helper
+@vector(lambda word: (int(word) & -int(word)).bit_length() - 1 if word else 64)
 def lowest(word: int) -> int:
-    """The place of the lowest 1."""
-    return ones(~word & word - 1)
+    """The place of the lowest 1, or 64 if there is none."""
+    return ones(~word & (word - 1))
 
 
 @helper
