@@ -31,6 +31,8 @@ class Shape:
     blocks: int = 4
     queries: int = 40
     kinds: tuple = KINDS
+    #: The examples for each bit.
+    densities: tuple = (0.5, 1, 1, 2, 3)
     #: The share of problems with noise, and of the others with a projection.
     noise: float = 0.6
     priors: bool = True
@@ -55,14 +57,12 @@ def block_size(rng, largest):
     return rng.randint(min(low, largest), min(high, largest))
 
 
-def block_functions(rng, kind, bits):
+def block_functions(rng, kind, bits, densities):
     if kind == "xor" and rng.random() < 0.3:
         return [li.Xor(bits[:end]) for end in range(1, len(bits) + 1)]
     width = rng.choice([2, 3, 3, 5, 9])
     band = rng.choice([len(bits), min(width + 1, len(bits))])
-    firsts = [
-        rng.randint(0, len(bits) - band) for _ in range(round(len(bits) * rng.choice([0.5, 1, 1, 2, 3])))
-    ]
+    firsts = [rng.randint(0, len(bits) - band) for _ in range(round(len(bits) * rng.choice(densities)))]
     widths = [width if rng.random() < 0.9 else rng.randint(0, width) for _ in firsts]
     return [random_function(rng, kind, bits[first : first + band], k) for first, k in zip(firsts, widths)]
 
@@ -92,7 +92,7 @@ def random_blocks(seed, shape):
     for bits in blocks:
         kind = rng.choice(shape.kinds)
         if len(bits) > 1 or rng.random() < 0.3:
-            inputs += block_functions(rng, kind, bits)
+            inputs += block_functions(rng, kind, bits, shape.densities)
         rules = [
             random_function(rng, kind, bits, rng.choice([2, 3, 22])) for _ in range(rng.choice([0, 0, 0, 4]))
         ]

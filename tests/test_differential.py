@@ -38,7 +38,7 @@ BACKENDS = {
     "elimination": (90, Shape()),
     "search": (90, WIDE),
     "contraction": (25, Shape(queries=3)),
-    "affine": (40, Shape(kinds=("xor",), priors=False, block_bits=15, blocks=2)),
+    "affine": (40, Shape(kinds=("xor",), densities=(0.5, 1, 1.2), priors=False, blocks=2)),
     "prune": (40, Shape(bits=18, noise=1)),
     "pysat": (10, SMALL),
     "d4": (2, SMALL),
@@ -47,6 +47,7 @@ BACKENDS = {
 TURNS = [name for name, (share, _) in BACKENDS.items() for _ in range(share)]
 #: The share of problems whose kernels are interpreted, and the largest that are.
 INTERPRETED, INTERPRETED_BLOCK_BITS, INTERPRETED_BITS = 0.05, 9, 24
+STUCK_SECONDS = 60
 #: What must be reached: by the default backend on each tier, and within `auto` beside some other route.
 BY_DEFAULT = {"affine", "sweep", "elimination", "search", "propagation"}
 COMBINED = BY_DEFAULT | {"contraction", "bdd", "prune", "ganak", "hidden", "gauss", "backbone"}
@@ -164,7 +165,7 @@ def check(seed, reached, name=None, tier=None):
         bits = INTERPRETED_BITS if shape.bits > INTERPRETED_BITS else min(shape.bits, 12)
         shape = replace(shape, block_bits=largest, bits=bits, queries=min(shape.queries, 3))
     problem, blocks = random_blocks(seed, shape)
-    oracle, posterior = BlockOracle(problem, blocks), li.Posterior(problem, backend)
+    oracle, posterior = BlockOracle(problem, blocks), li.Posterior(problem, backend, timeout=STUCK_SECONDS)
     with kernels.tier(tier):
         for question in rng.sample([predictions, rng.choice(QUESTIONS)], 2):
             try:

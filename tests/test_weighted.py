@@ -77,6 +77,11 @@ def test_ganak_takes_negative_weights_natively(seed, no_gadgets):
     assert got.error < 1e-15 and abs(got.value - wanted) <= abs(wanted) * Decimal(got.error)
 
 
+def test_a_signed_count_goes_to_ganak_whole(no_gadgets):
+    problem = parse_dimacs(OR + weights(("-2." + "0" * 40 + "1", "1.00000000000000000001")))
+    assert float(li.Posterior(problem, "ganak").decimal_count().value) == pytest.approx(2e-20, abs=0)
+
+
 def test_both_sides_of_a_lopsided_query_keep_their_digits(no_gadgets):
     problem = li.generate("perceptron", 6, 3, 12, queries=6, noise="1e-20", prior=0.3)
     oracle = Oracle(problem)
@@ -120,6 +125,8 @@ def test_a_profile_is_weighed(entries, rate):
         (OR + weights((-12, 1)), [], "SAT", ["neglog10-estimate 1", "exact double prec-sci -10"]),
         (OR + weights((1, 2)), ["--assume", "-1 -2"], "UNSAT", ["exact double prec-sci 0"]),
         (OR, ["--assume", "1", "--assume", "-2"], "SAT", ["type mc", "exact arb int 1"]),
+        (OR + "c must multiply by 2**100\n", [], "SAT", ["type mc", f"exact arb int {3 << 100}"]),
+        (OR + weights((-12, 1)), ["--backend", "search"], "SAT", ["exact double prec-sci -10"]),
         (OR + "c p show 1 2 0\n", [], "SAT", ["type pmc", "exact arb int 3"]),
     ],
 )

@@ -20,6 +20,7 @@ from localicl.engine.registry import preloading
 from localicl.errors import InputError, LimitExceeded, brief
 from localicl.learners.posterior import Posterior
 from localicl.model.prior import Prior
+from localicl.model.problem import Problem
 from localicl.numbers import DECIMALS, Rounded, rounded, to_decimal, to_text
 
 if TYPE_CHECKING:
@@ -59,10 +60,18 @@ def count(arguments: Namespace) -> None:
     problem = posterior.problem
     facts = heading | {
         "status": "SATISFIABLE" if is_satisfiable else "UNSATISFIABLE",
-        "type": count_type(problem.is_projected or problem.shown is not None, problem.unit is not None),
+        "type": count_type(problem.is_projected or problem.shown is not None, _is_weighted(problem)),
         **_count_facts(value, heading),
     }
     emit(arguments, lambda: facts, lambda: "\n".join(_lines(value, facts)))
+
+
+def _is_weighted(problem: Problem) -> bool:
+    """A whole multiplier leaves the count a number of models."""
+    if problem.unit is None:
+        return False
+    is_whole = all(base.denominator == 1 and base >= 0 for base, _ in problem.unit.powers)
+    return not (problem.is_multiplied and is_whole)
 
 
 def _assuming(posterior: Posterior, texts: list[str]) -> Posterior:
@@ -77,7 +86,7 @@ def _assuming(posterior: Posterior, texts: list[str]) -> Posterior:
 
 def _counted(arguments: Namespace, posterior: Posterior) -> tuple[Fraction | Rounded, dict[str, Any]]:
     """The count, with what it promises and what gave it."""
-    is_weighted = posterior.problem.unit is not None
+    is_weighted = _is_weighted(posterior.problem)
 
     def ask(counter: Posterior | Cubes) -> Fraction | Rounded:
         return (
@@ -97,7 +106,8 @@ def _counted(arguments: Namespace, posterior: Posterior) -> tuple[Fraction | Rou
         return ask(posterior), heading_of(posterior)
     except OnlyRounded as error:
         # Only a counter that was given the whole problem has rounded the count that we want.
-        if is_weighted or arguments.fractions or error.counter != posterior.backend or not error.count:
+        is_whole = posterior.problem.unit is None and error.counter == posterior.backend
+        if arguments.fractions or not (is_whole and error.count):
             raise
         return error.count, heading_of(posterior) | {"routes": [posterior.backend.name]}
 

@@ -48,14 +48,6 @@ class Formula:
         """Whether the sum is just a number of models."""
         return not len(self.soft) and self.weights.is_uniform
 
-    @property
-    def penalty(self) -> tuple[int, int]:
-        """The pair that all soft functions share."""
-        pairs = {pair for pair, _ in self.penalties.counts}
-        if len(pairs) > 1:
-            raise BackendUnsuitable("this method takes only one noise rate")
-        return pairs.pop() if pairs else (1, 1)
-
     def penalised(self, penalty: tuple[int, int]) -> Formula:
         """With this pair for every soft function."""
         return replace(self, penalties=Weights.same(penalty, len(self.soft)))
@@ -136,11 +128,6 @@ class Episodes:
 
     def __len__(self) -> int:
         return len(self.agreements) // self.steps
-
-    @property
-    def odds(self) -> float:
-        wrong, right = self.likelihoods.pairs[0]
-        return wrong / right
 
     def cut(self, first: int, last: int) -> Episodes:
         rows = np.arange(first * self.steps, last * self.steps)

@@ -144,6 +144,10 @@ class Session:
         """The total to about the precision of a double, which may be far cheaper too."""
         return Rounded(rounded(self.total()))
 
+    def signed_total(self, negative: list[int]) -> Rounded | None:
+        """The same with these literals' weights negated, or None if it has no direct way to that."""
+        return None
+
     def is_zero(self) -> bool:
         return bool(len(self.formula.hard)) and self.log_total() == -np.inf
 

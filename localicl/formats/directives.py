@@ -155,7 +155,7 @@ class Directives:
             unit=self.multiplier[1] if self.multiplier else None,
         )
         if not self.weights and default_weight is None:
-            return problem
+            return replace(problem, is_multiplied=bool(self.multiplier))
         pairs = self._pairs(shown, default_weight)
         weights, unit = scaled(problem.n, pairs)
         negative = [-bit for bit, pair in pairs.items() if pair[0][0] < 0]

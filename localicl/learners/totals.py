@@ -125,9 +125,7 @@ class Totals:
         with solver.limits.applied():
             total = Rounded(unit.rounded())
             if total.value:
-                total *= solver.ask(posterior_formula, Workload(), lambda session: session.rounded_total())
-            if total.value and len(sign.literals):
-                total *= _balance(solver, sign)
+                total *= _signed_total(solver, sign)
         self._solver.routes = solver.routes
         return total
 
@@ -209,6 +207,18 @@ def _parities(solver: Solver, sign: Functions, precision: Precision) -> tuple[Ar
     return solver.ask(
         posterior_formula, workload, lambda session: (session.odds(sign, precision)[0], session.rounding)
     )
+
+
+def _signed_total(solver: Solver, sign: Functions) -> Rounded:
+    """The posterior's sum, with each term negated where the XOR is 1."""
+    negative = sign.literals.tolist()
+
+    def total(session: Session) -> tuple[Rounded, bool]:
+        signed = session.signed_total(negative) if negative else None
+        return signed or session.rounded_total(), signed is not None
+
+    value, is_signed = solver.ask(posterior_formula, Workload(), total)
+    return value * _balance(solver, sign) if negative and value.value and not is_signed else value
 
 
 def _balance(solver: Solver, sign: Functions) -> Rounded:

@@ -43,6 +43,8 @@ class Problem:
     negative: tuple[int, ...] = ()
     #: Whether the file has a projection, even one that hides nothing.
     is_projected: bool = False
+    #: Whether `unit` is only a multiplier that a preprocessor left in a file with no weights.
+    is_multiplied: bool = False
     #: The rates of the examples that have their own, by row.
     own_noise: Mapping[int, Rate] = field(default_factory=dict)
     #: What the source calls its rows: nothing, or a name for each.

@@ -14,6 +14,7 @@ from localicl.compile.formula import Episodes, Formula
 from localicl.compile.probes import convolved, odds_of, probes_of
 from localicl.compile.simplify import Simplified
 from localicl.engine.backend import Backend, Guarantee
+from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import Route
 from localicl.engine.session import Precision, Session
 from localicl.engine.workload import Step, Workload
@@ -228,7 +229,14 @@ class AutoSession(Session):
         session = part.session and part.session.updated(formula)
         if session is None:
             return None
-        return Part(formula, part.bits, part.whole, chain([EngineRoute(session)], self._routes_of(formula)))
+        is_bounded = session.guarantee == "bounds"
+        # A bounding session goes on by itself, and a fresh one would only race it.
+        twin = session.backend.name if is_bounded else None
+        others = (route for route in self._routes_of(formula) if route.name != twin)
+        later = Part(formula, part.bits, part.whole, chain([EngineRoute(session)], others))
+        if is_bounded:  # The exact routes have lost to it already.
+            later.portfolio.quick += POLICY.prefer_exact
+        return later
 
 
 def _certain(values: Array, precision: Precision) -> Array:

@@ -30,10 +30,14 @@ _NOTE = "builds a decision diagram"
 
 class BddSession(CircuitSession):
     _builder: Builder | None = None
+    _spent = 0.0
 
     @property
     def _setup_seconds(self) -> float:
         return SECONDS["bdd"] + SECONDS["bdd.literal"] * len(self.formula.hard.literals)
+
+    def opening_seconds(self) -> float:
+        return self._spent
 
     def cost(self, workload: Workload) -> Cost:
         """With no bits to quantify, a search compiles to a smaller circuit than this can."""
@@ -41,7 +45,7 @@ class BddSession(CircuitSession):
             return Cost()
         if "circuit" in vars(self):
             return self.compiled_cost(workload, _NOTE)
-        spent = self._setup_seconds + self._builder.steps * SECONDS["bdd.step"] if self._builder else 0.0
+        spent = self._spent
         turn = min(TURN_GROWTH * spent, POLICY.turn) if self._builder else self._setup_seconds
         delay = 0.0 if workload.draws else run.delay(LOOP_STEPS * turn / SECONDS["bdd.step"])
         return Cost(note=_NOTE, is_firm=False, next_step=turn + delay, effort=Effort.SEARCHING, spent=spent)
@@ -62,6 +66,7 @@ class BddSession(CircuitSession):
             checkpoint("building a decision diagram")
             quota = NATIVE_QUOTA if run.is_native else INTERPRETED_QUOTA
             builder.take_turn(math.ceil(min(quota, goal - builder.steps)))
+        self._spent = self._setup_seconds + builder.steps * SECONDS["bdd.step"]
         return builder
 
     def compile(self) -> Circuit:
