@@ -20,28 +20,28 @@ SECONDS = {
     "order.bit": 1e-5,
     # affine
     "gauss": 2e-4,
-    "gauss.step": 3e-9,
-    "affine.literal": 2e-8,
-    "affine.step": 1e-9,
+    "gauss.step": 1.5e-9,
+    "affine.literal": 1e-8,
+    "affine.step": 6e-10,
     "affine.sum": 1e-4,
-    "affine.state": 6e-9,  # For each syndrome and example, when seeking the likeliest errors.
+    "affine.state": 1.5e-9,  # For each syndrome and example, when seeking the likeliest errors.
     # sweep
     "sweep": 3e-4,
-    "sweep.block": 6e-6,
-    "sweep.row": 1e-8,  # Adding one function's row of errors to a block.
-    "sweep.table": 2e-7,  # Making that row.
-    "sweep.count": 4e-11,  # For each description, to count those with no error.
+    "sweep.block": 4e-6,
+    "sweep.row": 5e-9,  # Adding one function's row of errors to a block.
+    "sweep.table": 7e-8,  # Making that row.
+    "sweep.count": 2e-11,  # For each description, to count those with no error.
     "sweep.profile": 6e-10,  # For each description, to count its errors.
     "sweep.weigh": 2e-10,
-    "sweep.cell": 2e-9,
-    "sweep.curve": 2.5e-10,  # For each description at each step of a noisy episode.
-    "sweep.function": 3e-9,  # Finding a function's rows for a block, or placing an XOR in its spectrum.
-    "census.cell": 6e-8,  # Weighing one count of a census, in Python's integers.
+    "sweep.cell": 1.2e-9,
+    "sweep.curve": 1.4e-10,  # For each description at each step of a noisy episode.
+    "sweep.function": 2e-9,  # Finding a function's rows for a block, or placing an XOR in its spectrum.
+    "census.cell": 3e-8,  # Weighing one count of a census, in Python's integers.
     "census.prime": 1.5e-4,  # Setting up a pass for one prime.
     # listing
     "listing": 3e-4,
-    "listing.step": 1e-9,
-    "listing.rank": 3e-8,  # For each member of each subset that is listed.
+    "listing.step": 4e-10,
+    "listing.rank": 1.4e-8,  # For each member of each subset that is listed.
     "listing.model": 5e-5,  # One model from the SAT solver.
     # elimination
     "elimination": 2e-4,
