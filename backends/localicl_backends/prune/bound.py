@@ -28,12 +28,14 @@ CURVATURE = 0.55
 DAMPING = 0.02
 #: A step that promises less than this is not taken.
 LEAST_GAIN = 0.02
+#: A rule with more slack than this stays out of the forest, where it would take too long.
+MOST_SLACK = 8
 #: Added to what must not be zero.
 TINY = 1e-9
 
 
 class Field(NamedTuple):
-    """The independent bits that stand in for the cube at hand. All but the two tables are by state."""
+    """The independent bits that stand in for the cube at hand. Arrays are by state, down to `beliefs`."""
 
     #: The prior's price and all charges.
     costs: Array
@@ -46,6 +48,9 @@ class Field(NamedTuple):
     falls: Array
     #: How much the rules that read the state stand to gain from a branching. It is 0 only if there are none.
     scores: Array
+    #: Scratch for the forest: chances as it changes them, and weights by a rule's number of failures.
+    beliefs: Array
+    tallies: Array
     #: By the difference d of two costs: 1 / (1 + 2^d) and log2(1 + 2^-d), rounded up.
     logistic: Array
     softplus: Array
@@ -61,7 +66,7 @@ def _tables() -> tuple[Array, Array]:
 
 
 def field_of(rules: Rules) -> Field:
-    return Field._make([*np.zeros((6, len(rules.priors))), *_tables()])
+    return Field._make([*np.zeros((7, len(rules.priors))), np.zeros(MOST_SLACK + 2), *_tables()])
 
 
 @helper
@@ -71,9 +76,15 @@ def _entry(difference: float) -> int:
 
 
 @helper
+def chance_of(field: Field, state: int) -> float:
+    """Rounded up."""
+    return float(field.logistic[_entry(field.costs[state] - field.costs[state ^ 1])])
+
+
+@helper
 def refresh(field: Field, state: int) -> None:
     """Brings the chances of the state's bit in line with its costs."""
-    chance = field.logistic[_entry(field.costs[state] - field.costs[state ^ 1])]
+    chance = chance_of(field, state)
     field.chances[state] = chance
     field.chances[state ^ 1] = 1 - chance
 

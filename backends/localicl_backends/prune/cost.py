@@ -14,7 +14,7 @@ FIRST_DEPTH = 4.0
 #: A pass should take about 2 to this power times as long as the last, so that a time limit finds bounds.
 MOST_DOUBLINGS = 4.0
 #: The second pass goes at most this much deeper, as nothing is known yet of how the steps grow.
-FIRST_STRIDE = 16.0
+FIRST_STRIDE = 12.0
 #: For each bit of depth, the bits by which the dropped share falls: at least, as a rule, and at most.
 LEAST_FALL, USUAL_FALL, MOST_FALL = 0.5, 0.85, 1.0
 #: For each bit of depth, the steps double at least so often.

@@ -19,6 +19,7 @@ from localicl_backends.prune.bound import (
     look_ahead,
     refresh,
 )
+from localicl_backends.prune.forest import forest_fall
 from localicl_backends.prune.rules import COARSE, Rules
 from localicl_backends.prune.stack import LITERALS, PAID, PAID_FINE, RULES, Stack, reading_steps, restrict
 
@@ -29,6 +30,10 @@ BEST, DROPPED = range(2)
 #: Charges are improved for as long as each time gains as many bits as are left to the cut-off, or this many.
 WORTHWHILE = 30.0
 MOST_IMPROVEMENTS = 12
+#: The forest is tried on bounds from so many bits under the cut-off to so many over it.
+FOREST_UNDER, FOREST_OVER = 5.0, 8.0
+#: A value is ruled out unsearched only so many bits under the cut-off, as searching it would lower its bound.
+RULING_OUT = 3.0
 
 
 class Roots(NamedTuple):
@@ -76,7 +81,10 @@ def _keep(rules: Rules, stack: Stack, haul: Haul, level: int) -> None:
 
 @helper
 def _tightened(rules: Rules, stack: Stack, field: Field, haul: Haul, level: int, cutoff: float) -> float:
-    """The cube's bound, improved for as long as that may bring it under the cut-off."""
+    """The bound from the charges, improved for as long as that may bring it under the cut-off.
+
+    The cube's own bound is lowered to that, or to the forest's.
+    """
     for bit in range(stack.cubes.shape[1]):
         if stack.cubes[level, bit] == UNSET:
             refresh(field, 2 * bit)
@@ -90,6 +98,11 @@ def _tightened(rules: Rules, stack: Stack, field: Field, haul: Haul, level: int,
         before = bound
         bound = bound_of(stack, field, level)
         gain = before - bound
+    fall = 0.0
+    if cutoff - FOREST_UNDER < bound < cutoff + FOREST_OVER:
+        _count(haul, stack, level, 1)
+        fall = forest_fall(rules, stack, field, level)
+    stack.bounds[level] = min(stack.bounds[level], bound - fall)
     return bound
 
 
@@ -114,7 +127,7 @@ def _narrow(stack: Stack, field: Field, haul: Haul, level: int, bound: float, cu
             continue
         zero, one = bound_given(field, bound, 2 * bit), bound_given(field, bound, 2 * bit + 1)
         value = int(one > zero)
-        if min(zero, one) <= cutoff:
+        if min(zero, one) <= cutoff - RULING_OUT:
             _drop(haul, min(zero, one))
             stack.cubes[level, bit] = value
             stack.bounds[level] = min(stack.bounds[level], max(zero, one))
@@ -160,18 +173,18 @@ def descend(
                 stack.cubes[top, bit] = roots.cubes[root, bit]
             stack.bounds[top] = roots.bounds[root]
         cutoff = haul.logs[BEST] - depth
-        bound = stack.bounds[top]
-        if bound > cutoff:
+        bound = np.inf
+        if stack.bounds[top] > cutoff:
             _count(haul, stack, source, 1)
             if not restrict(rules, stack, source, top, field.costs):
-                bound = -np.inf
+                stack.bounds[top] = -np.inf
             elif stack.sums[top, RULES]:
                 bound = _tightened(rules, stack, field, haul, top, cutoff)
             else:
                 _keep(rules, stack, haul, top)
-                bound = -np.inf
-        if bound <= cutoff:
-            _drop(haul, bound)
+                stack.bounds[top] = -np.inf
+        if stack.bounds[top] <= cutoff:
+            _drop(haul, stack.bounds[top])
             top = source = top - 1
             continue
         source = top
