@@ -145,14 +145,19 @@ class Kernel:
         self.supply.load(kinds)
         is_needed = _tier == "compiled" or seconds > WAIT_AFTER
         is_useful = _interpreted + seconds > COMPILE_AFTER and self._seconds + seconds > NEGLIGIBLE
-        if (_tier or is_needed) and _may_compile():
-            self.supply.order(kinds, cores=budget().jobs)
-        elif is_useful and _may_compile():
-            self.supply.order(kinds, cores=max(budget().jobs - 1, 1))  # One is left to the interpreter.
+        if (_tier or is_needed or is_useful) and _may_compile():
+            self.supply.order(kinds, _compiler_count(is_needed))
         self.supply.collect(kinds, wait=is_needed, is_expected=bool(_tier))
         if _tier == "compiled" and self.supply.failure:
             raise RuntimeError(self.supply.failure)
         return self.codes.get(kinds)
+
+
+def _compiler_count(is_waiting: bool) -> int:
+    jobs = budget().jobs
+    if is_waiting:
+        return max(jobs, 2)  # The call must not queue behind code that is only for next time.
+    return jobs if _tier else max(jobs - 1, 1)  # A core is left to the interpreter.
 
 
 @cache

@@ -11,6 +11,7 @@ import os
 import pickle
 import subprocess
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
@@ -36,6 +37,7 @@ class Build:
     """Once it is `done`, its `outcome` is the code, or the reason why there is none."""
 
     def __init__(self) -> None:
+        self.start = time.monotonic()
         self.done = threading.Event()
         self.outcome: Code | str = ""
 
@@ -99,13 +101,13 @@ _compilers: list[_Compiler] = []
 _lock = threading.Lock()
 
 
-def start(request: Request, cores: int) -> Build:
-    """Hands the request to the compiler with least to do, of at most one for each of these cores."""
+def start(request: Request, compilers: int) -> Build:
+    """Hands the request to the compiler with least to do, starting one if fewer than these are busy."""
     build = Build()
     try:
         message = pickle.dumps(request)
         with _lock:
-            if len(_compilers) < min(cores, MOST_COMPILERS) and all(each.builds for each in _compilers):
+            if len(_compilers) < min(compilers, MOST_COMPILERS) and all(each.builds for each in _compilers):
                 _compilers.append(_Compiler())
             min(_compilers, key=lambda each: len(each.builds)).ask(message, build)
     except (OSError, pickle.PicklingError, AttributeError) as error:

@@ -12,26 +12,28 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from localicl.runtime.jit.native import Code
 
-#: Past this size, the files that have gone unused for longest are removed. All kernels take about 1 MB.
+#: Past this size, the files that have gone unused for longest are removed. All kernels take a megabyte or so.
 MOST_BYTES = 64 << 20
 #: How long a claim is respected, since its holder may have been stopped, and how often it is tried.
 CLAIM_SECONDS, POLL_SECONDS = 60.0, 0.05
 
 
-def folders() -> Iterator[str]:
-    """Where code may be stored, best first. None is relative, so none depends on the working directory."""
+def _folders(to_write: bool = False) -> Iterator[str]:
+    """Where code is stored, best first. None is relative, so none depends on the working directory."""
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     chosen = os.environ.get("LOCALICL_KERNELS") or os.path.join(cache, "localicl", "kernels")
-    if os.path.isabs(chosen):
-        yield chosen
     temporary = os.environ.get("TMPDIR") or os.environ.get("TEMP") or "/tmp"
-    if os.path.isabs(temporary):
-        yield os.path.join(temporary, f"localicl-kernels-{_user()}")
+    for folder in filter(os.path.isabs, (chosen, os.path.join(temporary, f"localicl-kernels-{_user()}"))):
+        with suppress(OSError):
+            if to_write:
+                os.makedirs(folder, 0o755, exist_ok=True)
+            if _is_trusted(os.stat(folder)) and os.access(folder, os.W_OK if to_write else os.R_OK):
+                yield folder
 
 
 def read(key: str) -> Code | None:
     """None unless the code is there, whole, and nobody else could have written it."""
-    for folder in folders():
+    for folder in _folders():
         path = os.path.join(folder, f"{key}.kernel")
         with suppress(OSError, zlib.error, ValueError, EOFError, TypeError), open(path, "rb") as file:
             if _is_trusted(os.fstat(file.fileno())):
@@ -43,7 +45,7 @@ def read(key: str) -> Code | None:
 
 def holds(prefix: str) -> bool:
     """Whether some key starts like this."""
-    for folder in folders():
+    for folder in _folders():
         with suppress(OSError):
             if any(name.startswith(prefix) for name in os.listdir(folder)):
                 return True
@@ -51,7 +53,7 @@ def holds(prefix: str) -> bool:
 
 
 def discard(key: str) -> None:
-    for folder in folders():
+    for folder in _folders():
         with suppress(OSError):
             os.remove(os.path.join(folder, f"{key}.kernel"))
 
@@ -60,7 +62,7 @@ def write(key: str, code: Code) -> None:
     """With nowhere to write, nothing is stored."""
     import tempfile
 
-    for folder in _writable_folders():
+    for folder in _folders(to_write=True):
         with suppress(OSError):
             descriptor, draft = tempfile.mkstemp(".kernel", "draft-", folder)
             with open(descriptor, "wb") as file:
@@ -78,7 +80,7 @@ def claimed(key: str) -> Iterator[None]:
         with suppress(OSError, ImportError, StopIteration):
             import fcntl
 
-            claims = stack.enter_context(open(os.path.join(next(_writable_folders()), "claims"), "ab"))
+            claims = stack.enter_context(open(os.path.join(next(_folders(to_write=True)), "claims"), "ab"))
             byte = zlib.crc32(key.encode())
             deadline = time.monotonic() + CLAIM_SECONDS
             while time.monotonic() < deadline:
@@ -87,14 +89,6 @@ def claimed(key: str) -> Iterator[None]:
                     break
                 time.sleep(POLL_SECONDS)
         yield
-
-
-def _writable_folders() -> Iterator[str]:
-    for folder in folders():
-        with suppress(OSError):
-            os.makedirs(folder, 0o755, exist_ok=True)
-            if _is_trusted(os.stat(folder)) and os.access(folder, os.W_OK):
-                yield folder
 
 
 def _user() -> int:

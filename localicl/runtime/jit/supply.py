@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -19,6 +20,9 @@ from localicl.runtime.threads import WAIT_SECONDS
 
 if TYPE_CHECKING:
     from localicl.runtime.jit.builds import Build
+
+#: A job that is still interpreting this long after it ordered code is told why it is slow.
+NOTICEABLE_SECONDS = 2.0
 
 #: The code that has been ordered and not yet collected.
 _orders: dict[tuple[Supply, Kinds], Build] = {}
@@ -68,8 +72,8 @@ class Supply:
                 except RuntimeError:
                     store.discard(self.key(kinds))
 
-    def order(self, kinds: Kinds, cores: int) -> None:
-        """Has the code made, unless it is there or on its way. Compilers may take this many cores."""
+    def order(self, kinds: Kinds, compilers: int) -> None:
+        """Has the code made, unless it is there or on its way. So many compilers may run."""
         with _lock:
             if kinds in self._codes or (self, kinds) in _orders or self.failure:
                 return
@@ -80,18 +84,20 @@ class Supply:
             except (ImportError, OSError) as error:
                 self._fail(error)
             else:
-                _orders[self, kinds] = start(request, cores)
+                _orders[self, kinds] = start(request, compilers)
 
     def collect(self, kinds: Kinds, wait: bool = False, is_expected: bool = False) -> None:
-        """Links the code that was ordered, if it has come. A wait that is not expected is announced."""
+        """Links the code that was ordered, if it has come. A delay that is not expected is announced."""
         build = _orders.get((self, kinds))
-        if build and wait and not build.done.is_set():
-            if not is_expected:
-                ahead = "`localicl backends --compile`" if on_command_line.get() else "`localicl.warm_up()`"
-                _announce(f"compiling the kernels that this job needs, once; {ahead} compiles all ahead")
-            _wait_for(build)
-        if not (build and build.done.is_set()):
+        if build is None:
             return
+        if not build.done.is_set():
+            if not is_expected and (wait or time.monotonic() > build.start + NOTICEABLE_SECONDS):
+                ahead = "localicl backends --compile" if on_command_line.get() else "localicl.warm_up()"
+                _announce(f"compiling the kernels that this job needs, once; `{ahead}` compiles all ahead")
+            if not wait:
+                return
+            _wait_for(build)
         with _lock:
             if not _orders.pop((self, kinds), None):
                 return
