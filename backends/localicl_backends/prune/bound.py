@@ -151,7 +151,8 @@ def _best_corner(
 def improve(rules: Rules, stack: Stack, field: Field, level: int) -> None:
     """Moves each threshold's charges towards the corner that would earn most under the present chances."""
     rows, failures, charges = stack.rows[level], stack.failures[level], stack.charges[level]
-    rebates, chances = stack.rebates[level], field.chances
+    rebates = stack.rebates[level]
+    chances = field.chances
     end = 0
     for row in range(stack.sums[level, RULES]):
         first = max(end, 0)

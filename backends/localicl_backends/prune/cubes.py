@@ -192,7 +192,8 @@ def draw(batches: Iterable[Cubes], shift: int, chances: Array, count: int, rng: 
 
 def ranking(batches: Iterable[Cubes], priors: Array, count: int) -> tuple[Array, Array]:
     """The `count` heaviest descriptions, heaviest first, and their prices. `priors` is (n, 2), in bits."""
-    cheaper, least = priors.argmin(axis=1), priors.min(axis=1)
+    cheaper = priors.argmin(axis=1)
+    least = priors.min(axis=1)
     values, prices = np.empty((0, len(priors)), np.int8), np.empty(0)
 
     def add(more_values: Array, more_prices: Array) -> tuple[Array, Array]:

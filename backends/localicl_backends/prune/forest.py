@@ -23,7 +23,8 @@ GONE = -1.0
 @helper
 def _survivor(stack: Stack, field: Field, level: int, first: int, end: int) -> int:
     """The rule's least certain literal, or -1 if the rule cannot join the forest or is not worth it."""
-    survivor, top_variance = -1, 0.0
+    survivor = -1
+    top_variance = 0.0
     stake = 0.0
     for j in range(first, end):
         belief = field.beliefs[stack.failures[level, j]]
@@ -32,7 +33,8 @@ def _survivor(stack: Stack, field: Field, level: int, first: int, end: int) -> i
         variance = belief * (1 - belief)
         stake += variance * stack.charges[level, j]
         if variance > top_variance:
-            survivor, top_variance = j, variance
+            survivor = j
+            top_variance = variance
     return survivor if stake >= LEAST_STAKE else -1
 
 
@@ -40,7 +42,8 @@ def _survivor(stack: Stack, field: Field, level: int, first: int, end: int) -> i
 def _sum_out(field: Field, state: int, charge: float, slack: int) -> None:
     """Counts one literal, without its charge, into `tallies`, whose entry `slack + 1` stands for any more."""
     tallies = field.tallies
-    fails, holds = field.beliefs[state] * 2.0**charge, field.beliefs[state ^ 1]
+    fails = field.beliefs[state] * 2.0**charge
+    holds = field.beliefs[state ^ 1]
     tallies[slack + 1] = tallies[slack + 1] * (fails + holds) + tallies[slack] * fails
     for count in range(slack, 0, -1):
         tallies[count] = tallies[count] * holds + tallies[count - 1] * fails

@@ -60,7 +60,8 @@ def _count(haul: Haul, stack: Stack, level: int, readings: int) -> None:
 
 @helper
 def _drop(haul: Haul, bound: float) -> None:
-    high, low = max(haul.logs[DROPPED], bound), min(haul.logs[DROPPED], bound)
+    high = max(haul.logs[DROPPED], bound)
+    low = min(haul.logs[DROPPED], bound)
     haul.logs[DROPPED] = high if low == -np.inf else high + math.log2(1 + 2.0 ** (low - high))
 
 
@@ -120,7 +121,8 @@ def _branch(stack: Stack, field: Field, level: int, bound: float, state: int) ->
 @helper
 def _narrow(stack: Stack, field: Field, haul: Haul, level: int, bound: float, cutoff: float) -> bool:
     """Sets each bit that has a value too light to keep. Returns whether it then branched on another."""
-    chosen, top_score = -1, 0.0
+    chosen = -1
+    top_score = 0.0
     for bit in range(stack.cubes.shape[1]):
         score = field.scores[2 * bit] + field.scores[2 * bit + 1]
         if not score:
@@ -133,7 +135,8 @@ def _narrow(stack: Stack, field: Field, haul: Haul, level: int, bound: float, cu
             stack.bounds[level] = min(stack.bounds[level], max(zero, one))
             bound = bound_within(field, bound, 2 * bit + value)
         elif score > top_score:
-            chosen, top_score = 2 * bit + value, score
+            chosen = 2 * bit + value
+            top_score = score
     stack.bounds[level] = min(stack.bounds[level], bound)
     if chosen < 0 or stack.bounds[level] <= cutoff:
         return False

@@ -25,7 +25,8 @@ ROUND_SHARE, PIECE_ROUNDS = 0.5, 5
 #: A round has at most so many pieces, and at least the fewest if it has the roots for them.
 FEWEST_PIECES, MOST_PIECES = 4, 48
 #: A round keeps at most about so many bytes of cubes. Weighing them takes some copies of that size.
-HAUL_BYTES, HAUL_COPIES = 2 << 20, 4
+HAUL_BYTES = 2 << 20
+HAUL_COPIES = 4
 
 
 def first_steps(count: int, literals: int, n: int) -> int:
@@ -83,7 +84,8 @@ class Pass:
 
     def round(self) -> Cubes:
         """Searches on from the heaviest roots, and returns the cubes kept."""
-        steps, roots = self.next_steps, self._roots
+        steps = self.next_steps
+        roots = self._roots
         piece_steps = PIECE_ROUNDS * self._first_steps
         count = min(max(steps // piece_steps, FEWEST_PIECES), len(roots.cubes))
         stack_bytes = stack_size(self._rules)[1]

@@ -91,7 +91,8 @@ class PruneSession(Session):
         is_exact = workload.exact or workload.tolerance <= LEAST_MISSING
         if is_exact or workload.episodes or not len(self.formula.soft):
             return Cost()
-        search, cores = self._search, workload.cores
+        search = self._search
+        cores = workload.cores
         cost = Cost(effort=Effort.BOUNDING, spent=step_seconds(search.steps) / cores)
         goal = self._goal(workload)
         if goal is None:

@@ -16,7 +16,8 @@ RULES, LITERALS, PAID, PAID_FINE = range(4)
 #: No rule's charges aim higher than this, as steps towards a far target are too coarse.
 HIGHEST_CHARGE = 24.0
 #: A stack has at most so many levels, and takes about so many bytes unless it has the fewest.
-FEWEST_LEVELS, MOST_LEVELS, STACK_BYTES = 6, 128, 8 << 20
+FEWEST_LEVELS, MOST_LEVELS = 6, 128
+STACK_BYTES = 8 << 20
 #: The steps that a rule and a bit count for, where a literal counts for one.
 RULE_STEPS, BIT_STEPS = 4, 2
 
@@ -109,7 +110,8 @@ def restrict(rules: Rules, stack: Stack, source: int, level: int, costs: Array) 
             slack = -(slack & 1)
         elif kind == XOR and width == 1:
             failures[first] ^= slack & 1
-            kind, slack = THRESHOLD, 0
+            kind = THRESHOLD
+            slack = 0
         elif kind == XOR:
             slack &= 1
         if slack < 0:
