@@ -29,7 +29,7 @@ from localicl_backends.elimination.kernels.tree import (
 )
 
 #: Rows of 2^8 lanes stay in the processor's first cache. NumPy needs longer ones to pay for each call.
-ROW_BITS, INTERPRETED_ROW_BITS = 8, 14
+ROW_BITS, INTERPRETED_ROW_BITS = 8, 15
 #: Rows are shortened until those of all of a bucket's inputs have at most so many lanes.
 MAX_CELLS = 1 << 19
 #: The steps that each entry takes for a threshold or XOR, and for a table. A child or a run takes one.
@@ -37,7 +37,7 @@ FUNCTION_STEPS, TABLE_STEPS = 0.25, 1.0
 #: The steps of readying one input.
 INPUT_STEPS = 100
 #: The seconds of an interpreted step, along a row and in readying an input.
-ROW_PACE, INPUT_PACE = 2e-9, 2e-7
+ROW_PACE, INPUT_PACE = 1e-9, 2e-7
 #: A segment's messages have about so many entries, where each bucket counts for the second number more.
 SEGMENT_ENTRIES, BUCKET_ENTRIES = 1 << 17, 64
 #: The bytes that laying out takes, for each literal, function and bucket.

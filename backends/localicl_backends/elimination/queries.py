@@ -73,7 +73,7 @@ class Prober:
         fitting_bits = max(MAX_CELLS // self.bins, 1).bit_length() - 1
         row_bits = min(row_bits_for(visit_buckets, work, layout.pace), fitting_bits, layout.width)
         scratch = layout.scratch(row_bits)
-        rows = np.empty((3, self.bins << row_bits))
+        rows = np.empty((4, self.bins << row_bits))
         carry = Carry(np.empty(0), rows, np.empty((2, self.bins)), np.zeros(1, np.int64))
         given = (layout.tree, calibration.messages, calibration.outsides, self.probes)
         for plan in self._plans(*span, 1):

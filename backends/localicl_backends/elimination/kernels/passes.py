@@ -95,9 +95,9 @@ def downward(
         size = 1 << width
         children = tree.child_counts[v]
         outside = outsides[messages.addresses[v] : messages.addresses[v] + size]
-        if not width:
-            outside[0] = one_of(arithmetic)
         if not piece.part:
+            if not width:
+                outside[0] = one_of(arithmetic)
             spreads[v] = rescale(outside, arithmetic)[1]
         suffix = s.rows[(children + 1) * lanes : (children + 2) * lanes]
         first_row, last_row = rows_of(piece, 2 * size >> low)

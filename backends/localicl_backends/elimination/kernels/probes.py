@@ -7,6 +7,7 @@ from typing import NamedTuple
 from localicl.arrays import Array
 from localicl.compile.probes import Probes, bins_within, merged, previous
 from localicl.engine.arithmetic import RESIDUES, Arithmetic
+from localicl.model.functions import TABLE
 from localicl.runtime.kernels import Kernel, helper
 from localicl_backends.elimination.kernels.paths import (
     ADDRESS,
@@ -53,8 +54,8 @@ from localicl_backends.shared.semiring import (
 from localicl_backends.shared.tallies import convolve, last_bin, position
 from localicl_backends.shared.underflow import power_of_two, reduce_all, rescale
 
-#: The rows of `Carry.rows` take turns to hold the product so far, but for this one.
-_CHILD = 2
+#: The first two of `Carry.rows` take turns to hold the product so far. Then come a child's, and a top's sums.
+_CHILD, _SUMS = 2, 3
 
 
 class Carry(NamedTuple):
@@ -62,7 +63,7 @@ class Carry(NamedTuple):
 
     #: The messages that carry its tally. Each is one table for each bin that can be hit, lowest first.
     tables: Array
-    #: (3, bins * lanes) A row of the bucket for each bin.
+    #: (4, bins * lanes) A row of the bucket for each bin.
     rows: Array
     #: (2, bins) The tally over one tree, and room to add it to that of the trees before.
     bins: Array
@@ -145,21 +146,28 @@ def _multiply_children(
 
 
 @helper
-def _file_row(
-    bins: Array, row: Array, shift: int, kind: int, s: OpenBucket, extra: int, arithmetic: Arithmetic
+def _file_sums(
+    reach: int, kind: int, extra: int, lanes: int, carry: Carry, s: OpenBucket, arithmetic: Arithmetic
 ) -> None:
-    """Adds each lane to the bin of its tally, which is `shift` plus its index in the `extra` input."""
-    last = len(bins) - 1
-    tallies = s.indices[extra * len(row) : (extra + 1) * len(row)]
-    if s.shapes[extra] == CONSTANT:
-        at = merged(shift, kind, last)
-        bins[at] = plus(bins[at], sum_of(row, arithmetic), arithmetic)
-    elif not is_logarithmic(arithmetic):
-        file(bins, tallies, shift, row, kind)
-    else:
-        for j in range(len(row)):
-            at = merged(shift + tallies[j], kind, last)
-            bins[at] = plus(bins[at], row[j], arithmetic)
+    """Adds each lane of a top's sums to its bin. The `extra` input has the lanes' own tallies."""
+    bins = carry.bins[0, : reach + 1]
+    tallies = s.indices[extra * lanes : (extra + 1) * lanes]
+    # A table's lanes add bits that the rows do not have.
+    shift = rows_reach = reach - s.spans[extra] if kind == TABLE else reach
+    while shift >= 0:
+        start = position(shift, reach, kind) * lanes
+        row = carry.rows[_SUMS, start : start + lanes]
+        if s.shapes[extra] == CONSTANT:
+            bins[shift] = plus(bins[shift], sum_of(row, arithmetic), arithmetic)
+        elif not is_logarithmic(arithmetic):
+            file(bins, tallies, shift, row, kind)
+        else:
+            for j in range(lanes):
+                at = merged(shift + tallies[j], kind, reach)
+                bins[at] = plus(bins[at], row[j], arithmetic)
+        shift = previous(shift, rows_reach, kind)
+    if arithmetic.kind == RESIDUES:
+        reduce_all(bins, arithmetic)
 
 
 @helper
@@ -212,14 +220,15 @@ def visit_buckets(
         lanes = 1 << low
         size = 1 << width_of(tree, v)
         extra = inputs_of(tree, v)
-        bins = carry.bins[0, : reach + 1]
-        if is_top and not piece.part:
-            bins[:] = zero_of(arithmetic)
+        # A message has a table for each bin. A top sums all of its rows into one row for each bin.
+        tables = bins_within(reach, kind)
+        stride = lanes if is_top else size
         first_row, last_row = rows_of(piece, size >> low)
         for at in range(first_row << low, last_row << low, lanes):
-            message = carry.tables[0 if is_top else plan.visits[visit, ADDRESS] + at :]
-            for table in range(0 if is_top else bins_within(reach, kind)):
-                message[table * size : table * size + lanes] = zero_of(arithmetic)
+            sums = carry.rows[_SUMS] if is_top else carry.tables[plan.visits[visit, ADDRESS] + at :]
+            if not is_top or at == first_row << low:
+                for start in range(0, tables * stride, stride):
+                    sums[start : start + lanes] = zero_of(arithmetic)
             for entry in range(at, 2 * size, size):
                 base = carry.rows[0, :lanes]
                 if not begin_row(base, tree, v, entry, messages, s):
@@ -234,17 +243,17 @@ def visit_buckets(
                 shift = index_of(s, extra, entry)
                 tally = carried
                 while tally >= 0:
-                    row = carry.rows[side, tally * lanes : (tally + 1) * lanes]
-                    if is_top:
-                        _file_row(bins, row, tally + shift, kind, s, extra, arithmetic)
-                    else:
-                        start = position(merged(tally + shift, kind, last), reach, kind) * size
-                        accumulate(message[start : start + lanes], row, arithmetic)
+                    start = position(merged(tally + shift, kind, last), reach, kind) * stride
+                    accumulate(sums[start : start + lanes], carry.rows[side, tally * lanes :], arithmetic)
                     tally = previous(tally, carried, kind)
             if arithmetic.kind == RESIDUES:
-                if is_top:
-                    reduce_all(bins, arithmetic)
-                for table in range(0 if is_top else bins_within(reach, kind)):
-                    reduce_all(message[table * size : table * size + lanes], arithmetic)
-        if is_top and is_final(piece):
+                for start in range(0, tables * stride, stride):
+                    reduce_all(sums[start : start + lanes], arithmetic)
+        if not is_top:
+            continue
+        if not piece.part:
+            carry.bins[0, : reach + 1] = zero_of(arithmetic)
+        if first_row < last_row:
+            _file_sums(reach, kind, extra, lanes, carry, s, arithmetic)
+        if is_final(piece):
             _add_tree(results[probes.offsets[q] : probes.offsets[q + 1]], reach, kind, carry, arithmetic)
