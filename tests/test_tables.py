@@ -104,7 +104,7 @@ def test_most_probable_descriptions_come_in_order(name, count):
 @pytest.mark.parametrize("spread", [2, 200])
 def test_buckets_and_circuits_can_be_cut_anywhere(monkeypatch, family, spread):
     for module in (layout, gates):
-        monkeypatch.setattr(module, "SLICE_WORK", 300 if module is layout else 2000)
+        monkeypatch.setattr(module, "SLICE_WORK", 300)
     monkeypatch.setattr(layout, "MAX_CELLS", 32)
     monkeypatch.setattr(probes, "BINS_PER_NODE", 0)
     formula, queries = weighted_formula(family, 5, spread)

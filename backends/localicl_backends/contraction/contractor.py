@@ -38,7 +38,8 @@ class Contractor:
 
     def _head(self, arithmetic: Arithmetic) -> Array:
         """What the pool begins with. See `lay_leaves`."""
-        formula, functions = self.formula, self.formula.functions
+        formula = self.formula
+        functions = self.formula.functions
         hard = np.tile([zero_of(arithmetic), one_of(arithmetic)], (len(formula.hard), 1))
         pairs = np.concatenate(
             [hard, pairs_in(formula.penalties, arithmetic), pairs_in(formula.weights, arithmetic)]
@@ -74,7 +75,8 @@ class Contractor:
 
     def _run(self, part: Slice, pairs: Array, keeps: Array, highest: int, arithmetic: Arithmetic) -> Tensors:
         """In logarithms, if floats could underflow."""
-        n, leaves = self.formula.n, len(part.pairs) + 1
+        n = self.formula.n
+        leaves = len(part.pairs) + 1
         t = self._tensors(leaves, keeps, max(highest, 1), arithmetic)
         lay_leaves(part.net, t, work=5 * len(part.net.bits))
         roles, places = np.zeros((2, n), np.int64)
@@ -98,7 +100,9 @@ class Contractor:
         """For a slice whose root keeps this probe's bits."""
         t, root = self._root(part, arithmetic)
         own = slice(probes.starts[q], probes.starts[q + 1])
-        bits, signs, steps = probes.bits[own], probes.signs[own], probes.steps[own]
+        bits = probes.bits[own]
+        signs = probes.signs[own]
+        steps = probes.steps[own]
         gains = np.zeros(self.formula.n, np.int64)
         gains[bits] = np.where(signs, steps, -steps)
         # With every open bit at 0, and then with the root's legs doubling the table one by one.
@@ -114,7 +118,8 @@ class Contractor:
     def marginals(self, part: Slice, arithmetic: Arithmetic) -> Sums:
         """Going back down, each node gets the product of all else. With a bit's weights, that is its odds."""
         tree = part.tree()
-        n, steps = self.formula.n, len(part.pairs)
+        n = self.formula.n
+        steps = len(part.pairs)
         nodes = 2 * steps + 1
         children = tree.pairs[::-1].ravel()
         siblings = tree.pairs[::-1, ::-1].ravel()

@@ -16,11 +16,13 @@ from localicl_backends.shared.timings import SECONDS
 #: The entries of one slice, memory permitting. Larger ones gain nothing, as they fall out of the cache.
 MAX_ENTRIES = 2.0**20.5
 #: The bytes for each of those entries, with the packed copies; and with the pass back down for marginals.
-ENTRY_BYTES, MARGINAL_ENTRY_BYTES = 14, 40
+ENTRY_BYTES = 14
+MARGINAL_ENTRY_BYTES = 40
 #: The marginals take as long as so many totals.
 MARGINAL_RUNS = 3
 #: A query is like one more function: the work doubles for every so many of its bits, up to the second number.
-DOUBLING_WIDTH, WIDEST = 5, 300
+DOUBLING_WIDTH = 5
+WIDEST = 300
 
 
 def max_entries() -> float:

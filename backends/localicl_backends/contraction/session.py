@@ -35,11 +35,13 @@ MAX_SIZE = 2e7
 #: A contraction that is longer than this, in seconds, is refused.
 HOPELESS = 1e5
 #: The first annealing takes this share of the expected time, and at most so many seconds.
-FIRST_SHARE, LONGEST_FIRST = 1 / 15, 2e-3
+FIRST_SHARE = 1 / 15
+LONGEST_FIRST = 2e-3
 #: Each annealing is this many times as long as the last.
 GROWTH = 4
 #: None follows one that took this share of the expected time, or so many seconds.
-LAST_SHARE, LONGEST_LAST = 1 / 60, 0.1
+LAST_SHARE = 1 / 60
+LONGEST_LAST = 0.1
 #: For turning the bins into shares, and the like.
 FINAL_ROUNDINGS = 8
 

@@ -24,18 +24,23 @@ from localicl_backends.contraction.kernels.trees import POWERS, ContractionTree,
 from localicl_backends.shared.timings import SECONDS
 
 #: The bits that a split chooses from, and about how many shares the work is dealt out in.
-CANDIDATES, SHARES = 16, 32
+CANDIDATES = 16
+SHARES = 32
 #: The temperatures at which annealing begins: to explore, and to mend a tree after a small change.
-HOT, WARM = 0.8, 0.3
+HOT = 0.8
+WARM = 0.3
 #: This share of an annealing is at a temperature of 0.
 QUENCH = 0.02
 #: Mending takes this share of the time that the slice is expected to take, and at most so many seconds.
-MENDING_SHARE, LONGEST_MENDING = 1 / 40, 0.2
+MENDING_SHARE = 1 / 40
+LONGEST_MENDING = 0.2
 #: The work of all slices goes as their number to this power. It was fitted on random formulas, where
 #: propagation through hard functions makes slicing a gain.
-HARD_SLICING, SOFT_SLICING = -0.3, 0.05
+HARD_SLICING = -0.3
+SOFT_SLICING = 0.05
 #: A rotation takes as long as so many more words in each set would, and so many loop steps for each word.
-TRY_WORDS, WORD_STEPS = 2, 4
+TRY_WORDS = 2
+WORD_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -148,7 +153,8 @@ class Slice:
 
 def _bucket_pairs(formula: Formula) -> Array:
     """The steps of bucket elimination. Each node waits in the bucket of the earliest bit that it reads."""
-    functions, n = formula.functions, formula.n
+    functions = formula.functions
+    n = formula.n
     ranks = good_order(functions, n)
     read = [*unflatten(functions.starts, ranks[functions.bits]), *ranks[:, None].tolist(), []]
     # Each node's legs, as a set of ranks in an integer. All have the last bucket, which sums out no bit.

@@ -29,19 +29,25 @@ from localicl_backends.elimination.kernels.tree import (
 )
 
 #: Rows of 2^8 lanes stay in the processor's first cache. NumPy needs longer ones to pay for each call.
-ROW_BITS, INTERPRETED_ROW_BITS = 8, 15
+ROW_BITS = 8
+INTERPRETED_ROW_BITS = 15
 #: Rows are shortened until those of all of a bucket's inputs have at most so many lanes.
 MAX_CELLS = 1 << 19
 #: The steps that each entry takes for a threshold or XOR, and for a table. A child or a run takes one.
-FUNCTION_STEPS, TABLE_STEPS = 0.25, 1.0
+FUNCTION_STEPS = 0.25
+TABLE_STEPS = 1.0
 #: The steps of readying one input.
 INPUT_STEPS = 100
 #: The seconds of an interpreted step, along a row and in readying an input.
-ROW_PACE, INPUT_PACE = 1e-9, 2e-7
+ROW_PACE = 1e-9
+INPUT_PACE = 2e-7
 #: A segment's messages have about so many entries, where each bucket counts for the second number more.
-SEGMENT_ENTRIES, BUCKET_ENTRIES = 1 << 17, 64
+SEGMENT_ENTRIES = 1 << 17
+BUCKET_ENTRIES = 64
 #: The bytes that laying out takes, for each literal, function and bucket.
-LITERAL_BYTES, FUNCTION_BYTES, BUCKET_BYTES = 10, 50, 100
+LITERAL_BYTES = 10
+FUNCTION_BYTES = 50
+BUCKET_BYTES = 100
 
 
 class Terms(NamedTuple):
@@ -57,7 +63,8 @@ class Terms(NamedTuple):
 
     @staticmethod
     def of(formula: Formula) -> Terms:
-        functions, penalties = formula.functions, formula.penalties
+        functions = formula.functions
+        penalties = formula.penalties
         pairs = np.concatenate([np.full(len(formula.hard), HARD), penalties.index + 1]).astype(np.int32)
         rows = np.flatnonzero(functions.constants == UNSET)
         if len(penalties.counts) > 1:
@@ -151,7 +158,8 @@ class Layout:
     @cached_property
     def longest_sum(self) -> float:
         """The most additions on the way down from a root to a bucket, and over that bucket's table."""
-        widths, parents = self.widths, self.tree.parents
+        widths = self.widths
+        parents = self.tree.parents
         additions = np.where(parents == NONE, 0.0, np.exp2(widths[parents] + 1 - widths))
         add_down(parents, additions, work=2 * len(additions))
         return float((additions + np.exp2(widths + 1)).max(initial=0))
@@ -243,7 +251,9 @@ def lay_out(terms: Terms, ranks: Array, homes: Array, is_cut: Array | None = Non
     `ranks` may go on past the formula's bits, with others that no bucket sums out.
     """
     functions = terms.functions
-    n, m, literals = len(terms.weights.index), len(homes), len(functions.literals)
+    n = len(terms.weights.index)
+    m = len(homes)
+    literals = len(functions.literals)
     reserve(LITERAL_BYTES * literals + FUNCTION_BYTES * m + BUCKET_BYTES * n, "laying out the buckets")
     order = stable_order(homes)
     rows = terms.rows[order]

@@ -90,7 +90,8 @@ def sent_down(layout: Layout, messages: Messages) -> Calibration:
 
 def bucket_spreads(layout: Layout, messages: Messages) -> Array:
     """The sum of the spreads of all that each bucket multiplies."""
-    terms, parents = layout.terms, layout.tree.parents
+    terms = layout.terms
+    parents = layout.tree.parents
     children = np.bincount(parents - NONE, messages.spreads, len(parents) + 1)[1:]
     spreads: Array = layout.by_bucket(spreads_of(terms.weights), spreads_of(terms.penalties)) + children
     return spreads

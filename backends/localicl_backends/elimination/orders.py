@@ -13,7 +13,8 @@ from localicl_backends.elimination.layout import Layout, Terms, homes_of, lay_ou
 
 #: A formula of more bits than this is taken to be banded, so that more time will not help, if a heuristic
 #: beats the bits' own order by less than the second number.
-BANDED_BITS, BANDED_GAIN = 200, 1.5
+BANDED_BITS = 200
+BANDED_GAIN = 1.5
 
 _EXHAUSTED = Order(None, math.inf)
 

@@ -178,7 +178,9 @@ class EliminationSession(ReusableSession):
     def factor_bits(self) -> Array:
         """The factors are the totals of the trees."""
         if self._root_bits is None:
-            layout, floats, roots = self.layout, self._sent_up(), self._roots
+            layout = self.layout
+            floats = self._sent_up()
+            roots = self._roots
             bits = messages.taken_bits(layout, floats)[roots]
             self._root_bits = bits + messages.entry_bits(floats, floats.addresses[roots])
             if passes(self._root_bits.max(initial=0)) >= MANY_PRIMES:

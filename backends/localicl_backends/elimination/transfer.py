@@ -29,7 +29,8 @@ from localicl_backends.shared.timings import SECONDS
 #: The values that are tried for the buckets that a block has for each bit of the cut above it.
 SPACINGS = (8, 16, 32, 128, 512, 2048)
 #: The bytes that an entry of a matrix takes besides its digits, which are held about this many times over.
-ENTRY_BYTES, COPIES = 120, 6
+ENTRY_BYTES = 120
+COPIES = 6
 #: A product of matrices is made in strips of at most so many products of 64-bit words.
 STRIP_WORDS = 2e7
 
@@ -56,7 +57,8 @@ def best_blocks(layout: Layout, bits: float) -> Blocks | None:
 def _blocks(layout: Layout, bits: float, spacing: int) -> Blocks | None:
     checkpoint()
     n = len(layout.ranks)
-    widths, parents = layout.widths, layout.tree.parents
+    widths = layout.widths
+    parents = layout.tree.parents
     is_cut = np.empty(n, bool)
     sizes, open_bits = np.zeros((2, n), np.int64)
     cut(parents, widths, spacing, is_cut, sizes, open_bits, work=5 * n)
@@ -112,7 +114,8 @@ def _opened(layout: Layout, is_cut: Array) -> Layout:
 
     The copies come after all other bits, so they take the lowest places: those of earlier cuts first.
     """
-    tree, terms = layout.tree, layout.terms
+    tree = layout.tree
+    terms = layout.terms
     n = len(layout.ranks)
     cuts = np.flatnonzero(is_cut)
     originals = layout.order[tree.scopes[select(tree.scope_starts, cuts)[1]]]
@@ -177,7 +180,9 @@ def _times(left: Any, right: Any) -> Any:
     from flint import fmpz_mat
 
     checkpoint("multiplying")
-    rows, inner, columns = left.nrows(), left.ncols(), right.ncols()
+    rows = left.nrows()
+    inner = left.ncols()
+    columns = right.ncols()
     diagonal = (left[i % rows, i] for i in range(inner))
     words = inner * columns * (max(entry.bit_length() for entry in diagonal) / 64 + 1)
     height = max(int(STRIP_WORDS / words), 1)

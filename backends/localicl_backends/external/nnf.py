@@ -21,7 +21,8 @@ from localicl_backends.shared.circuit.gates import Circuit, preamble
 from localicl_backends.shared.circuit.session import CircuitSession
 
 #: In d4's format, the circuits that are always false and always true.
-_FALSE, _TRUE = "f 1 0", "t 1 0"
+_FALSE = "f 1 0"
+_TRUE = "t 1 0"
 
 
 class NnfSession(CircuitSession):
@@ -59,7 +60,8 @@ class NnfSession(CircuitSession):
         return Rounded(rounded(self._count)) if self._only_counts else super().rounded_total()
 
     def compile(self) -> Circuit:
-        formula, cnf = self.formula, self._cnf
+        formula = self.formula
+        cnf = self._cnf
         start = time.monotonic()
         if cnf.is_plainly_false:
             text = _FALSE

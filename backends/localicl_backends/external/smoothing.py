@@ -25,7 +25,8 @@ _CHUNK = 1 << 22
 #: The pair of leaves of a variable that has none.
 NO_LEAF = -1
 #: In place of our number for one of d4's nodes: before it is reached, and if it is false.
-UNREACHED, DEAD = -1, 0
+UNREACHED = -1
+DEAD = 0
 #: The places of `Walk.registers`: the stack's height, and the number of our nodes.
 HEIGHT, NODES = range(2)
 

@@ -22,11 +22,13 @@ from localicl_backends.shared.circuit.gates import MAX_ITEMS, Circuit, preamble
 #: Far below any score, so that hidden bits are branched on last.
 HIDDEN = -1e12
 #: The cache begins with so many rows. It grows fourfold while that takes under this share of the free memory.
-FIRST_CACHE, QUICK_GROWTH_SHARE = 1024, 0.02
+FIRST_CACHE = 1024
+QUICK_GROWTH_SHARE = 0.02
 #: The least room that is added to the circuit's arrays.
 SPARE = 1000
 #: The loop steps of the interpreter in one of the search's, and in moving one row of the cache.
-LOOP_STEPS, REHASH_STEPS = 4, 20
+LOOP_STEPS = 4
+REHASH_STEPS = 20
 
 
 @cache

@@ -24,7 +24,8 @@ from localicl_backends.shared.timings import SECONDS
 #: The weight of a bit's centrality in a tree decomposition, beside the urgency of its functions.
 CENTRALITY_WEIGHT = 1.5
 #: The steps between checkpoints, as machine code and interpreted.
-NATIVE_QUOTA, INTERPRETED_QUOTA = 5e6, 2e4
+NATIVE_QUOTA = 5e6
+INTERPRETED_QUOTA = 2e4
 #: Each turn makes the search longer by this share.
 TURN_GROWTH = 0.3
 #: No less than this share of a search is taken to be done.

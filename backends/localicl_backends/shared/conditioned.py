@@ -95,7 +95,8 @@ class ConditionedSession(Session):
         return self._last[1]
 
     def _joint_with(self, probes: Probes, is_query_low: bool) -> _Joint:
-        functions, n = self._added.functions, self.formula.n
+        functions = self._added.functions
+        n = self.formula.n
         count = len(probes.kinds)
         states = len(self._weights)
         tallies = row_sums(probes.starts, probes.steps) + 1

@@ -24,9 +24,12 @@ FLOAT_RANGE = 865
 LOG_ROUNDINGS = 3
 LN2 = math.log(2)
 #: A table of more entries than this is not rescaled while its exponent is within the second number of 0.
-_LONG_TABLE, _NEAR_ONE = 1000, 32
+_LONG_TABLE = 1000
+_NEAR_ONE = 32
 #: A double's bits hold its exponent plus the bias, in a field above its fraction.
-_FRACTION_BITS, _BIAS, _FIELD = 52, 1022, 2047
+_FRACTION_BITS = 52
+_BIAS = 1022
+_FIELD = 2047
 
 
 def spreads_of(weights: Weights) -> Array:

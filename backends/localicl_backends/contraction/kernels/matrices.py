@@ -24,9 +24,13 @@ from localicl_backends.contraction.kernels.tensors import (
 from localicl_backends.contraction.kernels.trees import LANE_BITS
 
 #: The roles of the bits that number the rows, the columns, the terms of each sum and the batches.
-ROW, COLUMN, SUMMED, BATCH = SMALL | KEPT, LARGE | KEPT, SMALL | LARGE, SMALL | LARGE | KEPT
+ROW = SMALL | KEPT
+COLUMN = LARGE | KEPT
+SUMMED = SMALL | LARGE
+BATCH = SMALL | LARGE | KEPT
 #: A whole block of the smaller matrix has 2 rows and 4 columns.
-BLOCK_ROW_BITS, BLOCK_DEPTH_BITS = 1, 2
+BLOCK_ROW_BITS = 1
+BLOCK_DEPTH_BITS = 2
 WHOLE_BLOCK = 1 << (BLOCK_ROW_BITS + BLOCK_DEPTH_BITS)
 #: More legs than any tensor has.
 ALL = 64

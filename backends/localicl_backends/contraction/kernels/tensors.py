@@ -16,9 +16,12 @@ from localicl_backends.shared.rows import shifted
 from localicl_backends.shared.semiring import ADD, plus, times
 
 #: A loop goes through tiles that span so many bits, among them so many of the result's lowest.
-TILE_BITS, RESULT_TILE_BITS = 8, 4
+TILE_BITS = 8
+RESULT_TILE_BITS = 4
 #: What a bit is to a step, as flags: read by the smaller tensor, read by the larger, and kept.
-SMALL, LARGE, KEPT = 1, 2, 4
+SMALL = 1
+LARGE = 2
+KEPT = 4
 NO_TENSOR = -1
 
 
@@ -82,7 +85,8 @@ def lay_leaves(net: Network, t: Tensors) -> None:
     t: out, the leaves' legs and bases, where the ranks were 0. The pool begins with a pair of weights for
         each function and for each bit. Then come the number 1, and the weights of the functions' values.
     """
-    m, n = len(net.state), len(net.assignment)
+    m = len(net.state)
+    n = len(net.assignment)
     one = 2 * (m + n)
     t.bases[m + n] = one
     for f in range(m):
@@ -114,7 +118,8 @@ def _give_places(t: Tensors, i: int, legs: int, count: int, s: Loop) -> int:
 @helper
 def _lay_operand(t: Tensors, i: int, row: int, low: int, count: int, s: Loop) -> None:
     """Tabulates its addresses over a tile, and makes each higher step the move from one tile to the next."""
-    steps, tile = s.steps[row], s.tiles[row]
+    steps = s.steps[row]
+    tile = s.tiles[row]
     for j in range(t.ranks[i]):
         steps[s.places[t.bits[i, j]] - 1] = t.steps[i, j]
     tile[0] = t.bases[i]

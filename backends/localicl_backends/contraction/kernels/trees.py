@@ -17,11 +17,14 @@ POWERS = 2.0 ** np.arange(900)
 #: The rows of a matrix product have at most 2 to this power lanes.
 LANE_BITS = 7
 #: Costs are in loop steps: to begin any product and to write each entry of it,
-BEGIN_STEPS, WRITE_STEPS = 4, 0.8
+BEGIN_STEPS = 4
+WRITE_STEPS = 0.8
 #: for each term that is added entry by entry,
 TERM_STEPS = 1.3
 #: and to begin a matrix product, for each of its terms and for each of its rows. Packing an entry takes one.
-MATRIX_STEPS, MATRIX_TERM_STEPS, MATRIX_ROW_STEPS = 50, 0.07, 1.5
+MATRIX_STEPS = 50
+MATRIX_TERM_STEPS = 0.07
+MATRIX_ROW_STEPS = 1.5
 
 
 class ContractionTree(NamedTuple):

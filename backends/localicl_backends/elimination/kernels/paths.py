@@ -23,7 +23,8 @@ VISITS, ROOM, STEPS = range(3)
 #: A plan takes no further probe once it has so many visits.
 BATCH = 4096
 #: The steps that each entry takes for each product of bins, and those of starting on a row.
-PRODUCT_STEPS, ROW_STEPS = 1.0, 12
+PRODUCT_STEPS = 1.0
+ROW_STEPS = 12
 
 
 class Plan(NamedTuple):

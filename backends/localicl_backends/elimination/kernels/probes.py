@@ -55,7 +55,8 @@ from localicl_backends.shared.tallies import convolve, last_bin, position
 from localicl_backends.shared.underflow import power_of_two, reduce_all, rescale
 
 #: The first two of `Carry.rows` take turns to hold the product so far. Then come a child's, and a top's sums.
-_CHILD, _SUMS = 2, 3
+_CHILD = 2
+_SUMS = 3
 
 
 class Carry(NamedTuple):
@@ -137,7 +138,8 @@ def _multiply_children(
                 absorb(row, carry.tables[at:], s, i, arithmetic)
                 tally = previous(tally, more, kind)
             if reach:
-                out, last = carry.rows[1 - side], last_bin(probes, q)
+                out = carry.rows[1 - side]
+                last = last_bin(probes, q)
                 more = convolve(out, carry.rows[side], reach, gathered, more, kind, last, lanes, arithmetic)
             reach = more
             side = 1 - side

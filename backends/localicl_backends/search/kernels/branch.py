@@ -35,13 +35,16 @@ from localicl_backends.shared.circuit.gates import leaf_of
 #: Why the search returned.
 FINISHED, PAUSED, FULL = range(3)
 #: The steps of any branch, of each event that it puts on the trail, and of each use of an average bit.
-BRANCH_STEPS, EVENT_STEPS, USE_STEPS = 80, 4, 2
+BRANCH_STEPS = 80
+EVENT_STEPS = 4
+USE_STEPS = 2
 
 
 @helper
 def _begin_edge(net: Network, s: SearchState, row: int) -> None:
     """Takes the branch that the row is at, and stacks what remains of it. Row 0 has been propagated."""
-    registers, component = s.registers, s.components[row]
+    registers = s.registers
+    component = s.components[row]
     start = component[TRAIL]
     if row:
         end = propagate(net, start, assign(net, component[BRANCH], component[PHASE], start))
@@ -75,7 +78,8 @@ def _store_edge(s: SearchState, edge: int, first: int, last: int) -> int:
 @helper
 def _store_node(s: SearchState, row: int) -> int:
     """The node of a component whose last branch has ended, or FALSE. The root is stored even with no edge."""
-    registers, component = s.registers, s.components[row]
+    registers = s.registers
+    component = s.components[row]
     node = int(registers[NODES])
     edge = int(s.circuit.edges[node])
     start = component[FIRST_EDGE]
@@ -94,7 +98,8 @@ def _store_node(s: SearchState, row: int) -> int:
 @helper
 def _is_full(net: Network, s: SearchState) -> bool:
     """Whether one more turn of the loop could overrun an array."""
-    registers, circuit = s.registers, s.circuit
+    registers = s.registers
+    circuit = s.circuit
     stored = circuit.starts[circuit.edges[registers[NODES]]]
     return bool(
         registers[NODES] + 2 >= len(circuit.edges)

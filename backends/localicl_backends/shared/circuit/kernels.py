@@ -17,7 +17,8 @@ from localicl_backends.shared.semiring import one_of, plus, times, zero_of
 MANTISSA, EXPONENT, ROUNDINGS = range(3)
 #: Exponents are multiples of this, so that a mantissa seldom has to be brought back into its range.
 EXPONENT_STEP = 256
-_HIGH, _LOW = 2.0 ** (EXPONENT_STEP // 2), 2.0 ** -(EXPONENT_STEP // 2)
+_HIGH = 2.0 ** (EXPONENT_STEP // 2)
+_LOW = 2.0 ** -(EXPONENT_STEP // 2)
 
 
 class Values(NamedTuple):
@@ -57,7 +58,8 @@ def weigh(c: Circuit, first: int, last: int, weights: Array, shares: Array) -> N
     shares: (edges,) out, each edge's share of its node.
     """
     for node in range(first, last):
-        begin, end = int(c.edges[node]), int(c.edges[node + 1])
+        begin = int(c.edges[node])
+        end = int(c.edges[node + 1])
         total = 0.0
         exponent = 0.0
         most_roundings = 0.0

@@ -22,11 +22,13 @@ BATCH = 32
 #: The columns of `Tallies.found`.
 REACH, START = range(2)
 #: The arena begins with so many bins for each node, and grows by this factor while it is too small.
-BINS_PER_NODE, GROWTH = 4, 4
+BINS_PER_NODE = 4
+GROWTH = 4
 #: Positions in the arena are 32-bit numbers.
 MAX_ARENA = (1 << 32) - 1
 #: Beside its time in a plain pass, what an item takes to be passed over, and for each bin if it is marked.
-PASSING_TIME, BIN_TIME = 0.2, 2
+PASSING_TIME = 0.2
+BIN_TIME = 2
 
 
 class Tallies(NamedTuple):

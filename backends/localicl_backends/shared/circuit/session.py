@@ -139,7 +139,8 @@ class CircuitSession(ReusableSession):
         return self._values(arithmetic).nodes[-1:]
 
     def marginal_pass(self, arithmetic: Arithmetic) -> Array:
-        circuit, n = self.circuit, self.formula.n
+        circuit = self.circuit
+        n = self.formula.n
         values = self._values(arithmetic)
         self._sums = max(self._sums, len(circuit.items))
         reserve(8 * circuit.size, "the circuit's derivatives")
