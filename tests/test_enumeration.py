@@ -45,6 +45,7 @@ def check_all(problem, backend, best=6):
     if not oracle.total:
         with pytest.raises(li.Inconsistent):
             posterior.predict()
+        assert posterior.error_profile() == oracle.profile
         return
     close(posterior.predict().p, oracle.predictives)
     close(posterior.predict().complement, [1 - p for p in oracle.predictives])
@@ -204,7 +205,7 @@ def carried(backend, problem, steps):
 
 @TIERS
 @pytest.mark.parametrize("backend", [Sweep(), Listing()], ids=["sweep", "listing"])
-@pytest.mark.parametrize("noise", [0, "1e-400", TWO_RATES, li.Noise(0, "1/7"), own_rates(10)])
+@pytest.mark.parametrize("noise", [0, "1e-30", "1e-400", TWO_RATES, li.Noise(0, "1/7"), own_rates(10)])
 def test_curves_match_each_prefix(tier, backend, noise):
     prior = li.Prior(["1/3"] * 7 + ["1/2"] * 3 + ["1/9"] * 3, [[1, -13]], size=(0, 7))
     problem = restated(li.generate("perceptron", 13, 3, 10, noise=0.2, seed=5), noise, prior)

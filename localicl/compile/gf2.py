@@ -188,6 +188,9 @@ class System:
             pool[: self.used] = self.pool[: self.used]
             self.pool = pool
 
+    def solving_steps(self, words: int) -> float:
+        return self.n + ONES_A_WORD * self.used * (REDUCTION_STEPS + words)
+
     def solve(self, chosen: Array, constant: Array) -> Array:
         """Many solutions at once, one in each binary place of a row of words for each bit.
 
@@ -196,7 +199,7 @@ class System:
         reserve(8.0 * self.n * len(constant), "the equations' solutions")
         words = np.zeros((self.n, len(constant)), int)
         words[self.free] = chosen
-        work = self.n + ONES_A_WORD * self.used * (REDUCTION_STEPS + len(constant))
+        work = self.solving_steps(len(constant))
         spans = slices(self.n, work)
         for first, last in reversed(spans):
             checkpoint()

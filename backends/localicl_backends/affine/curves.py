@@ -7,11 +7,16 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.compile.formula import Episodes
 from localicl.compile.gf2 import DENIED, IMPLIED, System
+from localicl.engine.workload import Cost
 from localicl.model.functions import Functions
 from localicl.runtime.limits import checkpoint, reserve
 from localicl_backends.affine.checks import Checks
 from localicl_backends.affine.decoding import MAX_DECODED_CHECKS, SYNDROME_BYTES
+from localicl_backends.shared.timings import SECONDS
 from localicl_backends.shared.underflow import FLOAT_RANGE
+
+#: A step of a noisy curve takes this share of the fixed time of a signed sum.
+STEP_SHARE = 0.04
 
 
 def noiseless_curves(episodes: Episodes) -> Array:
@@ -51,16 +56,20 @@ class NoisyCurves:
                 break
             self._codes.append((checks.system.is_consistent, checks.checked, *checks.syndromes()))
 
-    @property
-    def states(self) -> list[int] | None:
-        """The syndromes of each episode, or None if some episode has too many."""
-        is_whole = len(self._codes) == len(self.episodes)
-        return [1 << len(checked) for _, checked, _, _ in self._codes] if is_whole else None
+    def cost(self) -> Cost:
+        if len(self._codes) < len(self.episodes):
+            return Cost()
+        states = [1 << len(checked) for _, checked, _, _ in self._codes]
+        each_step = sum(states) * SECONDS["affine.state"] + len(states) * STEP_SHARE * SECONDS["affine.sum"]
+        return Cost(
+            self.episodes.steps * each_step, SYNDROME_BYTES * max(states), f"{max(states):,} syndromes"
+        )
 
     def odds(self) -> Array | None:
-        if self.states is None:
+        """None if some episode has too many checks."""
+        if len(self._codes) < len(self.episodes):
             return None
-        reserve(SYNDROME_BYTES * max(self.states), "the table of syndromes")
+        reserve(self.cost().memory, "the table of syndromes")
         chances = np.exp2(self._logs)
         chances /= chances.sum(axis=2, keepdims=True)
         odds = np.zeros_like(chances)

@@ -15,22 +15,22 @@ from localicl.runtime.words import lowest, ones
 
 
 @helper
-def _sum_literals(out: Array, forms: Array, p: Probes, first: int, last: int) -> None:
+def _sum_literals(out: Array, forms: Array, probes: Probes, first: int, last: int) -> None:
     out[:] = 0
     for j in range(first, last):
-        add_row(out, forms[p.bits[j]])
-        out[0] ^= 1 - p.signs[j]
+        add_row(out, forms[probes.bits[j]])
+        out[0] ^= 1 - probes.signs[j]
 
 
 @Kernel
-def parity_forms(forms: Array, p: Probes, first: int, out: Array) -> None:
+def parity_forms(forms: Array, probes: Probes, first: int, out: Array) -> None:
     """The form of the parity of each probe's literals.
 
     forms  (n, words)    in   The form of each bit.
     out    (any, words)  out  For the probes from `first`.
     """
     for i in range(len(out)):
-        _sum_literals(out[i], forms, p, p.starts[first + i], p.starts[first + i + 1])
+        _sum_literals(out[i], forms, probes, probes.starts[first + i], probes.starts[first + i + 1])
 
 
 class Basis(NamedTuple):
@@ -70,7 +70,7 @@ def _express(basis: Basis, rank: int, literal: int) -> int:
 
 
 @Kernel
-def share_bins(forms: Array, p: Probes, first: int, last: int, bins: Array, basis: Basis) -> None:
+def share_bins(forms: Array, probes: Probes, first: int, last: int, bins: Array, basis: Basis) -> None:
     """The share of the solutions in each bin of the probes from `first` to `last`.
 
     It finds a basis for a probe's literals, and visits each of its points. An XOR is taken as one literal.
@@ -79,23 +79,23 @@ def share_bins(forms: Array, p: Probes, first: int, last: int, bins: Array, basi
     bins   (all bins,)  in and out  0 at first.
     """
     for probe in range(first, last):
-        start = p.starts[probe]
-        end = p.starts[probe + 1]
-        is_xor = p.kinds[probe] == XOR
+        start = probes.starts[probe]
+        end = probes.starts[probe + 1]
+        is_xor = probes.kinds[probe] == XOR
         literals = 1 if is_xor else end - start
         rank = 0
         for literal in range(literals):
             _sum_literals(
-                basis.vectors[rank], forms, p, start + literal, end if is_xor else start + literal + 1
+                basis.vectors[rank], forms, probes, start + literal, end if is_xor else start + literal + 1
             )
             rank = _express(basis, rank, literal)
-        own = bins[p.offsets[probe] : p.offsets[probe + 1]]
+        own = bins[probes.offsets[probe] : probes.offsets[probe + 1]]
         for point in range(1 << rank):
             tally = 0
             for literal in range(literals):
                 if (ones(basis.sets[literal] & point) + basis.constants[literal]) & 1:
-                    tally += 1 if is_xor else p.steps[start + literal]
-            own[merged(tally, p.kinds[probe], len(own) - 1)] += 1 / (1 << rank)
+                    tally += 1 if is_xor else probes.steps[start + literal]
+            own[merged(tally, probes.kinds[probe], len(own) - 1)] += 1 / (1 << rank)
 
 
 class Fields(NamedTuple):

@@ -18,6 +18,7 @@ from localicl.engine.workload import Cost, Workload
 from localicl.model.functions import XOR
 from localicl.runtime.limits import checkpoint
 from localicl.runtime.threads import slices
+from localicl.runtime.words import lowest
 from localicl_backends.affine import kernels
 from localicl_backends.affine.cost import (
     LITERAL_STEPS,
@@ -27,7 +28,7 @@ from localicl_backends.affine.cost import (
     query_seconds,
 )
 from localicl_backends.affine.curves import NoisyCurves, noiseless_curves
-from localicl_backends.affine.decoding import MAX_DECODED_CHECKS, SYNDROME_BYTES
+from localicl_backends.affine.decoding import MAX_DECODED_CHECKS
 from localicl_backends.shared.carrying import is_noisy
 from localicl_backends.shared.timings import SECONDS
 
@@ -39,8 +40,6 @@ MOST_UPDATES = SIGNATURE_BITS // 2
 #: then for so many times as long as all earlier trials.
 FIRST_TRIAL = 0.01
 TRIAL_GROWTH = 4
-#: A step of a noisy curve takes this share of the fixed time of a signed sum.
-STEP_SHARE = 0.04
 
 
 class Space(NamedTuple):
@@ -78,6 +77,10 @@ class AffineSession(Session):
             if queries.widths[queries.kinds != XOR].max(initial=0) > MAX_QUERY_WIDTH:
                 return Cost()
             seconds += query_seconds(queries)
+        if "_space" in vars(self):
+            return Cost(seconds, self._space.forms.nbytes, "Gaussian elimination")
+        if self._is_solved:
+            seconds += SECONDS["affine.step"] * self._system.solving_steps(SIGNATURE_BITS // 64)
         cost = Cost(seconds, gauss_memory(hard, self.formula.n), "Gaussian elimination")
         trial = max(TRIAL_GROWTH * self._tried, FIRST_TRIAL)
         if self._is_solved or TRIAL_GROWTH * trial > seconds:
@@ -90,16 +93,10 @@ class AffineSession(Session):
         solving = len(episodes) * gauss_seconds(episodes.cut(0, 1).agreements, is_repeatable=True)
         if not is_noisy(episodes):
             return Cost(solving, note="Gaussian elimination")
-        if self._noisy is None or self._noisy.episodes is not episodes:
-            return (
-                Cost(next_step=solving) if episodes.steps <= self.formula.n + MAX_DECODED_CHECKS else Cost()
-            )
-        if (states := self._noisy.states) is None:
-            return Cost()
-        seconds = episodes.steps * (
-            sum(states) * SECONDS["affine.state"] + len(states) * STEP_SHARE * SECONDS["affine.sum"]
-        )
-        return Cost(seconds, SYNDROME_BYTES * max(states), f"up to {max(states):,} syndromes")
+        if self._noisy and self._noisy.episodes is episodes:
+            return self._noisy.cost()
+        may_be_few = episodes.steps <= self.formula.n + MAX_DECODED_CHECKS
+        return Cost(next_step=solving if may_be_few else math.inf)
 
     def advance(self, workload: Workload, seconds: float) -> None:
         if workload.episodes:
@@ -142,8 +139,8 @@ class AffineSession(Session):
             equation[0] ^= parity
             if equation[1:].any():
                 word = 1 + equation[1:].nonzero()[0][0]
-                place = int(equation[word]) & -int(equation[word])
-                forms[forms[:, word].view(np.uint64) & np.uint64(place) != 0] ^= equation
+                has_coefficient = forms[:, word] >> lowest(int(equation[word])) & 1
+                forms[has_coefficient == 1] ^= equation
                 dimension -= 1
             elif equation[0]:
                 dimension = -math.inf

@@ -41,9 +41,8 @@ class Curve(NamedTuple):
     scales: Array
 
     @staticmethod
-    def start(logs: Array, odds: Array) -> Curve:
-        """`odds` must be all 0."""
-        return Curve(logs, np.exp2(logs), odds, np.full(len(logs), -np.inf))
+    def start(logs: Array) -> Curve:
+        return Curve(logs, np.exp2(logs), np.zeros_like(logs), np.full(len(logs), -np.inf))
 
 
 def _observe_whole(weights: Array, wrong: Array, if_wrong: float, if_right: float) -> tuple[float, float]:

@@ -235,12 +235,13 @@ class ListSession(Enumeration):
         def piece(span: tuple[int, int]) -> None:
             scratch = (np.empty((steps, chunk), np.uint8), np.arange(steps), Scratch.of(chunk))
             for episode in range(*span):
-                curve = Curve.start(likelihoods[episode], odds[episode])
+                curve = Curve.start(likelihoods[episode])
                 for first in range(0, listed.size, chunk):
                     checkpoint()
                     logs = np.tile(priors[first : first + chunk], (2, 1))
                     given = (listed.columns, first, logs, tests, episode * steps, curve)
                     planes.carry_chunk(*given, *scratch, work=seconds, pace=1.0)
+                odds[episode] = curve.odds
 
         spread("episodes", piece, slices(len(episodes), work), work)
         return odds

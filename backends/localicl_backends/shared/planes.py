@@ -1,7 +1,7 @@
 """Kernels on a list of descriptions that is stored by *columns*, 32 descriptions to a word.
 
-Bit i of row b of the columns is bit b of description i. A probe's tallies are added up a word at a time,
-with each of their binary digits in a *plane* of its own (bit slicing; Knuth, TAOCP 7.1.3).
+Each takes the (n, words) `columns` of a `Listed`. A probe's tallies are added up a word at a time, with each
+of their binary digits in a *plane* of its own (bit slicing; Knuth, TAOCP 7.1.3).
 """
 
 from __future__ import annotations
@@ -91,83 +91,94 @@ def _add_digit(tallies: Array, plane: Array, step: int) -> None:
 
 
 @helper
-def _find_tallies(columns: Array, first: int, last: int, p: Probes, probe: int, s: Scratch) -> None:
-    """Sets `s.tallies` to a probe's, on the descriptions from `first`, which starts a word, to `last`.
+def _find_tallies(
+    columns: Array, first: int, last: int, probes: Probes, probe: int, scratch: Scratch
+) -> None:
+    """Sets `scratch.tallies` to a probe's, on the descriptions from `first`, which starts a word, to `last`.
 
     An XOR's are 0 or 1. A threshold's may be too low once they have reached its last bin.
     """
     start = first // WORD
     words = (last - first + WORD - 1) // WORD
-    kind = p.kinds[probe]
-    highest = p.offsets[probe + 1] - p.offsets[probe] - 1
+    kind = probes.kinds[probe]
+    highest = probes.offsets[probe + 1] - probes.offsets[probe] - 1
     top = 0
     while 1 << top < highest:
         top += 1
     for digit in range(top + 1):
-        s.planes[digit, :words] = 0
-    carries = s.planes[WORD, :words]
-    for j in range(p.starts[probe], p.starts[probe + 1]):
-        _load(carries, columns[p.bits[j], start : start + words], 0 if p.signs[j] else (1 << WORD) - 1)
+        scratch.planes[digit, :words] = 0
+    carries = scratch.planes[WORD, :words]
+    for j in range(probes.starts[probe], probes.starts[probe + 1]):
+        column = columns[probes.bits[j], start : start + words]
+        _load(carries, column, 0 if probes.signs[j] else (1 << WORD) - 1)
         if kind == THRESHOLD:
             for digit in range(top):
-                _half_add(s.planes[digit, :words], carries)
-            _saturate(s.planes[top, :words], carries)
+                _half_add(scratch.planes[digit, :words], carries)
+            _saturate(scratch.planes[top, :words], carries)
         else:
-            _flip(s.planes[0 if kind == XOR else lowest(p.steps[j]), :words], carries)
-    tallies = s.tallies[: words * WORD]
+            _flip(scratch.planes[0 if kind == XOR else lowest(probes.steps[j]), :words], carries)
+    tallies = scratch.tallies[: words * WORD]
     tallies[:] = 0
     for digit in range(top + 1):
-        _add_digit(tallies, s.planes[digit, :words], 1 << digit)
+        _add_digit(tallies, scratch.planes[digit, :words], 1 << digit)
 
 
 @helper
-def _add_failures(out: Array, columns: Array, first: int, t: Tests, f: int, stride: int, s: Scratch) -> None:
+def _add_failures(
+    out: Array, columns: Array, first: int, tests: Tests, f: int, stride: int, scratch: Scratch
+) -> None:
     """Adds `stride` to `out[i]` if function f is 0 on description `first` + i."""
-    _find_tallies(columns, first, first + len(out), t.probes, f, s)
-    add_errors(out, s.tallies[: len(out)], 0, t.probes.kinds[f], t.zeros[f], t.values[t.offsets[f] :], stride)
+    _find_tallies(columns, first, first + len(out), tests.probes, f, scratch)
+    values = tests.values[tests.offsets[f] :]
+    add_errors(out, scratch.tallies[: len(out)], 0, tests.probes.kinds[f], tests.zeros[f], values, stride)
 
 
 @Kernel
 def add_codes(
-    columns: Array, first: int, t: Tests, chosen: Array, strides: Array, codes: Array, s: Scratch
+    columns: Array, first: int, tests: Tests, chosen: Array, strides: Array, codes: Array, scratch: Scratch
 ) -> None:
     """Adds `strides[f]` to the code of each description on which a chosen function f is 0.
 
     codes  (any,) uint32  in and out  Those of the descriptions from `first`, which starts a word.
     """
-    for at in range(0, len(codes), len(s.tallies)):
+    for at in range(0, len(codes), len(scratch.tallies)):
+        own = codes[at : at + len(scratch.tallies)]
         for f in chosen:
-            _add_failures(codes[at : at + len(s.tallies)], columns, first + at, t, f, strides[f], s)
+            _add_failures(own, columns, first + at, tests, f, strides[f], scratch)
 
 
 @Kernel
-def weigh_bins(columns: Array, weights: Array, p: Probes, chosen: Array, bins: Array, s: Scratch) -> None:
+def weigh_bins(
+    columns: Array, weights: Array, probes: Probes, chosen: Array, bins: Array, scratch: Scratch
+) -> None:
     """Adds each description's weight to the bin that it falls in, for each chosen probe.
 
     weights  (descriptions,)  in
     bins     (all bins,)      in and out
     """
-    for first in range(0, len(weights), len(s.tallies)):
-        own = weights[first : first + len(s.tallies)]
+    for first in range(0, len(weights), len(scratch.tallies)):
+        own = weights[first : first + len(scratch.tallies)]
         for probe in chosen:
-            _find_tallies(columns, first, first + len(own), p, probe, s)
-            file(bins[p.offsets[probe] : p.offsets[probe + 1]], s.tallies[: len(own)], 0, own, p.kinds[probe])
+            _find_tallies(columns, first, first + len(own), probes, probe, scratch)
+            its_bins = bins[probes.offsets[probe] : probes.offsets[probe + 1]]
+            file(its_bins, scratch.tallies[: len(own)], 0, own, probes.kinds[probe])
 
 
 @Kernel
-def take_census(columns: Array, codes: Array, p: Probes, chosen: Array, census: Array, s: Scratch) -> None:
+def take_census(
+    columns: Array, codes: Array, probes: Probes, chosen: Array, census: Array, scratch: Scratch
+) -> None:
     """Counts the descriptions that have each code in each bin of each chosen probe.
 
     codes   (descriptions,)    in
     census  (all bins, codes)  in and out
     """
-    for first in range(0, len(codes), len(s.tallies)):
-        own = codes[first : first + len(s.tallies)]
+    for first in range(0, len(codes), len(scratch.tallies)):
+        own = codes[first : first + len(scratch.tallies)]
         for probe in chosen:
-            _find_tallies(columns, first, first + len(own), p, probe, s)
-            count_codes(
-                census[p.offsets[probe] : p.offsets[probe + 1]], s.tallies[: len(own)], own, p.kinds[probe]
-            )
+            _find_tallies(columns, first, first + len(own), probes, probe, scratch)
+            its_bins = census[probes.offsets[probe] : probes.offsets[probe + 1]]
+            count_codes(its_bins, scratch.tallies[: len(own)], own, probes.kinds[probe])
 
 
 @Kernel
@@ -175,21 +186,21 @@ def carry_chunk(
     columns: Array,
     first: int,
     logs: Array,
-    t: Tests,
+    tests: Tests,
     start: int,
     curve: Curve,
     rows: Array,
     order: Array,
-    s: Scratch,
+    scratch: Scratch,
 ) -> None:
     """Adds the descriptions from `first`, which starts a word, to the curve of an episode.
 
     logs   (2, size)            scratch  At first, row 0 has their priors as base-2 logarithms.
-    t                           in       The episode's agreements are those from `start`.
+    tests                       in       The episode's agreements are those from `start`.
     rows   (steps, size) uint8  scratch
     order  (steps,)             in       0, 1, 2 and so on.
     """
     for step in order:
         rows[step, :] = 0
-        _add_failures(rows[step, : logs.shape[1]], columns, first, t, start + step, 1, s)
+        _add_failures(rows[step, : logs.shape[1]], columns, first, tests, start + step, 1, scratch)
     carry(curve, rows, order, logs[0], logs[1])

@@ -1,7 +1,8 @@
 """Turning base-2 logarithms into weights, on a scale at which nothing that matters underflows.
 
-The heaviest term is brought to about 2^HEADROOM. A term that then underflows is a smaller share of the
-total than a double can hold, even together with all the others.
+This is for sums whose spread is too wide for plain floats (see `underflow`). The heaviest term is brought to
+about 2^HEADROOM. A term that then underflows is a smaller share of the total than a double can hold, even
+together with all the others.
 """
 
 from __future__ import annotations

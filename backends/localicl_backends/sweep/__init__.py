@@ -11,7 +11,7 @@ from localicl.engine.session import Session
 
 @dataclass(frozen=True)
 class Sweep(Engine):
-    """Evaluates every description; for up to about 36 bits, whatever the noise and width."""
+    """Evaluates every description; for up to about 36 bits, whatever the noise, and dense parities too."""
 
     name = "sweep"
     capabilities = Capabilities(weights=True, general=False)

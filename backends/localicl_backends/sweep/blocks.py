@@ -22,6 +22,7 @@ from localicl.runtime.words import lowest, ones
 from localicl_backends.shared.rows import add, add_errors, shifted
 from localicl_backends.shared.semiring import copy
 from localicl_backends.sweep.layout import Layout
+from localicl_backends.sweep.spectrum import add_xors
 
 #: The interpreter's steps to tabulate a function, and each of its rows. A compiled row takes ROW_STEPS.
 FUNCTION_CALLS = 80
@@ -48,7 +49,7 @@ class Blocks(NamedTuple):
     starts: Array
     #: (layers, 2^bits): the coefficients of the functions that are the same in every block.
     constants: Array
-    #: Each spectral XOR's mask and stride, negative if it is 1 on the all-zero description, by layer.
+    #: The spectral XORs, as `add_xors` takes them. Layer i has those from `xor_starts[i]`.
     xor_masks: Array
     xor_strides: Array
     xor_starts: Array
@@ -104,16 +105,16 @@ def tabulated(layout: Layout, starts: Array, strides: Array, codes: int) -> Bloc
 
 
 @helper
-def find_rises(rises: Array, p: Probes, probe: int) -> int:
+def find_rises(rises: Array, probes: Probes, probe: int) -> int:
     """Sets what each bit adds to a probe's tally by turning to 1, and returns the tally of all zeros."""
     rises[:] = 0
     tally = 0
-    for j in range(p.starts[probe], p.starts[probe + 1]):
-        if p.signs[j]:
-            rises[p.bits[j]] = p.steps[j]
+    for j in range(probes.starts[probe], probes.starts[probe + 1]):
+        if probes.signs[j]:
+            rises[probes.bits[j]] = probes.steps[j]
         else:
-            rises[p.bits[j]] = -p.steps[j]
-            tally += p.steps[j]
+            rises[probes.bits[j]] = -probes.steps[j]
+            tally += probes.steps[j]
     return tally
 
 
@@ -169,21 +170,21 @@ def _transform(table: Array, lanes: int, is_inverse: bool) -> None:
 
 
 @helper
-def _add_terms(coefficients: Array, b: Blocks, f: int, first: int) -> None:
+def _add_terms(coefficients: Array, blocks: Blocks, f: int, first: int) -> None:
     """Adds the rows from `first`, which are a variant of function f, to a block's coefficients."""
-    lanes = 1 << b.low
-    middle = (b.masks[f] & (1 << b.bits) - 1) >> b.low
+    lanes = 1 << blocks.low
+    middle = (blocks.masks[f] & (1 << blocks.bits) - 1) >> blocks.low
     subset = 0
-    for row in range(first, first + b.terms[f]):
-        add(coefficients[subset * lanes : (subset + 1) * lanes], b.rows[row * lanes : (row + 1) * lanes])
+    for row in range(first, first + blocks.terms[f]):
+        add(coefficients[subset * lanes : (subset + 1) * lanes], blocks.rows[row * lanes : (row + 1) * lanes])
         subset = _next_subset(subset, middle)
 
 
 @Kernel
 def _tabulate(
-    b: Blocks,
+    blocks: Blocks,
     chosen: Array,
-    p: Probes,
+    probes: Probes,
     offsets: Array,
     values: Array,
     strides: Array,
@@ -191,45 +192,46 @@ def _tabulate(
     rises: Array,
     tallies: Array,
 ) -> None:
-    """Writes the chosen functions' coefficients to `b.rows` or, if they have none, adds to `b.constants`.
+    """Writes the chosen functions' coefficients to their rows or, if they have none, adds to the constants.
 
-    p, offsets, values  in       All the functions, as probes and as in `Functions`.
-    strides, layers     in       One for each function.
-    rises    (n,)       scratch
-    tallies  (lanes,)   scratch
+    probes, offsets, values  in       All the functions, as probes and as in `Functions`.
+    strides, layers          in       One for each function.
+    rises    (n,)            scratch
+    tallies  (lanes,)        scratch
     """
-    lanes = 1 << b.low
+    lanes = 1 << blocks.low
     for f in chosen:
-        list_tallies(tallies, find_rises(rises, p, f), rises, lanes - 1)
-        high = b.masks[f] >> b.bits << b.bits
-        middle = (b.masks[f] ^ high) >> b.low << b.low
-        variants = (b.first_rows[f + 1] - b.first_rows[f]) // b.terms[f]
-        first = b.first_rows[f] if variants else b.first_rows[-1]
+        kind = blocks.kinds[f]
+        truths = values[offsets[f] :]
+        high = blocks.masks[f] >> blocks.bits << blocks.bits
+        middle = (blocks.masks[f] ^ high) >> blocks.low << blocks.low
+        variants = (blocks.first_rows[f + 1] - blocks.first_rows[f]) // blocks.terms[f]
+        first = blocks.first_rows[f] if variants else blocks.first_rows[-1]
+        list_tallies(tallies, find_rises(rises, probes, f), rises, lanes - 1)
         high_ones = 0
         for variant in range(max(variants, 1)):
-            shift = rise(rises, high_ones) if b.kinds[f] == TABLE else variant - ones(b.negated[f] & high)
+            high_rise = rise(rises, high_ones) if kind == TABLE else variant - ones(blocks.negated[f] & high)
             high_ones = _next_subset(high_ones, high)
-            own = b.rows[(first + variant * b.terms[f]) * lanes :][: b.terms[f] * lanes]
+            own = blocks.rows[(first + variant * blocks.terms[f]) * lanes :][: blocks.terms[f] * lanes]
             own[:] = 0
             middle_ones = 0
             for at in range(0, len(own), lanes):
-                whole = shift + rise(rises, middle_ones)
-                row = own[at : at + lanes]
-                add_errors(row, tallies, whole, b.kinds[f], b.zeros[f], values[offsets[f] :], strides[f])
+                shift = high_rise + rise(rises, middle_ones)
+                add_errors(own[at : at + lanes], tallies, shift, kind, blocks.zeros[f], truths, strides[f])
                 middle_ones = _next_subset(middle_ones, middle)
             _transform(own, lanes, True)
         if not variants:
-            _add_terms(b.constants[layers[f]], b, f, first)
+            _add_terms(blocks.constants[layers[f]], blocks, f, first)
 
 
 @helper
-def variant_of(b: Blocks, f: int, block: int) -> int:
+def variant_of(blocks: Blocks, f: int, block: int) -> int:
     """A table's is the values of its high bits. The others count their high literals that are true."""
-    high = b.masks[f] >> b.bits
-    true = ones((block ^ b.negated[f] >> b.bits) & high)
-    if b.kinds[f] == THRESHOLD:
-        return int(min(true, b.zeros[f]))
-    if b.kinds[f] == XOR:
+    high = blocks.masks[f] >> blocks.bits
+    true = ones((block ^ blocks.negated[f] >> blocks.bits) & high)
+    if blocks.kinds[f] == THRESHOLD:
+        return int(min(true, blocks.zeros[f]))
+    if blocks.kinds[f] == XOR:
         return true & 1
     variant = 0
     for place in range(ones(high)):
@@ -238,61 +240,18 @@ def variant_of(b: Blocks, f: int, block: int) -> int:
     return variant
 
 
-def _spectrum_whole(out: Array, masks: Array, strides: Array, high_ones: int) -> None:
-    signed = np.where(np.bitwise_count(masks & high_ones) & 1, -strides, strides)
-    sums = np.bincount(masks & len(out) - 1, signed, len(out)).astype(np.int64)
-    sums[0] += np.abs(strides).sum()
-    out[:] = sums.astype(out.dtype)
-
-
-@vector(_spectrum_whole)
-def _spectrum(out: Array, masks: Array, strides: Array, high_ones: int) -> None:
-    """Twice an XOR's error is 1 plus or minus the Walsh function of its mask."""
-    out[:] = 0
-    constant = 0
-    for i in range(len(masks)):
-        sign = 1 - 2 * (ones(masks[i] & high_ones) & 1)
-        out[np.uint32(masks[i] & len(out) - 1)] += sign * strides[i]
-        constant += abs(strides[i])
-    out[0] += constant
-
-
-def _butterflies_whole(sums: Array, differences: Array, row: Array) -> None:
-    np.add(row[::2], row[1::2], out=sums)
-    np.subtract(row[::2], row[1::2], out=differences)
-
-
-@vector(_butterflies_whole)
-def _butterflies(sums: Array, differences: Array, row: Array) -> None:
-    """One bit of a Walsh-Hadamard transform, in the form whose passes are all alike (Pease, 1968)."""
-    for i in range(len(sums)):
-        even = row[2 * i]
-        odd = row[2 * i + 1]
-        sums[i] = even + odd
-        differences[i] = even - odd
-
-
-@vector(lambda out, row: np.add(out, row >> 1, out=out))
-def _add_halves(out: Array, row: Array) -> None:
-    for i in range(len(out)):
-        out[i] += row[i] >> 1
-
-
 @helper
-def fill(b: Blocks, layer: int, block: int, codes: Array, spectra: Array) -> None:
+def fill(blocks: Blocks, layer: int, block: int, codes: Array, spectra: Array) -> None:
     """Sets `codes` to those of a block's descriptions in one layer. `spectra` is (2, 2^bits) scratch."""
-    copy(codes, b.constants[layer])
-    for f in b.tabled[b.starts[layer] : b.starts[layer + 1]]:
-        variant = variant_of(b, f, block)
-        if b.kinds[f] != THRESHOLD or variant < b.zeros[f]:
-            _add_terms(codes, b, f, b.first_rows[f] + variant * b.terms[f])
-    _transform(codes, 1 << b.low, False)
-    first = b.xor_starts[layer]
-    last = b.xor_starts[layer + 1]
+    copy(codes, blocks.constants[layer])
+    for f in blocks.tabled[blocks.starts[layer] : blocks.starts[layer + 1]]:
+        variant = variant_of(blocks, f, block)
+        if blocks.kinds[f] != THRESHOLD or variant < blocks.zeros[f]:
+            _add_terms(codes, blocks, f, blocks.first_rows[f] + variant * blocks.terms[f])
+    _transform(codes, 1 << blocks.low, False)
+    first = blocks.xor_starts[layer]
+    last = blocks.xor_starts[layer + 1]
     if first < last:
-        _spectrum(spectra[0], b.xor_masks[first:last], b.xor_strides[first:last], block << b.bits)
-        half = len(codes) // 2
-        for done in range(b.bits):
-            target = spectra[1 - done % 2]
-            _butterflies(target[:half], target[half:], spectra[done % 2])
-        _add_halves(codes, spectra[b.bits % 2])
+        add_xors(
+            codes, blocks.xor_masks[first:last], blocks.xor_strides[first:last], block << blocks.bits, spectra
+        )

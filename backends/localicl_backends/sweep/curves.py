@@ -6,6 +6,7 @@ A block is one row here. The prior's constraints come first, as labels that are 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,18 +14,16 @@ from localicl.arrays import Array, positions, sizes_of, starts_of
 from localicl.compile.formula import Episodes
 from localicl.engine.workload import Cost
 from localicl.model.functions import Functions
-from localicl.runtime.kernels import Kernel, helper, vector
 from localicl.runtime.limits import available, checkpoint, reserve
 from localicl.runtime.threads import SLICE_WORK, slices, spread
-from localicl.runtime.words import ones
-from localicl_backends.shared.carrying import Curve, carry, is_noisy
+from localicl_backends.shared.carrying import Curve, is_noisy
 from localicl_backends.shared.enumeration import STEPS_A_SECOND
-from localicl_backends.shared.rows import shifted
 from localicl_backends.shared.scaling import subset_sums
 from localicl_backends.shared.timings import SECONDS
 from localicl_backends.shared.underflow import FLOAT_RANGE
-from localicl_backends.sweep.blocks import Blocks, tabulated, variant_of
+from localicl_backends.sweep.blocks import Blocks, tabulated
 from localicl_backends.sweep.layout import Layout
+from localicl_backends.sweep.steps import filter_blocks, reweigh_blocks
 
 #: Past so many bits, with and without noise, solving each prefix anew is usually quicker.
 MOST_NOISY_BITS = 28
@@ -67,12 +66,8 @@ def _table_bytes(episodes: Episodes, low: int) -> float:
     return float(hard + examples / len(episodes)) * (1 << low)
 
 
-def _steps(episodes: Episodes) -> int:
-    return len(episodes.prior.hard) + episodes.steps
-
-
 def _episode_seconds(episodes: Episodes, table_bytes: float) -> float:
-    steps = _steps(episodes) if is_noisy(episodes) else NOISELESS_STEPS
+    steps = len(episodes.prior.hard) + episodes.steps if is_noisy(episodes) else NOISELESS_STEPS
     return (2.0**episodes.prior.n * steps + TABLE_STEPS * table_bytes) * SECONDS["sweep.curve"]
 
 
@@ -87,59 +82,92 @@ def curves_cost(episodes: Episodes, cores: int) -> Cost:
     return Cost(seconds, tables + EXAMPLE_BYTES * len(episodes.agreements), f"2^{n} descriptions")
 
 
-def sweep_curves(episodes: Episodes) -> Array:
-    prior = episodes.prior
-    hard = len(prior.hard)
-    low = _low_bits(episodes)
-    table_bytes = _table_bytes(episodes, low)
-    while low > WORD_BITS and TABLE_COPIES * table_bytes > TABLE_SHARE * available():
-        low -= 1
-        table_bytes = _table_bytes(episodes, low)
-    pairs = prior.weights.logs()
-    inner = subset_sums(pairs[:low])
-    outer = pairs[low:]
-    lanes = _lanes_by_weight(prior.weights.index[:low], pairs[:low])
-    has_room = len(lanes) <= PADDING << low
-    is_packed = not is_noisy(episodes) and -pairs.sum() < FLOAT_RANGE and has_room
-    present = np.packbits(lanes >= 0).view(np.int64)
-    word_weights = np.exp2(inner[lanes[:: 1 << WORD_BITS]])
+class Words(NamedTuple):
+    """A block's lanes as bits of words, in each of which all descriptions have the same weight."""
 
-    likelihoods = np.zeros((len(episodes), hard + episodes.steps, 2))
-    likelihoods[:, :hard, 0] = -np.inf
-    likelihoods[:, hard:] = episodes.likelihoods.logs().reshape(len(episodes), -1, 2)
-    odds = np.zeros_like(likelihoods)
-    blocks = 1 << prior.n - low
-    steps = _steps(episodes)
-    # Slices allow for blocks that never empty.
-    longest = STEPS_A_SECOND * SECONDS["sweep.curve"] * 2.0**prior.n * steps
-    run = math.ceil(blocks * min(SLICE_WORK / (longest * (PACKED_STEP if is_packed else 1)), 1))
+    #: The lane at each place, or -1.
+    lanes: Array
+    #: For each word: the places that have a lane, and their weight.
+    present: Array
+    weights: Array
 
-    def piece(span: tuple[int, int]) -> None:
-        functions = Functions.join([prior.hard, episodes.cut(*span).agreements])
-        strides = np.ones(len(functions), np.int64)
-        table = tabulated(Layout(functions, prior.n, low, low), np.array([0, len(functions)]), strides, 2)
-        rows = table.rows.reshape(-1, 1 << low)
-        if is_packed:
-            reserve(len(rows) * len(lanes), "the sweep's table")
-            is_in_order = np.array_equal(lanes, np.arange(1 << low))
-            rows = np.packbits(rows if is_in_order else rows.take(lanes, axis=1), axis=1).view(np.int64)
-        for place, episode in enumerate(range(*span)):
-            own = np.append(np.arange(hard), np.arange(hard, steps) + place * episodes.steps)
-            curve = Curve.start(likelihoods[episode], odds[episode])
-            for first in range(0, blocks, run):
-                checkpoint()
-                given = (table, rows, own, first, min(first + run, blocks), outer)
-                if is_packed:
-                    calls = run * min(steps, 2 * low) * STEP_CALLS
-                    _filter(*given, present, word_weights, curve.odds, np.empty_like(present), work=calls)
-                else:
-                    scratch = (np.empty(steps, np.int64), np.empty((2, 1 << low)))
-                    _reweigh(*given, inner, curve, *scratch, work=run * steps * STEP_CALLS)
+    def packed(self, rows: Array) -> Array:
+        reserve(len(rows) * len(self.lanes), "the sweep's table")
+        if not np.array_equal(self.lanes, np.arange(rows.shape[1])):
+            rows = rows.take(self.lanes, axis=1)
+        return np.packbits(rows, axis=1).view(np.int64)
 
-    work = len(episodes) * STEPS_A_SECOND * _episode_seconds(episodes, table_bytes)
-    spans = slices(len(episodes), max(work, len(episodes) * table_bytes * SLICE_WORK / PIECE_BYTES))
-    spread("episodes", piece, spans, work, memory=TABLE_COPIES * max(table_bytes, PIECE_BYTES))
-    return odds[:, hard:]
+
+class CurveSweep:
+    def __init__(self, episodes: Episodes) -> None:
+        self._episodes = episodes
+        self._prior = prior = episodes.prior
+        self._low = _low_bits(episodes)
+        self._table_bytes = _table_bytes(episodes, self._low)
+        while self._low > WORD_BITS and TABLE_COPIES * self._table_bytes > TABLE_SHARE * available():
+            self._low -= 1
+            self._table_bytes = _table_bytes(episodes, self._low)
+        pairs = prior.weights.logs()
+        self._inner = subset_sums(pairs[: self._low])
+        self._outer = pairs[self._low :]
+        self._words = None if is_noisy(episodes) or -pairs.sum() > FLOAT_RANGE else self._pack(pairs)
+        self._likelihoods = episodes.likelihoods.logs().reshape(len(episodes), -1, 2)
+        self._certainties = np.tile([-np.inf, 0], (len(prior.hard), 1))
+
+    def _pack(self, pairs: Array) -> Words | None:
+        lanes = _lanes_by_weight(self._prior.weights.index[: self._low], pairs[: self._low])
+        if len(lanes) > PADDING << self._low:
+            return None
+        present = np.packbits(lanes >= 0).view(np.int64)
+        return Words(lanes, present, np.exp2(self._inner[lanes[:: 1 << WORD_BITS]]))
+
+    def odds(self) -> Array:
+        count = len(self._episodes)
+        work = count * STEPS_A_SECOND * _episode_seconds(self._episodes, self._table_bytes)
+        spans = slices(count, max(work, count * self._table_bytes * SLICE_WORK / PIECE_BYTES))
+        memory = TABLE_COPIES * max(self._table_bytes, PIECE_BYTES)
+        return np.concatenate(spread("episodes", self._piece, spans, work, memory))
+
+    def _piece(self, span: tuple[int, int]) -> Array:
+        """The odds of some episodes, which share one table."""
+        hard = len(self._prior.hard)
+        steps = self._episodes.steps
+        functions = Functions.join([self._prior.hard, self._episodes.cut(*span).agreements])
+        layout = Layout(functions, self._prior.n, self._low, self._low)
+        blocks = tabulated(layout, np.array([0, len(functions)]), np.ones(len(functions), np.int64), codes=2)
+        rows = blocks.rows.reshape(-1, 1 << self._low)
+        if self._words:
+            rows = self._words.packed(rows)
+        odds = np.empty((span[1] - span[0], steps, 2))
+        for place, likelihoods in enumerate(self._likelihoods[slice(*span)]):
+            own = np.arange(hard + steps)
+            own[hard:] += place * steps
+            curve = Curve.start(np.concatenate([self._certainties, likelihoods]))
+            self._sweep(blocks, rows, own, curve)
+            odds[place] = curve.odds[hard:]
+        return odds
+
+    def _sweep(self, blocks: Blocks, rows: Array, functions: Array, curve: Curve) -> None:
+        count = 1 << len(self._outer)
+        steps = len(functions)
+        # Slices allow for blocks that never empty.
+        work = (
+            STEPS_A_SECOND
+            * SECONDS["sweep.curve"]
+            * (steps << self._low)
+            * (PACKED_STEP if self._words else 1)
+        )
+        length = min(math.ceil(SLICE_WORK / work), count)
+        for first in range(0, count, length):
+            checkpoint()
+            given = (blocks, rows, functions, first, min(first + length, count), self._outer)
+            if words := self._words:
+                calls = length * min(steps, 2 * self._low) * STEP_CALLS
+                alive = np.empty_like(words.present)
+                filter_blocks(*given, words.present, words.weights, curve.odds, alive, work=calls)
+            else:
+                scratch = (np.empty(steps, np.int64), np.empty((2, 1 << self._low)))
+                reweigh_blocks(*given, self._inner, curve, *scratch, work=length * steps * STEP_CALLS)
 
 
 def _lanes_by_weight(kinds: Array, pairs: Array) -> Array:
@@ -159,94 +187,3 @@ def _lanes_by_weight(kinds: Array, pairs: Array) -> Array:
     firsts = starts_of(words)[:-1] << WORD_BITS
     lanes[firsts.repeat(sizes_of(starts)) + positions(starts)] = codes.argsort(kind="stable")
     return lanes
-
-
-@helper
-def _block_log(outer: Array, block: int) -> float:
-    total = 0.0
-    for bit in range(len(outer)):
-        total += outer[bit, block >> bit & 1]
-    return total
-
-
-def _drop_whole(alive: Array, wrong: Array, weights: Array) -> tuple[float, float]:
-    lost = np.bitwise_count((alive & wrong).view(np.uint64)) @ weights
-    alive &= ~wrong
-    return float(lost), float(np.bitwise_count(alive.view(np.uint64)) @ weights)
-
-
-@vector(_drop_whole, sums=True)
-def _drop(alive: Array, wrong: Array, weights: Array) -> tuple[float, float]:
-    """Drops those that are wrong, and returns their weight and that of the others."""
-    lost = 0.0
-    kept = 0.0
-    for i in range(len(alive)):
-        lost += np.int32(ones(alive[i] & wrong[i])) * weights[i]
-        alive[i] &= ~wrong[i]
-        kept += np.int32(ones(alive[i])) * weights[i]
-    return lost, kept
-
-
-@Kernel
-def _filter(
-    b: Blocks,
-    rows: Array,
-    functions: Array,
-    first: int,
-    last: int,
-    outer: Array,
-    present: Array,
-    weights: Array,
-    odds: Array,
-    alive: Array,
-) -> None:
-    """Adds the blocks from `first` to `last` to a noiseless curve. A block is left once none of it survives.
-
-    rows       (any, words)     in          `b.rows`, with a bit for each lane.
-    functions  (steps,)         in          Each step's function.
-    outer      (high bits, 2)   in          Their weights, as base-2 logarithms.
-    present    (words,)         in          The places that hold a description.
-    weights    (words,)         in          The weight of each description in a word.
-    odds       (steps, 2)       in and out  The weight that gets each label wrong, and right.
-    alive      (words,)         scratch
-    """
-    for block in range(first, last):
-        factor = 2.0 ** _block_log(outer, block)
-        for i in range(len(alive)):
-            alive[i] = present[i]
-        for step in range(len(functions)):
-            f = functions[step]
-            lost, kept = _drop(alive, rows[b.first_rows[f] + variant_of(b, f, block)], weights)
-            odds[step, 0] += lost * factor
-            odds[step, 1] += kept * factor
-            if not kept:
-                break
-
-
-@Kernel
-def _reweigh(
-    b: Blocks,
-    rows: Array,
-    functions: Array,
-    first: int,
-    last: int,
-    outer: Array,
-    inner: Array,
-    curve: Curve,
-    order: Array,
-    scratch: Array,
-) -> None:
-    """Adds the blocks from `first` to `last` to a curve, under any likelihoods.
-
-    rows       (any, lanes)    in       `b.rows`.
-    functions  (steps,)        in       Each step's function.
-    outer      (high bits, 2)  in       Their weights, as base-2 logarithms.
-    inner      (lanes,)        in       The same for each assignment of the other bits.
-    order      (steps,)        scratch
-    scratch    (2, lanes)      scratch
-    """
-    for block in range(first, last):
-        for step in range(len(functions)):
-            order[step] = b.first_rows[functions[step]] + variant_of(b, functions[step], block)
-        shifted(scratch[0], inner, _block_log(outer, block))
-        carry(curve, rows, order, scratch[0], scratch[1])

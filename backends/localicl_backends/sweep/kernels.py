@@ -1,4 +1,4 @@
-"""Passes over some blocks. Each takes their numbers as `chosen`, and room for one of them as `s`.
+"""Passes over some blocks. Each takes their numbers as `chosen`, and room for one of them as `scratch`.
 
 A description's *number* has its bits as binary digits, the first of them lowest.
 """
@@ -47,7 +47,7 @@ def _find_zeros(out: Array, row: Array, start: int) -> None:
 
 
 @Kernel
-def find_models(b: Blocks, chosen: Array, counts: Array, numbers: Array, s: Scratch) -> None:
+def find_models(blocks: Blocks, chosen: Array, counts: Array, numbers: Array, scratch: Scratch) -> None:
     """Finds the descriptions that meet the hard functions, which must be layer 0.
 
     counts   (chosen,)        out  How many each block has.
@@ -55,10 +55,10 @@ def find_models(b: Blocks, chosen: Array, counts: Array, numbers: Array, s: Scra
     """
     found = 0
     for i in range(len(chosen)):
-        fill(b, 0, chosen[i], s.codes, s.spectra)
-        counts[i] = 0 if _least(s.codes) else _count_zeros(s.codes)
+        fill(blocks, 0, chosen[i], scratch.codes, scratch.spectra)
+        counts[i] = 0 if _least(scratch.codes) else _count_zeros(scratch.codes)
         if len(numbers):
-            _find_zeros(numbers[found : found + counts[i]], s.codes, chosen[i] << b.bits)
+            _find_zeros(numbers[found : found + counts[i]], scratch.codes, chosen[i] << blocks.bits)
             found += counts[i]
 
 
@@ -78,19 +78,19 @@ def _sum_out(out: Array, table: Array, half: int) -> None:
 
 
 @helper
-def _marginalise(s: Scratch, mask: int, before: int) -> None:
-    """Sums the block's weights over the bits outside `mask`, into a table of `s.sums`.
+def _marginalise(scratch: Scratch, mask: int, before: int) -> None:
+    """Sums the block's weights over the bits outside `mask`, into a table of `scratch.sums`.
 
     Bits are summed out from the top, so the work is shared with the mask `before` down to where they differ.
-    `s.sizes[b]` is the table's size once bit b is passed.
+    `scratch.sizes[b]` is the table's size once bit b is passed.
     """
-    for bit in range(len(s.sizes) - 2, -1, -1):
+    for bit in range(len(scratch.sizes) - 2, -1, -1):
         if (mask ^ before) >> bit:
-            size = s.sizes[bit + 1]
+            size = scratch.sizes[bit + 1]
             if not mask >> bit & 1:
-                _sum_out(s.sums[size // 2 : size], s.sums[size : 2 * size], 1 << bit)
+                _sum_out(scratch.sums[size // 2 : size], scratch.sums[size : 2 * size], 1 << bit)
                 size //= 2
-            s.sizes[bit] = size
+            scratch.sizes[bit] = size
 
 
 @vector(lambda row, root: np.multiply(row * root, root, out=row))
@@ -101,15 +101,15 @@ def _shrink(row: Array, root: float) -> None:
 
 @Kernel
 def weigh_bins(
-    b: Blocks,
+    blocks: Blocks,
     chosen: Array,
-    w: Weighing,
-    p: Probes,
+    weighing: Weighing,
+    probes: Probes,
     masks: Array,
     order: Array,
     bins: Array,
     scale: Array,
-    s: Scratch,
+    scratch: Scratch,
 ) -> None:
     """Adds each description's weight to the bin that it falls in, for some probes. Residues are not reduced.
 
@@ -118,28 +118,30 @@ def weigh_bins(
     bins   (all bins,)  in and out  In units of 2^`scale[0]`.
     scale  (1,)         in and out
     """
-    s.sizes[b.bits] = len(s.codes)
+    scratch.sizes[blocks.bits] = len(scratch.codes)
     for block in chosen:
-        weigh(b, w, block, s)
-        unit = leave_logarithms(w, s.weights, scale[0])
+        weigh(blocks, weighing, block, scratch)
+        unit = leave_logarithms(weighing, scratch.weights, scale[0])
         if unit > scale[0]:
             root = 2.0 ** ((scale[0] - unit) / 2)
             _shrink(bins, root)
             scale[0] = unit
         before = -1
         for probe in order:
-            inside = masks[probe] & len(s.codes) - 1
-            _marginalise(s, inside, before)
+            inside = masks[probe] & len(scratch.codes) - 1
+            _marginalise(scratch, inside, before)
             before = inside
-            start = find_rises(s.rises, p, probe) + rise(s.rises, masks[probe] & block << b.bits)
-            size = list_tallies(s.tallies, start, s.rises, inside)
-            own = bins[p.offsets[probe] : p.offsets[probe + 1]]
+            start = find_rises(scratch.rises, probes, probe) + rise(
+                scratch.rises, masks[probe] & block << blocks.bits
+            )
+            size = list_tallies(scratch.tallies, start, scratch.rises, inside)
+            own = bins[probes.offsets[probe] : probes.offsets[probe + 1]]
             # A block's small terms are added up first, so that a large sum does not swallow them.
             is_long = size > len(own)
-            target = s.bins[: len(own)] if is_long else own
+            target = scratch.bins[: len(own)] if is_long else own
             if is_long:
                 target[:] = 0
-            file(target, s.tallies[:size], 0, s.sums[size : 2 * size], p.kinds[probe])
+            file(target, scratch.tallies[:size], 0, scratch.sums[size : 2 * size], probes.kinds[probe])
             if is_long:
                 add(own, target)
 
@@ -158,24 +160,24 @@ def _count(counts: Array, codes: Array) -> None:
 
 @Kernel
 def take_census(
-    b: Blocks, chosen: Array, p: Probes, order: Array, census: Array, codes: Array, s: Scratch
+    blocks: Blocks, chosen: Array, probes: Probes, order: Array, census: Array, codes: Array, scratch: Scratch
 ) -> None:
     """Counts the descriptions that have each code of the last layer, in each bin of the probes in `order`.
 
     census  (all bins, codes + 1)  in and out  The last column takes those that fail a hard function.
     codes   (2^bits,)              scratch
     """
-    layers = len(b.constants)
+    layers = len(blocks.constants)
     for block in chosen:
         for layer in range(layers):
-            fill(b, layer, block, codes if layer == layers - 1 else s.codes, s.spectra)
+            fill(blocks, layer, block, codes if layer == layers - 1 else scratch.codes, scratch.spectra)
         if layers > 1:
-            _set_aside(codes, s.codes, census.shape[1] - 1)
+            _set_aside(codes, scratch.codes, census.shape[1] - 1)
         for probe in order:
-            own = census[p.offsets[probe] : p.offsets[probe + 1]]
+            own = census[probes.offsets[probe] : probes.offsets[probe + 1]]
             if len(own) == 1:
                 _count(own[0], codes)
                 continue
-            start = find_rises(s.rises, p, probe) + rise(s.rises, block << b.bits)
-            list_tallies(s.tallies, start, s.rises, len(codes) - 1)
-            count_codes(own, s.tallies, codes, p.kinds[probe])
+            start = find_rises(scratch.rises, probes, probe) + rise(scratch.rises, block << blocks.bits)
+            list_tallies(scratch.tallies, start, scratch.rises, len(codes) - 1)
+            count_codes(own, scratch.tallies, codes, probes.kinds[probe])

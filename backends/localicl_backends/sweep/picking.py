@@ -113,11 +113,11 @@ def most_probable(passes: Passes, count: int) -> Array:
 
 
 @Kernel
-def _find_peaks(b: Blocks, chosen: Array, w: Weighing, peaks: Array, s: Scratch) -> None:
-    """Sets `peaks` to the largest weight in each block. The last one's weights are left in `s.weights`."""
+def _find_peaks(blocks: Blocks, chosen: Array, weighing: Weighing, peaks: Array, scratch: Scratch) -> None:
+    """Sets `peaks` to the largest weight in each block. The last one's weights stay in the scratch."""
     for i in range(len(chosen)):
-        weigh(b, w, chosen[i], s)
-        peaks[i] = largest(s.weights)
+        weigh(blocks, weighing, chosen[i], scratch)
+        peaks[i] = largest(scratch.weights)
 
 
 @vector(lambda out, weights, run: np.cumsum(weights.reshape(-1, run).sum(axis=1), out=out), sums=True)
@@ -160,7 +160,14 @@ def _locate(out: Array, shares: Array, weights: Array, running: Array, start: in
 
 @Kernel
 def _draw(
-    b: Blocks, chosen: Array, w: Weighing, totals: Array, starts: Array, shares: Array, out: Array, s: Scratch
+    blocks: Blocks,
+    chosen: Array,
+    weighing: Weighing,
+    totals: Array,
+    starts: Array,
+    shares: Array,
+    out: Array,
+    scratch: Scratch,
 ) -> None:
     """Weighs each block, and draws from it by inverting its distribution function.
 
@@ -169,14 +176,14 @@ def _draw(
     shares  (draws,)       in   Uniform on [0, 1).
     out     (draws,)       out  The descriptions' numbers.
     """
-    run = min(RUN, len(s.codes))
-    running = s.bins[: len(s.codes) // run]
+    run = min(RUN, len(scratch.codes))
+    running = scratch.bins[: len(scratch.codes) // run]
     for i in range(len(chosen)):
-        weigh(b, w, chosen[i], s)
-        scale = leave_logarithms(w, s.weights, -np.inf)
-        _running_sums(running, s.weights, run)
+        weigh(blocks, weighing, chosen[i], scratch)
+        scale = leave_logarithms(weighing, scratch.weights, -np.inf)
+        _running_sums(running, scratch.weights, run)
         totals[i] = math.log2(running[-1]) + scale
         first = starts[i]
         last = starts[i + 1]
         if first < last:
-            _locate(out[first:last], shares[first:last], s.weights, running, chosen[i] << b.bits)
+            _locate(out[first:last], shares[first:last], scratch.weights, running, chosen[i] << blocks.bits)

@@ -123,9 +123,9 @@ class SweepSession(Enumeration):
         return Cost(seconds, memory, f"2^{formula.n} descriptions")
 
     def curves(self, episodes: Episodes) -> Array | None:
-        from localicl_backends.sweep.curves import sweep_curves
+        from localicl_backends.sweep.curves import CurveSweep
 
-        return self._list.curves(episodes) if self._list else sweep_curves(episodes)
+        return self._list.curves(episodes) if self._list else CurveSweep(episodes).odds()
 
     def is_zero(self) -> bool:
         return not self._passes.models

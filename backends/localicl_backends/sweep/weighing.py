@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from localicl.arrays import Array, starts_of
+from localicl.compile.formula import NO_WEIGHTS
 from localicl.engine.arithmetic import (
-    FLOATS,
     IN_LOGARITHMS,
     LOGARITHMS,
     RESIDUES,
@@ -34,7 +34,7 @@ class Weighing(NamedTuple):
     #: Layer i's table begins at `starts[i]`.
     tables: Array
     starts: Array
-    #: The weight of each assignment of a block's bits, or nothing if the prior is uniform.
+    #: The weight of each assignment of a block's bits. Under a uniform prior it has just one entry.
     inner: Array
     #: (high bits, 2): the weights of the others.
     outer: Array
@@ -76,34 +76,26 @@ def fits_floats(layers: Layers, weights: Weights) -> bool:
 
 def weighing_of(layers: Layers, weights: Weights, bits: int, arithmetic: Arithmetic) -> Weighing:
     """For blocks of so many bits. Floats become logarithms if they might underflow."""
-    if arithmetic.kind == FLOATS and not fits_floats(layers, weights):
-        arithmetic = IN_LOGARITHMS
-    unit = 0.0
-    inner = np.zeros(0)
-    outer = np.zeros((0, 2))
+    if weights.is_uniform:
+        weights = NO_WEIGHTS
     if arithmetic.kind == RESIDUES:
-        tables = layers.residues(arithmetic)
-        if not weights.is_uniform:
-            pairs = pairs_in(weights, arithmetic)
-            outer = pairs[bits:]
-            inner = np.ones(1)
-            for pair in pairs[:bits]:
-                inner = reduce(np.outer(pair, inner).ravel(), arithmetic)
-    else:
-        tables = layers.logs
-        if not weights.is_uniform:
-            pairs = weights.logs()
-            outer = pairs[bits:]
-            inner = subset_sums(pairs[:bits])
-    if arithmetic.kind == FLOATS:
-        tables = [np.exp2(table + spread / 2) for table, spread in zip(tables, layers.spreads)]
-        unit = -sum(layers.spreads) / 2
-        if len(inner):
-            middles = pairs.mean(axis=1, keepdims=True)
-            unit += float(middles.sum())
-            inner = np.exp2(inner - middles[:bits].sum())
-            outer = np.exp2(outer - middles[bits:])
-    return Weighing(arithmetic, unit, np.concatenate(tables), starts_of(layers.sizes), inner, outer)
+        pairs = pairs_in(weights, arithmetic)
+        inner = np.ones(1)
+        for pair in pairs[:bits]:
+            inner = reduce(np.outer(pair, inner).ravel(), arithmetic)
+        return _packed(arithmetic, 0.0, layers.residues(arithmetic), inner, pairs[bits:])
+    pairs = weights.logs()
+    if arithmetic.kind == LOGARITHMS or not fits_floats(layers, weights):
+        return _packed(IN_LOGARITHMS, 0.0, layers.logs, subset_sums(pairs[:bits]), pairs[bits:])
+    tables = [np.exp2(table + spread / 2) for table, spread in zip(layers.logs, layers.spreads)]
+    unit = (float(pairs.sum()) - sum(layers.spreads)) / 2
+    pairs -= pairs.sum(axis=1, keepdims=True) / 2
+    return _packed(arithmetic, unit, tables, np.exp2(subset_sums(pairs[:bits])), np.exp2(pairs[bits:]))
+
+
+def _packed(arithmetic: Arithmetic, unit: float, tables: list[Array], inner: Array, outer: Array) -> Weighing:
+    starts = starts_of([len(table) for table in tables])
+    return Weighing(arithmetic, unit, np.concatenate(tables), starts, inner, outer)
 
 
 @vector(lambda out, table, codes: table.take(codes, out=out, mode="clip"))
@@ -124,27 +116,27 @@ def _times_row(out: Array, row: Array, factor: float, arithmetic: Arithmetic) ->
 
 
 @helper
-def weigh(b: Blocks, w: Weighing, block: int, s: Scratch) -> None:
-    """Sets `s.weights` to those of a block's descriptions, in the weighing's arithmetic."""
-    for layer in range(len(w.starts) - 1):
-        fill(b, layer, block, s.codes, s.spectra)
-        table = w.tables[w.starts[layer] : w.starts[layer + 1]]
+def weigh(blocks: Blocks, weighing: Weighing, block: int, scratch: Scratch) -> None:
+    """Sets `scratch.weights` to those of a block's descriptions, in the weighing's arithmetic."""
+    for layer in range(len(weighing.starts) - 1):
+        fill(blocks, layer, block, scratch.codes, scratch.spectra)
+        table = weighing.tables[weighing.starts[layer] : weighing.starts[layer + 1]]
         if layer:
-            multiply_gathered(s.weights, table, s.codes, w.arithmetic)
+            multiply_gathered(scratch.weights, table, scratch.codes, weighing.arithmetic)
         else:
-            _look_up(s.weights, table, s.codes)
-    if len(w.inner):
-        factor = one_of(w.arithmetic)
-        for bit in range(len(w.outer)):
-            factor = times(factor, w.outer[bit, block >> bit & 1], w.arithmetic)
-        _times_row(s.weights, w.inner, factor, w.arithmetic)
+            _look_up(scratch.weights, table, scratch.codes)
+    if len(weighing.inner) > 1:
+        factor = one_of(weighing.arithmetic)
+        for bit in range(len(weighing.outer)):
+            factor = times(factor, weighing.outer[bit, block >> bit & 1], weighing.arithmetic)
+        _times_row(scratch.weights, weighing.inner, factor, weighing.arithmetic)
 
 
 @helper
-def leave_logarithms(w: Weighing, weights: Array, least_scale: float) -> float:
+def leave_logarithms(weighing: Weighing, weights: Array, least_scale: float) -> float:
     """Makes numbers of the weights. They are in units of 2 to the power returned."""
-    if w.arithmetic.kind != LOGARITHMS:
-        return w.scale
+    if weighing.arithmetic.kind != LOGARITHMS:
+        return weighing.scale
     unit = max(scale_for(weights, HEADROOM), least_scale)
     exponentiate(weights, weights, unit)
     return unit
