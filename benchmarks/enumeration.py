@@ -16,12 +16,30 @@ from harness import SEEDS, agree, best_time, report, start, timed
 NOISE = Fraction(1, 10)
 #: NumPy's transform is timed on so many bits, and scaled by bits times 2^bits.
 NUMPY_BITS = 24
-#: A name, the class, N, k, m, the noise and the prior.
+#: A name, the backend, the class, N, k, m, the noise and the prior.
 GROWING = [
-    ("BP(28, 5, 90)", "perceptron", 28, 5, 90, 0, None),
-    ("Parity(1500, 700, 1400)", "parity", 1500, 700, 1400, 0, None),
-    ("LD(360, 48, 45), size 0-2, noise", "disjunction", 360, 48, 45, 0.05, li.Prior(0.01, size=(0, 2))),
-    ("LD(120, 20, 60), size 0-3, noise", "disjunction", 120, 20, 60, 0.05, li.Prior(0.01, size=(0, 3))),
+    ("BP(28, 5, 90)", "sweep", "perceptron", 28, 5, 90, 0, None),
+    ("Parity(1500, 700, 1400)", "auto", "parity", 1500, 700, 1400, 0, None),
+    (
+        "LD(360, 48, 45), size 0-2, noise",
+        "auto",
+        "disjunction",
+        360,
+        48,
+        45,
+        0.05,
+        li.Prior(0.01, size=(0, 2)),
+    ),
+    (
+        "LD(120, 20, 60), size 0-3, noise",
+        "auto",
+        "disjunction",
+        120,
+        20,
+        60,
+        0.05,
+        li.Prior(0.01, size=(0, 3)),
+    ),
 ]
 
 
@@ -99,19 +117,19 @@ def exact_noise():
 
 
 def one_more_example():
-    def fitted(problem):
-        posterior = li.Posterior(problem)
+    def fitted(problem, backend):
+        posterior = li.Posterior(problem, backend)
         posterior.predict()
         return posterior
 
     rows = []
-    for name, family, n, k, m, noise, prior in GROWING:
+    for name, backend, family, n, k, m, noise, prior in GROWING:
         pairs = []
         for seed in SEEDS:
             problem = li.generate(family, n, k, m, queries=1, noise=noise, seed=seed).assuming(prior=prior)
-            before = fitted(problem.take(np.arange(m - 1)))
+            before = fitted(problem.take(np.arange(m - 1)), backend)
             last = problem.take(np.array([m - 1]))
-            again, posterior = best_time(fitted, problem)
+            again, posterior = best_time(fitted, problem, backend)
             update, answer = best_time(lambda before, last: before.updated(last).predict(), before, last)
             assert agree(answer.p.tolist(), posterior.predict().p.tolist())
             pairs.append((update, again))

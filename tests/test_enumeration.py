@@ -294,6 +294,13 @@ def test_all_pairs_of_many_bits_are_listed():
     assert session.total() == wanted
 
 
+def test_few_positives(shared):
+    problem = li.load(shared / "pooling" / "few-positives.csv", family="disjunction")
+    answer = li.Posterior(problem.assuming(0.05, li.Prior(0.01, size=(0, 2)))).marginals()
+    assert answer.guarantee == "exact"
+    assert answer.p[[70, 6]].round(6).tolist() == [0.999994, 0.999826]
+
+
 PEAK = """
 import numpy as np, localicl as li
 from localicl.runtime import kernels

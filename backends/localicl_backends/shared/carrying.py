@@ -22,6 +22,8 @@ _LOWEST_SUM = 2.0**HEADROOM
 _TINY = 2.0**FLUSH
 #: A step that could take more bits than this off a weight is followed by a fresh start.
 STEEP = 900
+#: Weights that are nearly subnormal, and would soon be slow, are set to 0 once in so many steps.
+FLUSH_STEPS = 16
 
 
 def is_noisy(episodes: Episodes) -> bool:
@@ -51,7 +53,6 @@ def _observe_whole(weights: Array, wrong: Array, if_wrong: float, if_right: floa
     sums = float(lost.sum()), float(weights.sum())
     weights *= if_right
     weights += lost * if_wrong
-    weights *= weights > _TINY
     return sums
 
 
@@ -65,9 +66,14 @@ def _observe(weights: Array, wrong: Array, if_wrong: float, if_right: float) -> 
         as_right = weights[i] - as_wrong
         lost += as_wrong
         kept += as_right
-        weight = as_wrong * if_wrong + as_right * if_right
-        weights[i] = weight if weight > _TINY else 0.0
+        weights[i] = as_wrong * if_wrong + as_right * if_right
     return lost, kept
+
+
+@vector(lambda weights: np.multiply(weights, weights > _TINY, out=weights))
+def _flush(weights: Array) -> None:
+    for i in range(len(weights)):
+        weights[i] = weights[i] if weights[i] > _TINY else 0.0
 
 
 @vector(lambda logs, wrong, if_wrong, if_right: np.add(logs, np.where(wrong, if_wrong, if_right), out=logs))
@@ -114,6 +120,8 @@ def carry(curve: Curve, rows: Array, order: Array, logs: Array, weights: Array) 
         if_right = curve.shares[step, 1]
         lost, kept = _observe(weights, rows[order[step], : len(logs)], if_wrong, if_right)
         _record(curve, step, lost, kept, scale)
+        if step % FLUSH_STEPS == 0:
+            _flush(weights)
         remaining = lost * if_wrong + kept * if_right
         if -np.inf < curve.logs[step, 0] + curve.logs[step, 1] < -STEEP:
             remaining = 0.0
