@@ -18,7 +18,7 @@ from localicl.engine.protocol import (
     SatSolver,
 )
 from localicl.engine.registry import backends
-from localicl.engine.session import Precision, Session
+from localicl.engine.session import Precision, Session, at_precision
 from localicl.engine.workload import Cost, Effort, Step, Workload
 from localicl.errors import (
     BackendBroken,
@@ -148,6 +148,7 @@ __all__ = [
     "UnknownBackend",
     "Workload",
     "Xor",
+    "at_precision",
     "backends",
     "bayes_risk_bound",
     "checkpoint",

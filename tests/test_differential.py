@@ -33,7 +33,7 @@ BACKENDS = {
     "auto:engines=affine+bdd": (10, replace(WIDE, noise=0, projection=1)),
     "bdd": (20, replace(WIDE, noise=0)),
     "listing": (10, replace(SMALL, projection=0)),
-    "auto:engines=": (3, replace(SMALL, noise=0, projection=1, kinds=("or", "table"))),
+    "auto:engines=affine": (5, replace(SMALL, noise=0, projection=1, kinds=("or", "pool"))),
     "sweep": (90, Shape(bits=22)),
     "elimination": (90, Shape()),
     "search": (90, WIDE),

@@ -8,8 +8,12 @@ import tomllib
 
 import pytest
 
+import localicl as li
 from conftest import EXAMPLES, ROOT, cli, need
 from localicl.formats.jsonfile import parse_json
+from localicl.testing import check_backend
+from localicl_backends.affine import Affine
+from localicl_backends.auto import Auto
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -51,3 +55,14 @@ def test_example(name, shown, capsys):
     need("ganak"), need("approxmc")
     runpy.run_path(str(EXAMPLES / f"{name}.py"))
     assert shown in capsys.readouterr().out
+
+
+def test_the_manuals_engine_keeps_the_contract_and_joins_auto():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/adding-a-backend.md").read_text(), re.DOTALL)
+    exec(blocks[-1], names := {})
+    assert check_backend(names["Lister"]()).answered
+    inputs = li.literals([[1, 2, 3], [3, -4, 5], [30, 31], [-31, 32]])
+    model = li.Bayes(li.BinarizedPerceptron(40), 0.1, backend=Auto(engines=(names["Lister"](), Affine())))
+    answer = model.fit(inputs, [1, 0, 1, 1]).posterior_.predict(li.literals([[1, 30, 40]]), fractions=True)
+    assert "lister" in answer.routes
+    assert answer.fractions == li.Posterior(model.posterior_.problem).fractions(li.literals([[1, 30, 40]]))

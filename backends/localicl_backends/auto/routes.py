@@ -49,11 +49,17 @@ class EngineRoute:
         self._session = session
 
     def estimate(self, workload: Workload) -> Cost:
-        can = self._session.backend.capabilities
-        is_too_loose = can.guarantee != "exact" and (workload.exact or not workload.tolerance)
-        if is_too_loose or (workload.draws and not can.samples):
-            return Cost()
-        return self._session.cost(workload)
+        return self._session.cost(workload) if self._serves(workload) else Cost()
+
+    def _serves(self, workload: Workload) -> bool:
+        can, kind = self._session.backend.capabilities, type(self._session)
+        if can.guarantee != "exact" and (workload.exact or not workload.tolerance):
+            return False
+        if workload.best:
+            return kind.most_probable is not Session.most_probable
+        if workload.episodes:
+            return kind.curves is not Session.curves
+        return can.samples or not workload.draws
 
     def advance(self, workload: Workload, seconds: float) -> None:
         self._session.advance(workload, seconds)
