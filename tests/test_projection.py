@@ -1,4 +1,4 @@
-"""Projected CNFs at sizes where hidden bits are resolved away, and where a diagram is collected and sifted."""
+"""Projected CNFs at sizes where hidden bits are resolved away and diagrams are collected and sifted."""
 
 import random
 from dataclasses import replace

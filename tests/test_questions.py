@@ -76,7 +76,7 @@ def test_rates_on_the_command_line():
         return json.loads(cli("marginals", *POOLS, "--json", *options).out)["marginals"][0]["p"]
 
     problem = li.load(POOLS[0], "disjunction").assuming(li.Noise(0.01, 0.15), 0.1)
-    wanted = float(Oracle(problem).marginals[0])
+    wanted = li.Posterior(problem, "search").marginals().p[0]
     assert first("--false-positive", 0.01, "--false-negative", 0.15) == pytest.approx(wanted)
     assert first("--noise", 0.15, "--false-positive", 0.01) == pytest.approx(wanted)
 
@@ -168,7 +168,7 @@ def test_a_time_out_carries_the_best_bounds_so_far(tmp_path, monkeypatch, backen
             raise li.OutOfTime("no time is left")
 
     li.save(li.generate("perceptron", 50, 5, 170, noise=0.1, seed=1), path := tmp_path / "p.json")
-    monkeypatch.setattr("localicl_backends.prune.session.checkpoint", clock)
+    monkeypatch.setattr("localicl_backends.prune.deepening.checkpoint", clock)
     outcome = cli("marginals", path, "--backend", backend, "--json")
     data = json.loads(outcome.out)
     assert (outcome.code, data["guarantee"], data["partial"]) == (4, "bounds", True)

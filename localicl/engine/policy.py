@@ -49,6 +49,8 @@ class Policy:
     #: The user is warned after so long with no firm route, and before a firm route of `long_wait`.
     warn_after: float = 6.0
     long_wait: float = 300.0
+    #: The first warning waits while a bounding route expects to end within this.
+    soon: float = 20.0
     #: The longest that one route keeps the others waiting, if it can stop so soon.
     turn: float = 0.05
     #: A SAT solver lists up to so many models, where that may beat counting them.

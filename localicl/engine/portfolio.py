@@ -186,6 +186,12 @@ class Portfolio:
         elif not after.is_firm and not before.spent:
             explain("%s starts %s", route.name, after.effort.value)
 
+    @property
+    def forecast(self) -> float:
+        """The seconds that the bounding routes expect to need. Other searches' forecasts are too rough."""
+        costs = self._costs.values()
+        return min((cost.seconds for cost in costs if cost.effort is Effort.BOUNDING), default=math.inf)
+
     def shortage(self) -> OutOfMemory | None:
         """If it is for lack of memory that no route was found, the error that says so."""
         for route, cost in self._costs.items():

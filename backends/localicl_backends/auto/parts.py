@@ -106,7 +106,7 @@ class Part:
         return bool(centrality(self.formula.functions, self.formula.n).max() < LOW_CENTRALITY)
 
     def _keep_informed(self, start: float) -> None:
-        if time.monotonic() - start > POLICY.warn_after:
+        if time.monotonic() - start > POLICY.warn_after and self.portfolio.forecast > POLICY.soon:
             message = "no method can bound its time on this problem, so it is not expected to finish soon."
             if any(isinstance(error, BackendNotInstalled) for error in self.portfolio.failures):
                 message += (
