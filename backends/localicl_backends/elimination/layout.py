@@ -14,18 +14,14 @@ from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.model.functions import TABLE, UNSET, Functions
 from localicl.model.prior import Weights
-from localicl.runtime.limits import checkpoint, reserve
 from localicl.runtime.threads import SLICE_WORK
 from localicl_backends.elimination.kernels.rows import SPARE_ROWS, OpenBucket
 from localicl_backends.elimination.kernels.tree import (
     HARD,
-    MAX_WIDTH,
     NONE,
     BucketTree,
     Piece,
     add_down,
-    connect,
-    copy_functions,
 )
 
 #: Rows of 2^8 lanes stay in the processor's first cache. NumPy needs longer ones to pay for each call.
@@ -44,10 +40,6 @@ INPUT_PACE = 2e-7
 #: A segment's messages have about so many entries, where each bucket counts for the second number more.
 SEGMENT_ENTRIES = 1 << 17
 BUCKET_ENTRIES = 64
-#: The bytes that laying out takes, for each literal, function and bucket.
-LITERAL_BYTES = 10
-FUNCTION_BYTES = 50
-BUCKET_BYTES = 100
 
 
 class Terms(NamedTuple):
@@ -235,51 +227,3 @@ def pieces_of(costs: Array, work: float) -> list[Piece]:
         each = float(costs[first:last].sum()) / parts
         pieces += [Piece(first, last, each, part, parts) for part in range(parts)]
     return pieces
-
-
-def homes_of(terms: Terms, ranks: Array) -> Array:
-    """The bucket of each function's first bit."""
-    functions = terms.functions
-    bits = np.append(ranks.astype(np.int32)[functions.bits], np.int32(len(ranks)))
-    homes: Array = np.minimum.reduceat(bits, functions.starts[:-1])[terms.rows]
-    return homes
-
-
-def lay_out(terms: Terms, ranks: Array, homes: Array, is_cut: Array | None = None) -> Layout | None:
-    """With each function in its home, or None if a bucket would be too wide.
-
-    `ranks` may go on past the formula's bits, with others that no bucket sums out.
-    """
-    functions = terms.functions
-    n = len(terms.weights.index)
-    m = len(homes)
-    literals = len(functions.literals)
-    reserve(LITERAL_BYTES * literals + FUNCTION_BYTES * m + BUCKET_BYTES * n, "laying out the buckets")
-    order = stable_order(homes)
-    rows = terms.rows[order]
-    tree = BucketTree(
-        scope_starts=np.zeros(n + 1, np.int64),
-        scopes=np.empty(n * MAX_WIDTH, np.int32),
-        parents=np.full(n, NONE, np.int32),
-        first_child=np.full(n, NONE, np.int32),
-        next_sibling=np.full(n, NONE, np.int32),
-        child_counts=np.zeros(n, np.int32),
-        first_function=starts_of(np.bincount(homes, minlength=n)),
-        starts=np.zeros(m + 1, np.int64),
-        bits=np.zeros(literals, np.int32),
-        steps=np.zeros(literals, np.int32),
-        bases=np.zeros(m, np.int32),
-        kinds=functions.kinds[rows],
-        zeros=functions.zeros[rows],
-        offsets=np.zeros(m + 1, np.int64),
-        values=np.zeros(len(functions.values), np.uint8),
-        pairs=terms.pairs[order],
-    )
-    given = (functions.starts, functions.literals, functions.offsets, functions.values)
-    copy_functions(tree, rows, ranks, *given, work=4 * literals)
-    checkpoint()
-    is_cut = np.zeros(n, bool) if is_cut is None else is_cut
-    roots = np.empty(n, np.int32)
-    if not connect(tree, is_cut, np.full(len(ranks), NONE, np.int32), roots, work=30 * n + 8 * literals):
-        return None
-    return Layout(terms, ranks[:n], roots, tree)

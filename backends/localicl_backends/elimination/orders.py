@@ -8,8 +8,9 @@ from localicl.compile.formula import Formula
 from localicl.compile.order import Order, orders
 from localicl.model.functions import UNSET
 from localicl.runtime.limits import checkpoint
+from localicl_backends.elimination.building import homes_of, lay_out
 from localicl_backends.elimination.kernels.tree import MAX_WIDTH
-from localicl_backends.elimination.layout import Layout, Terms, homes_of, lay_out
+from localicl_backends.elimination.layout import Layout, Terms
 
 #: A formula of more bits than this is taken to be banded, so that more time will not help, if a heuristic
 #: beats the bits' own order by less than the second number.

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 import numpy as np
 
@@ -64,10 +66,14 @@ class Prober:
         results[self.probes.offsets[:-1]] = one_of(arithmetic)
         work, memory = self.demand
         spans = slices(len(self.probes.kinds), work)
-        spread("queries", lambda span: self._answer(span, calibration, results), spans, work, memory)
+        # Touching fresh memory is slow, so a thread leaves its room for messages to the next piece.
+        rooms: SimpleQueue[Array] = SimpleQueue()
+        spread("queries", lambda span: self._answer(span, calibration, results, rooms), spans, work, memory)
         return np.exp(results) if is_logarithmic(arithmetic) else results
 
-    def _answer(self, span: tuple[int, int], calibration: Calibration, results: Array) -> None:
+    def _answer(
+        self, span: tuple[int, int], calibration: Calibration, results: Array, rooms: SimpleQueue[Array]
+    ) -> None:
         layout = self.layout
         work = self.demand.work
         fitting_bits = max(MAX_CELLS // self.bins, 1).bit_length() - 1
@@ -75,12 +81,15 @@ class Prober:
         scratch = layout.scratch(row_bits)
         rows = np.empty((4, self.bins << row_bits))
         carry = Carry(np.empty(0), rows, np.empty((2, self.bins)), np.zeros(1, np.int64))
+        with suppress(Empty):
+            carry = carry._replace(tables=rooms.get_nowait())
         given = (layout.tree, calibration.messages, calibration.outsides, self.probes)
         for plan in self._plans(*span, 1):
             if plan.totals[ROOM] > len(carry.tables):
-                carry = carry._replace(tables=np.empty(0))
-                reserve(8 * plan.totals[ROOM], f"a query on buckets of width {layout.width}")
-                carry = carry._replace(tables=np.empty(int(plan.totals[ROOM])))
+                size = int(plan.totals[ROOM])
+                reserve(8 * size - carry.tables.nbytes, f"a query on buckets of width {layout.width}")
+                carry = carry._replace(tables=np.empty(size))
             for piece in pieces_of(plan.costs[: int(plan.totals[VISITS])], plan.totals[STEPS]):
                 checkpoint()
                 visit_buckets(*given, plan, piece, results, carry, scratch, work=piece.work, pace=layout.pace)
+        rooms.put(carry.tables)

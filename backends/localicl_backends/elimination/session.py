@@ -220,7 +220,8 @@ class EliminationSession(ReusableSession):
         return self._prober_of(probes).tallies(self._calibrated(arithmetic))
 
     def tally_seconds(self, probes: Probes) -> float:
-        return self._prober_of(probes).demand.work * SECONDS["elimination.step"]
+        work, memory = self._prober_of(probes).demand
+        return work * SECONDS["elimination.step"] + memory * SECONDS["elimination.byte"]
 
     def opening_seconds(self) -> float:
         if self._calibration is None:

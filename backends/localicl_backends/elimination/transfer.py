@@ -20,9 +20,10 @@ from localicl.engine.arithmetic.remainders import PRIME_BITS
 from localicl.engine.session import Precision
 from localicl.model.functions import XOR, Functions
 from localicl.numbers import product
-from localicl.runtime.limits import checkpoint, reserve
+from localicl.runtime.limits import available, checkpoint, reserve
+from localicl_backends.elimination.building import homes_of, lay_out, layout_bytes
 from localicl_backends.elimination.kernels.tree import HARD, MAX_WIDTH, NONE, cut
-from localicl_backends.elimination.layout import Layout, homes_of, lay_out
+from localicl_backends.elimination.layout import Layout
 from localicl_backends.elimination.messages import entry_bits, sent_up, sent_up_safely, taken_bits
 from localicl_backends.shared.timings import SECONDS
 
@@ -31,6 +32,8 @@ SPACINGS = (8, 16, 32, 128, 512, 2048)
 #: The bytes that an entry of a matrix takes besides its digits, which are held about this many times over.
 ENTRY_BYTES = 120
 COPIES = 6
+#: The blocks have a layout of their own, and their passes take about as much memory again.
+COPIED_LAYOUTS = 2
 #: A product of matrices is made in strips of at most so many products of 64-bit words.
 STRIP_WORDS = 2e7
 
@@ -49,9 +52,10 @@ class Blocks:
 
 
 def best_blocks(layout: Layout, bits: float) -> Blocks | None:
-    """For a total of so many bits. None if the tree is too short or too wide to be cut."""
+    """For a total of so many bits. None if the tree is too short to be cut, or too wide for the memory."""
     options = [blocks for spacing in SPACINGS if (blocks := _blocks(layout, bits, spacing))]
-    return min(options, key=lambda blocks: blocks.seconds(1), default=None)
+    fitting = [blocks for blocks in options if blocks.memory <= available()]
+    return min(fitting, key=lambda blocks: blocks.seconds(1), default=None)
 
 
 def _blocks(layout: Layout, bits: float, spacing: int) -> Blocks | None:
@@ -71,6 +75,7 @@ def _blocks(layout: Layout, bits: float, spacing: int) -> Blocks | None:
     residues = float(entries @ (block_bits[is_top] / PRIME_BITS + 2))
     levels = math.log2(np.count_nonzero(is_cut) + 1)
     words = levels * float(entries**1.5 @ (block_bits[is_top] / 64 + 1))
+    entry_bytes = ENTRY_BYTES + COPIES * block_bits[is_top] / 8
     return Blocks(
         is_cut,
         pass_seconds=(passes(block_bits.max()) + 1) * work * SECONDS["elimination.step"],
@@ -78,7 +83,7 @@ def _blocks(layout: Layout, bits: float, spacing: int) -> Blocks | None:
         + len(layout.tree.bits) * SECONDS["elimination.literal"]
         + residues * SECONDS["transfer.residue"]
         + words * SECONDS["transfer.word"],
-        memory=float(entries @ (ENTRY_BYTES + COPIES * block_bits[is_top] / 8)),
+        memory=COPIED_LAYOUTS * layout_bytes(layout.terms) + float(entries @ entry_bytes),
     )
 
 
