@@ -136,8 +136,9 @@ def test_a_mixture_and_the_posterior_over_its_tasks(noise, method, tolerance):
         "sparse_parity": 1,
         "majority": 1,
         "sparse_thres": 3,
+        "sparse_disjunction": 2,
     }
-    xs, ys, _ = li.episodes(weights, 4, 5, 10, 10, noise=noise)
+    xs, ys, _ = li.episodes(weights, 5, 5, 10, 10, noise=noise)
     optimum = li.BayesBaseline(weights, noise=noise, method=method).optimum(xs, ys)
     joint = np.array(
         [

@@ -112,7 +112,7 @@ class BayesBaseline:
 
     def _logits(self, xs: Any, ys: Any, inds: Sequence[int] | None) -> Array:
         inputs, labels = self._read(xs, ys)
-        steps = np.arange(labels.shape[1]) if inds is None else np.array([int(i) for i in inds], int)
+        steps = np.arange(labels.shape[1]) if inds is None else np.array(inds, int).reshape(-1)
         if ((steps < 0) | (steps >= labels.shape[1])).any():
             raise InputError(f"inds must lie in 0..{labels.shape[1] - 1}, not {brief(steps.tolist())}")
         end = steps.max(initial=-1) + 1

@@ -14,9 +14,9 @@ from localicl.errors import LocalICLWarning, setting
 
 
 def log(values: Array) -> Array:
-    """The natural logarithm, in which 0 is no cause for a warning."""
+    """The natural logarithm, in doubles whatever the type. 0 is no cause for a warning."""
     with np.errstate(divide="ignore"):
-        logs: Array = np.log(values)
+        logs: Array = np.log(values, dtype=float)
     return logs
 
 
