@@ -189,9 +189,12 @@ class Command(Counter):
         if objection := self._objection(output, hides, is_weighted):
             raise BackendUnsuitable(f"{self.name}: {objection}; {ending}")
         try:
-            return replace(output.count(self.result), ending=ending)
+            printed = output.count(self.result)
         except (BackendFailed, OutOfTime) as error:
             raise type(error)(f"{self.name}: {error}; {ending}") from None
+        if output.is_satisfiable and not printed.value and not is_weighted:
+            raise BackendFailed(f"{self.name}: it printed the count 0, and that there is a model; {ending}")
+        return replace(printed, ending=ending)
 
     def _objection(self, output: Output, hides: bool, is_weighted: bool) -> str | None:
         """How the output shows that the counter does less than its definition says."""

@@ -20,11 +20,13 @@ FORMS = (
     r"^#SAT \(full\): *(?P<count>\S+) *\n",  # dsharp.
     r"\A\s*(?P<count>[0-9]\S*) *\n\s*\Z",  # A number and nothing else.
 )
+_SATISFIABLE = re.compile(r"^s +SAT(?:ISFIABLE)? *$", re.MULTILINE)
 _UNSATISFIABLE = re.compile(r"^(?:s +UNSAT(?:ISFIABLE)? *\n|Theory is unsat\.)", re.MULTILINE)
 #: sharpSAT goes on to print the count so far.
 _TIMED_OUT = re.compile(r"^(?:s| ?) ?TIMEOUT\b", re.MULTILINE)
 _UNKNOWN = re.compile(r"^(?:s +UNKNOWN|UNKNOWN RESULT)", re.MULTILINE)
-_APPROXIMATE = re.compile(r"^c s approx |\[appmc\] Number of solutions", re.MULTILINE)
+_APPROXIMATE = re.compile(r"^c s approx|\[appmc\] Number of solutions", re.MULTILINE)
+_APPROXMC = re.compile(r"ApproxMC|\[appmc\]")
 _UNSIGNED = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,9})?"
 _PROMISE = re.compile(rf"^c s pac guarantees +epsilon: +({_UNSIGNED}) +delta: +({_UNSIGNED})", re.MULTILINE)
 _TYPE = re.compile(r"^c s type +(\w+)", re.MULTILINE)
@@ -80,6 +82,11 @@ class Output:
         return match[1] if match else None
 
     @property
+    def is_satisfiable(self) -> bool:
+        """Whether it says that there is a model."""
+        return bool(_SATISFIABLE.search(self.text))
+
+    @property
     def promise(self) -> tuple[float, float]:
         """The epsilon and delta that it states, or zeros."""
         match = _PROMISE.search(self.text)
@@ -88,7 +95,7 @@ class Output:
     @property
     def is_approximate(self) -> bool:
         # ApproxMC's result line does not say so. Ganak, whose line does, names ApproxMC in its banner.
-        has_banner = "ApproxMC" in self.text and "\nc s exact " not in self.text
+        has_banner = bool(_APPROXMC.search(self.text)) and "\nc s exact " not in self.text
         return has_banner or bool(_APPROXIMATE.search(self.text)) or self.promise[0] > 0
 
     def count(self, pattern: str = "") -> Printed:
@@ -101,11 +108,17 @@ class Output:
             counts = [_printed(match) for match in re.finditer(form, self.text, re.MULTILINE)]
             if len({count.value for count in counts}) > 1:
                 raise BackendFailed("it printed more than one count")
+            if counts and counts[0].value and _UNSATISFIABLE.search(self.text):
+                raise BackendFailed(
+                    f"it printed the count {brief(counts[0].text)}, and that there is no model"
+                )
             if counts:
                 return counts[0]
         if _UNSATISFIABLE.search(self.text):
             return _number("0")
         wanted = "nothing that `result` matches" if pattern else "no count in a known form (see `result`)"
+        if not pattern and self.text[-1:].isdigit():
+            wanted += ", and its last line has no line break, so may be cut short"
         raise BackendFailed(f"it printed {wanted}; its output ends {brief(self.text[-50:])}")
 
 
