@@ -95,6 +95,10 @@ def test_notes(head, note, expected):
             (f"p cnf 2 0\n{line}\n", "line 2: .* looks like weights or a projection")
             for line in ("c p weights 1 0.5 0", "c w 1 0.3", "c show 1 0", "c p shw 1 0", "c weights: 1, 2")
         ),
+        *(
+            (f"p cnf 2 0\nc {line}\n", "line 2: .* looks like weights or a projection")
+            for line in ("weights [0.2, 0.8]", "pshow 1 0", "Sampling set: 1 2", "ind v1 v2", "projection 1;")
+        ),
     ],
 )
 def test_refusals(text, message):
@@ -175,3 +179,8 @@ def test_fuzzed_dimacs_gives_a_result_or_our_error():
             except li.InputError:
                 outcomes.add("refused")
     assert outcomes == {True, "refused"}
+
+
+@pytest.mark.parametrize("line", ["c o MUST MULTIPLY BY 2**3", "c must multiply by: 8"])
+def test_other_spellings_of_a_multiplier(line):
+    assert count(parse_dimacs(f"p cnf 2 1\n1 2 0\n{line}\n")) == 24

@@ -20,10 +20,12 @@ from localicl.runtime.limits import checkpoint
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _HEADERS = ("cnf", "wcnf", "pcnf", "pwcnf", "wpcnf")
 _TYPES = ("mc", "wmc", "pmc", "pwmc", "wpmc")
-_NUMBERS = r"(?:[\s:=,]++[-+.]*[0-9][-+./0-9e]*+)++\s*"
+_NUMBERS = r"(?:[\s:=,\[({]++[-+.vx]*[0-9][-+./0-9e]*+)++[\s\])};]*"
 #: A comment that is no dialect of ours, but is a keyword and numbers. `c p optshow` only helps a solver.
-_KEYWORD = r"p\s+(?!\w*cnf|optshow)[a-z]\S*|w|vp|weights?|show\w*|ind|proj\w*(?: vars| variables)?"
-_SUSPECT = rf"c\s*(?:{_KEYWORD}){_NUMBERS}"
+_KEYWORDS = [r"p\s+(?!\w*cnf|optshow)[a-z]\S*", r"p?show\w*", "p?weights?", "w", "vp", "ind"]
+_KEYWORDS += [r"proj\w*(?: vars| variables| set)?", "independent support", "sampling (?:set|vars|variables)"]
+_SUSPECT = re.compile(rf"c\s*(?:{'|'.join(_KEYWORDS)}){_NUMBERS}", re.IGNORECASE)
+_MULTIPLIER = re.compile(r"c (?:o )?must multiply by:? (.+)")
 _NAME = re.compile(r"c\s+([0-9]{1,9})\$?\s+(\S.*?)\s*", re.IGNORECASE)
 #: What follows the number in a comment that counts something.
 _COUNTED = re.compile(r"(?:var|variable|clause|literal)s?\b")
@@ -92,10 +94,10 @@ class Directives:
                 self.shown.append((line, _list(values)))
             case ["c", "ind", *values] | ["cr", *values] if values and _INTEGER.fullmatch(values[0]):
                 self.shown.append((line, _list(values)))
-            case ["c", "must", "multiply", "by", *factors] if factors:
+            case ["c", *_] if match := _MULTIPLIER.fullmatch(" ".join(words)):
                 if self.multiplier:
                     raise InputError(f"line {self.multiplier[0]} has a multiplier too")
-                self.multiplier = line, read_multiplier(" ".join(factors).removesuffix(" 0"))
+                self.multiplier = line, read_multiplier(match[1].removesuffix(" 0"))
             case ["c", "t", kind] if kind.endswith("mc"):
                 if kind not in _TYPES:
                     raise InputError(f"counts of type {kind} are not supported; valid: {', '.join(_TYPES)}")
@@ -117,7 +119,7 @@ class Directives:
                 raise InputError(f"{brief(text)} is not a clause, a comment or the header")
             case _ if match := _NAME.fullmatch(text):
                 self.comments.append((int(match[1]), match[2]))
-            case _ if text[-1:].isdigit() and re.fullmatch(_SUSPECT, text.lower()):
+            case _ if _SUSPECT.fullmatch(text):
                 raise InputError(
                     f"{brief(text)} looks like weights or a projection, in no known dialect; "
                     "write `c p weight LITERAL WEIGHT 0` or `c p show VARIABLES 0`, or reword the comment"
@@ -201,10 +203,8 @@ class Directives:
                 check_range(line, [literal], n)
             if -literal in self.weights:
                 other = self.weights[-literal][1]
-            elif (
-                is_cachet and sum(integers(weight, ONE)) == 0
-            ):  # Cachet's -1 is for a variable with no weight.
-                weight = other = ONE
+            elif is_cachet and sum(integers(weight, ONE)) == 0:
+                weight = other = ONE  # Cachet's -1 is for a variable with no weight.
             else:
                 other = complement(weight)
                 checkpoint()

@@ -151,7 +151,8 @@ def _signs(grid: Grid, columns: list[int], reading: Reading, family: LocalClass)
     missing = MISSING
     zeros = NO | DASH | ZERO | BLANK
     minus = MINUS_ONE
-    if any(flags & DASH and flags & ZERO for flags in contents):  # Beside 0, a dash says something else.
+    other_zeros = ZERO if "+" in grid.spellings else ZERO | NO
+    if any(flags & DASH and flags & other_zeros for flags in contents):  # Then a dash says something else.
         zeros &= ~DASH
         if "+" in grid.spellings and not isinstance(family, LiteralDisjunction):
             minus |= DASH

@@ -34,10 +34,7 @@ def read_labels(grid: Grid, roles: Roles, reading: Reading) -> Labels:
     column = roles.label
     assert column is not None
     cells = grid.column(column)
-    unknown = BLANK | MISSING
-    if grid.contents[column] & ZERO and "+" not in cells:
-        unknown |= DASH  # Beside 0 and 1, a dash says that there is no result.
-    known = [cell for cell in dict.fromkeys(cells) if not meaning(cell) & unknown]
+    known = _results_among(list(dict.fromkeys(cells)), reading)
 
     def refusal(cell: str, reason: str) -> InputError:
         return grid.refusal(cells.index(cell), column, reason)
@@ -52,6 +49,17 @@ def read_labels(grid: Grid, roles: Roles, reading: Reading) -> Labels:
     negative = -1 if grid.contents[column] & MINUS_ONE and reading.positive is None else 0
     labels = np.array([values.get(cell, default) for cell in cells], np.int8)
     return Labels(labels, negative, {} if roles.noise is None else _rates(grid, roles.noise))
+
+
+def _results_among(cells: list[str], reading: Reading) -> list[str]:
+    """The spellings that give a label. A dash or `none` does so only if no other stands for that label."""
+    unknown = BLANK | MISSING
+    if reading.cutoff is None and "+" not in cells and any(meaning(cell) & (ZERO | NO) for cell in cells):
+        unknown |= DASH
+    known = [cell for cell in cells if not meaning(cell) & unknown]
+    if reading.positive is not None and len(set(map(words.value, known))) < 2:
+        known += [cell for cell in cells if words.plain(cell) == "none"]
+    return known
 
 
 Refusal = Callable[[str, str], InputError]
@@ -92,6 +100,9 @@ def _by_cutoff(cells: list[str], cutoff: float, refusal: Refusal) -> dict[str, i
     """A pool is positive if its signal rose by that cycle. Instruments write 0 or a word if it never did."""
     values = {}
     for cell in cells:
+        if cell.startswith(">") and (words.number(cell[1:]) or 0) >= cutoff:
+            values[cell] = 0
+            continue
         cycles = words.number(cell)
         if cycles is None and not meaning(cell) & (NO | DASH) and words.plain(cell) not in words.NO_CYCLES:
             raise refusal(cell, "is not a cycle threshold such as 31.5, 0 or Undetermined")

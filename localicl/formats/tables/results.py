@@ -52,8 +52,20 @@ def results_roles(grid: Grid, reading: Reading, pools: list[str]) -> Roles:
     if reading.row_names is None and any(hits.values()):
         reading = replace(reading, row_names=max(hits, key=hits.__getitem__) + 1)
     roles = assign(grid, reading, has_label=True)
+    _check_one_assay(grid, roles)
     note_skipped(grid, roles.inputs)
     return roles
+
+
+def _check_one_assay(grid: Grid, roles: Roles) -> None:
+    """An internal control is positive in every pool, so its row must not pass for a second test."""
+    for column in roles.inputs:
+        if words.words_of(grid.names[column]) & words.ASSAYS:
+            assays: dict[str, str] = {}
+            for row, (pool, assay) in enumerate(zip(roles.names_in(grid), grid.column(column))):
+                if pool and words.plain(assays.setdefault(pool, assay)) != words.plain(assay):
+                    reason = f"and {brief(assays[pool])} both have a result for {brief(pool)}"
+                    raise grid.refusal(row, column, f"{reason}; keep the rows of one of them")
 
 
 def matched(grid: Grid, roles: Roles, pools: list[str], count: int, bits: list[str]) -> list[int]:
@@ -64,6 +76,8 @@ def matched(grid: Grid, roles: Roles, pools: list[str], count: int, bits: list[s
     names = list(map(words.value, roles.names_in(grid)))
     turn = f"; if the design has a row for each sample, give {setting('transpose')}"
     is_numbered = bool(names) and all(map(str.isdigit, names))
+    if not pools and not set(names) <= set(map(words.value, bits)):
+        is_numbered = is_numbered or _count_the_rows(names, count)
     if not names or not (pools or is_numbered):
         if len(grid) != count or (names and set(names) <= set(map(words.value, bits))):
             advice = turn if len(grid) == len(bits) else ""
@@ -71,7 +85,7 @@ def matched(grid: Grid, roles: Roles, pools: list[str], count: int, bits: list[s
         note("the results are matched to the design's rows by their order")
         return list(range(count))
     assert roles.row_names is not None
-    start = 0 if "0" in names else 1
+    start = 0 if "0" in map(_closing_number, names) else 1
     keys = [words.value(name.rstrip(":")) for name in pools] or list(map(str, range(start, start + count)))
     if pools and len(grid) == len(bits) != count and set(names) == set(map(words.value, bits)):
         raise InputError(f"its results are named as the design's bits, and not as its rows{turn}")
@@ -91,6 +105,13 @@ def matched(grid: Grid, roles: Roles, pools: list[str], count: int, bits: list[s
         shown = [f"{grid.row_title(row)} ({brief(grid.cell(row, roles.row_names))})" for row in strays]
         note(f"skipped {listed(shown)}, as not in the design")
     return found
+
+
+def _count_the_rows(names: list[str], count: int) -> bool:
+    """Whether they are such as P1, P2... up to the number of rows, in any order."""
+    numbers = set(map(_closing_number, names))
+    is_complete = any(numbers == set(map(str, range(start, start + count))) for start in (0, 1))
+    return is_complete and len(set(map(words.stem, names))) == 1
 
 
 def _closing_number(name: str) -> str:

@@ -139,7 +139,7 @@ def _named_label(grid: Grid, columns: list[int], wants_cycles: bool) -> int | No
 
 def _hints_at_label(name: str) -> bool:
     """As `PCR result` and `Result (0/1)` do, and `class_a` and `target 2` do not."""
-    last = re.split(r"[\s_.-]", plain(name).partition("(")[0].strip())[-1]
+    last = re.split(r"[\s_.-]", plain(name).partition("(")[0].strip(" ?:*"))[-1]
     return last in words.SURE_LABELS
 
 

@@ -164,9 +164,24 @@ def find_header(rows: Iterator[Row], reading: Reading) -> tuple[Row, Iterator[Ro
     wanted = {name for name in wanted if meaning(name) == TEXT and not name.isdigit()}
     naming = [i for i, row in enumerate(head) if wanted and wanted <= set(map(plain, row.cells))]
     top = naming[0] if naming else _likeliest_header(head)
+    if top and _stacked(*head[top - 1 : top + 1]):
+        top -= 1
+    if top + 1 < len(head) and (joined := _stacked(*head[top : top + 2])):
+        note(f"the header is on lines {head[top].line} and {head[top + 1].line}")
+        head[top : top + 2] = [joined]
     if top:
         note(f"skipped {counted(top, 'row', 'rows')} above the header, which is on line {head[top].line}")
     return _mended(head[top], head[top + 1 :], reading), chain(head[top + 1 :], rows)
+
+
+def _stacked(upper: Row, lower: Row) -> Row | None:
+    """One header from two rows, as when `Pool` and `Result` span both, and `Samples` spans S1, S2..."""
+    pairs = [(above.strip(), below.strip()) for above, below in zip(upper.cells, lower.cells)]
+    spans_down = not pairs[0][1] and any(plain(above) in LABELS and not below for above, below in pairs)
+    spans_across = any(below and not above for above, below in pairs)
+    if upper.width != lower.width or not spans_down or not spans_across or is_data(lower.cells):
+        return None
+    return Row.of(upper.line, (below or above for above, below in pairs))
 
 
 def _mended(header: Row, body: list[Row], reading: Reading) -> Row:

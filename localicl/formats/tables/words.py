@@ -29,7 +29,7 @@ DATE = re.compile(r"\d{1,4}([-/.])(?:\d{1,2}|[a-z]{3})\1\d{1,4}\b.*|\d{1,2}:\d\d
 SURE_LABELS = {"label", "labels", "result", "results", "class", "target", "outcome"}
 LABELS = SURE_LABELS | {"y"}
 ROW_NAMES = {"id", "name", "pool", "test", "tube", "well", "sample", "example", "case", "query", "row"}
-ROW_NAMES |= {"index", "number", "no", "nr", "unnamed"}
+ROW_NAMES |= {"index", "number", "no", "nr", "unnamed", "patient", "subject", "barcode"}
 MEMBERS = {"members", "samples", "specimens"}
 TOTALS = {"total", "totals", "subtotal", "sum", "sums", "count", "mean", "average"}
 TOTALS |= {"gesamt", "summe", "somme", "suma", "totale", "totaal", "σ"}
@@ -40,6 +40,8 @@ ASIDES |= {"plate", "run", "batch", "replicate", "day"}
 #: What laboratories call a PCR's cycle threshold, and what they write where there is none.
 CYCLES = {"ct", "cq", "cp"}
 NO_CYCLES = {"undetermined", "undet", "nd", "no ct", "no cq"}
+#: What a PCR instrument calls the column that says which gene a result is for.
+ASSAYS = {"target", "detector", "gene", "assay", "fluor", "reporter"}
 
 
 def plain(cell: str) -> str:
