@@ -56,6 +56,10 @@ class SearchSession(CircuitSession):
     def _spent(self) -> float:
         return self._steps * self._step_seconds if self._steps else 0.0
 
+    @property
+    def _turn(self) -> float:
+        return cost.setup_seconds(self.formula) + min(TURN_GROWTH * self._spent, POLICY.turn)
+
     def opening_seconds(self) -> float:
         return cost.setup_seconds(self.formula) + self._spent if self._is_finished else 0.0
 
@@ -64,7 +68,7 @@ class SearchSession(CircuitSession):
             return Cost()
         if self._is_finished:
             return self.compiled_cost(workload, _NOTE)
-        turn = cost.setup_seconds(self.formula) + min(TURN_GROWTH * self._spent, POLICY.turn)
+        turn = self._turn
         delay = 0.0 if workload.draws else search.delay(LOOP_STEPS * turn / SECONDS["search.step"])
         return Cost(
             self._forecast - self._spent,
@@ -77,8 +81,7 @@ class SearchSession(CircuitSession):
 
     def advance(self, workload: Workload, seconds: float) -> None:
         before = self._spent
-        turn = cost.setup_seconds(self.formula) + min(TURN_GROWTH * before, POLICY.turn)
-        compiler = self._search_until(before + min(seconds, turn))
+        compiler = self._search_until(before + min(seconds, self._turn))
         if self._is_finished:
             return
         done = compiler.progress + LEAST_PROGRESS
