@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -52,8 +52,13 @@ def flatten(rows: Sequence[Sequence[int]]) -> tuple[Array, Array]:
 
 
 def unflatten(starts: Array, flat: Array) -> list[list[int]]:
-    entries, cuts = flat.tolist(), starts.tolist()
-    return [entries[a:b] for a, b in zip(cuts, cuts[1:])]
+    entries = flat.tolist()
+    return [entries[first:last] for first, last in pairwise(starts.tolist())]
+
+
+def first_true(mask: Array) -> int | None:
+    """The flat index of the first true entry, if there is one."""
+    return int(mask.argmax()) if mask.any() else None
 
 
 def distinct(values: Array) -> Array:
@@ -75,7 +80,8 @@ def longer(array: Array, size: int) -> Array:
 
 def stable_order(keys: Array) -> Array:
     """`argsort(kind="stable")` of numbers below 2^31, several times as fast."""
-    order: Array = np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))) & (1 << 32) - 1
+    keys_over_indices = (keys.astype(np.int64) << 32) | np.arange(len(keys))
+    order: Array = np.sort(keys_over_indices) & 0xFFFF_FFFF
     return order
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
 from numbers import Integral, Rational
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from localicl.errors import InputError, OutOfReach, brief
 
@@ -24,6 +24,8 @@ MAX_EXACT_BITS = 40_000_000
 _FLINT_BITS = 100_000
 #: The leading bits of an integer that `rounded` reads.
 _LEADING_BITS = 200
+#: So few factors are multiplied one after another.
+_FEW_FACTORS = 8
 
 # Exponents are bounded because 1e999999999 would take minutes to write out.
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,5})?)(?:/(\d+))?", re.ASCII)
@@ -43,7 +45,8 @@ def to_fraction(value: object, what: str) -> Fraction:
 
 def to_text(value: int | Fraction) -> str:
     """Every digit, as `24` or `5/4`."""
-    return "/".join(map(_digits, value.as_integer_ratio()[: 1 + (value.denominator != 1)]))
+    numerator = _digits(value.numerator)
+    return numerator if value.denominator == 1 else f"{numerator}/{_digits(value.denominator)}"
 
 
 def _digits(number: int) -> str:
@@ -85,7 +88,7 @@ def log2_ratio(part: int, whole: int) -> float:
 def product(factors: Iterable[int]) -> int:
     """By a balanced tree, since a running product of big integers takes quadratic time."""
     level = list(factors)
-    while len(level) > 8:
+    while len(level) > _FEW_FACTORS:
         level = [math.prod(level[i : i + 2]) for i in range(0, len(level), 2)]
     return math.prod(level)
 
@@ -96,9 +99,10 @@ def _fraction(reduced: Any) -> Fraction:
 
 
 @Rational.register
-class _LowestTerms(NamedTuple):
-    numerator: int
-    denominator: int
+class _LowestTerms:
+    def __init__(self, numerator: int, denominator: int) -> None:
+        self.numerator = numerator
+        self.denominator = denominator
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import os
-import signal
 import sys
 import warnings
 from contextlib import nullcontext
@@ -15,6 +14,11 @@ from localicl.cli.output import explaining, note
 from localicl.cli.parser import command_named, parse
 from localicl.errors import LocalICLError, LocalICLWarning, on_command_line
 from localicl.runtime.limits import Limits
+
+#: The exit codes that a shell gives for SIGINT and SIGPIPE.
+INTERRUPTED, BROKEN_PIPE = 130, 141
+#: The allocations between collections of garbage. Imports make many objects, and no garbage.
+COLLECTION_INTERVAL = 200_000
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -41,16 +45,16 @@ def _main(argv: list[str]) -> int:
         return error.exit_code
     except KeyboardInterrupt:
         note("interrupted")
-        return 128 + signal.SIGINT
+        return INTERRUPTED
     except BrokenPipeError:
-        return 128 + 13
+        return BROKEN_PIPE
 
 
 def run() -> NoReturn:
     """The executable. It owns its process, so it may set what a library must not."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting a thread pool that we never use takes time.
     sys.set_int_max_str_digits(0)
-    gc.set_threshold(200_000)
+    gc.set_threshold(COLLECTION_INTERVAL)
     code = main()
     if worker := sys.modules.get("localicl.runtime.worker"):
         worker.shutdown()

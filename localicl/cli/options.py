@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 from argparse import Namespace
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 from localicl.cli.parser import Option
 from localicl.errors import InputError, brief
 from localicl.learners.posterior import DEFAULT_TOLERANCE
-from localicl.model.generate import Recipe
 from localicl.model.noise import Noise, Rate, asks_for_fit, flip_rates, read_rate
 from localicl.model.prior import Prior
+
+if TYPE_CHECKING:
+    from localicl.model.generate import Recipe
 
 CLASS = Option(
     "--class",
@@ -88,14 +91,19 @@ def noise_of(arguments: Namespace, otherwise: Rate = Fraction(0)) -> str | Noise
 
 
 def prior_of(arguments: Namespace) -> Prior | None:
-    p, size = arguments.prior, getattr(arguments, "size", None)
+    p = arguments.prior
+    size = getattr(arguments, "size", None)
     if size is not None:
         if not (match := re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", size)):
             raise InputError(f"--size must be a number or a range such as 1-3, not {brief(size)}")
         size = int(match[1]), int(match[2] or match[1])
-    return None if p is None and size is None else Prior(p.split(",") if p and "," in p else p, size=size)
+    if p is None and size is None:
+        return None
+    return Prior(p.split(",") if p and "," in p else p, size=size)
 
 
 def recipe_of(arguments: Namespace) -> Recipe:
+    from localicl.model.generate import Recipe
+
     sizes = {name: getattr(arguments, name) for name in ("n", "k", "m", "queries", "prior", "band", "seed")}
     return Recipe(family_name(arguments), noise=arguments.noise or 0, **sizes)

@@ -17,6 +17,10 @@ from localicl.runtime.limits import clear_progress
 
 #: The significant digits of a printed bound.
 BOUND_DIGITS = 13
+#: Those of any other number in a table, and in the line under it.
+CELL_DIGITS, FOOTER_DIGITS = 10, 4
+#: A longer cell than this does not widen its column.
+WIDEST_COLUMN = 60
 
 
 def note(message: str) -> None:
@@ -50,12 +54,14 @@ def emit(arguments: Namespace, data: Callable[[], Any], text: Callable[[], str])
 def cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "-" if value is None else f"{value:.10g}" if isinstance(value, float) else printable(str(value))
+    if isinstance(value, float):
+        return f"{value:.{CELL_DIGITS}g}"
+    return "-" if value is None else printable(str(value))
 
 
 def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     lines = [list(header), *([cell(value) for value in row] for row in rows)]
-    widths = [min(max(map(len, column)), 60) for column in zip(*lines)]
+    widths = [min(max(map(len, column)), WIDEST_COLUMN) for column in zip(*lines)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
@@ -64,7 +70,7 @@ def footer(heading: dict[str, Any]) -> str:
     facts = {key: value for key, value in heading.items() if key not in ("routes", "diagnostics")}
     facts |= heading.get("diagnostics", {})
     texts = (
-        f"{key}: {value:.4g}" if isinstance(value, float) else f"{key}: {value}"
+        f"{key}: {value:.{FOOTER_DIGITS}g}" if isinstance(value, float) else f"{key}: {value}"
         for key, value in facts.items()
     )
     return "\n" + ", ".join(texts)
@@ -80,7 +86,7 @@ rounded_down = partial(_directed, ROUND_FLOOR)
 rounded_up = partial(_directed, ROUND_CEILING)
 
 
-def records(rows: Sequence[dict[str, Any]], digits: int = 10) -> str:
+def records(rows: Sequence[dict[str, Any]], digits: int = CELL_DIGITS) -> str:
     """A table whose header is the rows' keys."""
     rounded = ([f"{v:.{digits}g}" if isinstance(v, float) else v for v in row.values()] for row in rows)
     return table(list(rows[0]), rounded) if rows else "(none)"

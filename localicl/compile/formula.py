@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 
 from localicl.arrays import Array
 from localicl.caching import cached_property
-from localicl.errors import BackendUnsuitable, InputError
+from localicl.errors import InputError
 from localicl.model import factors
 from localicl.model.functions import NO_FUNCTIONS, UNSET, Functions
-from localicl.model.noise import label_chances
+from localicl.model.noise import Rate, label_chances
 from localicl.model.prior import Weights, integer_pair
 from localicl.model.problem import Problem
 from localicl.numbers import Factored
 
 NO_WEIGHTS = Weights.uniform(0)
+#: The integer weights of so many noise rates are remembered, as arithmetic on fractions is slow.
+_KEPT_RATES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +93,8 @@ class Formula:
         """
         hard = self.hard.given(assignment)
         soft = self.soft.given(assignment)
-        must, outcomes = hard.constants, soft.constants
+        must = hard.constants
+        outcomes = soft.constants
         if (must == 0).any():
             return None
         is_open = outcomes == UNSET
@@ -103,7 +108,6 @@ class Formula:
             return self
         renumbered = np.full(self.n, -1)
         renumbered[bits] = np.arange(len(bits))
-
         is_hard_kept, is_soft_kept = (
             renumbered[functions.bits[functions.starts[:-1]]] >= 0 for functions in (self.hard, self.soft)
         )
@@ -152,7 +156,8 @@ def _with_inputs(formula: Formula, problem: Problem) -> Formula:
 
 def _prior(problem: Problem) -> Formula:
     """A weight of zero becomes a unit constraint."""
-    weights, hard = problem.weights, problem.constraints
+    weights = problem.weights
+    hard = problem.constraints
     if any(0 in pair for pair in weights.pairs):
         bit, value = (weights.exact() == 0).nonzero()
         hard = Functions.join([hard, Functions.units((bit + 1) * (1 - 2 * value))])
@@ -170,10 +175,16 @@ def likelihood(problem: Problem) -> tuple[Weights, Factored]:
     kinds = problem.labels.astype(np.int64)
     for row, rate in problem.own_noise.items():
         kinds[row] += 2 * rates.setdefault(rate, len(rates))
-    scaled = [integer_pair(*label_chances(rate, label)) for rate in rates for label in (0, 1)]
+    scaled = [each for rate in rates for each in _label_weights(rate)]
     counts = np.bincount(kinds, minlength=len(scaled)).tolist()
     unit = Factored(tuple((factor, count) for (_, factor), count in zip(scaled, counts)))
     return Weights.of(pair for pair, _ in scaled).take(kinds), unit
+
+
+@lru_cache(_KEPT_RATES)
+def _label_weights(rate: Rate) -> tuple[tuple[tuple[int, int], Fraction], ...]:
+    """For the labels 0 and 1: the integer weights of being wrong and right, and the factor taken out."""
+    return tuple(integer_pair(*label_chances(rate, label)) for label in (0, 1))
 
 
 def posterior_formula(problem: Problem) -> Formula:

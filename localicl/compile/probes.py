@@ -15,6 +15,8 @@ from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
 from localicl.runtime.kernels import helper
 from localicl.runtime.words import ones
 
+_LABELS = np.array([0, 1], np.uint8)
+
 
 class Probes(NamedTuple):
     """Probe i adds `steps[j]` where bit `bits[j]` equals `signs[j]`, for its j in `starts`.
@@ -34,9 +36,14 @@ class Probes(NamedTuple):
         keep = renumbered[self.bits] >= 0
         widths = row_sums(self.starts, keep)
         rows = widths.nonzero()[0]
-        bits, offsets = renumbered[self.bits[keep]], starts_of(sizes_of(self.offsets)[rows])
-        kept = (bits, self.signs[keep], self.steps[keep])
-        return rows, Probes(self.kinds[rows], starts_of(widths[rows]), *kept, offsets)
+        return rows, Probes(
+            kinds=self.kinds[rows],
+            starts=starts_of(widths[rows]),
+            bits=renumbered[self.bits[keep]],
+            signs=self.signs[keep],
+            steps=self.steps[keep],
+            offsets=starts_of(sizes_of(self.offsets)[rows]),
+        )
 
 
 def probes_of(queries: Functions) -> Probes:
@@ -50,12 +57,11 @@ def probes_of(queries: Functions) -> Probes:
 def odds_of(queries: Functions, probes: Probes, tallies: Array) -> Array:
     """The (queries, 2) weights of label 0 and label 1."""
     labels = queries.values
-    if len(labels) > len(tallies):
-        labels = labels[
-            np.arange(len(tallies)) + (queries.offsets - probes.offsets)[:-1].repeat(sizes_of(probes.offsets))
-        ]
-    sides = [np.add.reduceat(tallies * (labels == y), probes.offsets[:-1]) for y in (0, 1)]
-    return np.stack(sides, axis=1)
+    firsts = probes.offsets[:-1]
+    if len(labels) > len(tallies):  # Some tallies share a bin, which has the label of the least of them.
+        shifts = (queries.offsets[:-1] - firsts).repeat(sizes_of(probes.offsets))
+        labels = labels[np.arange(len(tallies)) + shifts]
+    return np.add.reduceat(tallies[:, None] * (labels[:, None] == _LABELS), firsts)
 
 
 def normalised(probes: Probes, tallies: Array) -> Array:
@@ -95,13 +101,17 @@ def previous(tally: int, reach: int, kind: int) -> int:
 def convolved(probes: Probes, whole: Array, rows: Array, part: Array) -> Array:
     """The tallies `whole`, with those of another part added to the probes in `rows`."""
     starts, cells = select(probes.offsets, rows)
-    is_old, new = whole[cells] != 0, np.flatnonzero(part)
-    row = owners(starts)[new]
-    # Each of the part's bins that has weight meets each such bin of its probe's so far.
-    pairs, met = select(starts_of(row_sums(starts, is_old)), row)
-    old, new, row = cells[is_old][met], new.repeat(sizes_of(pairs)), row.repeat(sizes_of(pairs))
-    first, last = probes.offsets[rows[row]], sizes_of(starts)[row] - 1
-    tally, out = old - first + new - starts[row], whole.copy()
-    out[cells] = 0
-    np.add.at(out, first + bins_of(tally, probes.kinds[rows[row]], last), whole[old] * part[new])
-    return out
+    is_weighty = whole[cells] != 0
+    part_cells = np.flatnonzero(part)
+    # Each of the part's bins that has weight is paired with each such bin of its probe's so far.
+    pair_starts, partners = select(starts_of(row_sums(starts, is_weighty)), owners(starts)[part_cells])
+    whole_cells = cells[is_weighty][partners]
+    part_cells = part_cells.repeat(sizes_of(pair_starts))
+    row = owners(starts)[part_cells]
+    firsts = probes.offsets[rows[row]]
+    tallies = (whole_cells - firsts) + (part_cells - starts[row])
+    bins = bins_of(tallies, probes.kinds[rows[row]], sizes_of(starts)[row] - 1)
+    combined = whole.copy()
+    combined[cells] = 0
+    np.add.at(combined, firsts + bins, whole[whole_cells] * part[part_cells])
+    return combined

@@ -9,8 +9,6 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.compile.formula import Formula
-from localicl.compile.gf2 import System
-from localicl.compile.propagate import is_loose, network_of, settle
 from localicl.model.functions import UNSET, XOR, Functions
 from localicl.numbers import Factored
 
@@ -39,11 +37,13 @@ class Simplified:
 
     def propagated(self, more: Functions | None = None) -> Simplified | None:
         """After unit propagation, with `more` known to hold. None if there is no solution."""
-        rest, values = self.rest, np.full(self.rest.n, UNSET, np.int8)
+        from localicl.compile.propagate import is_loose, network_of, settle
+
+        rest = self.rest
+        values = np.full(rest.n, UNSET, np.int8)
         if more is not None or not is_loose(rest.hard):
-            net = network_of(
-                Formula(rest.weights, rest.hard if more is None else Functions.join([more, rest.hard]))
-            )
+            hard = rest.hard if more is None else Functions.join([more, rest.hard])
+            net = network_of(Formula(rest.weights, hard))
             if settle(net) < 0:
                 return None
             values = net.assignment
@@ -62,8 +62,11 @@ class Simplified:
         Rewriting them bounds the width by the number of free bits that they read, but makes sparse ones
         dense. So it is done only if that number `is_few`.
         """
+        from localicl.compile.gf2 import System
+
         hard = self.rest.hard
-        system = System(xors := hard.take(hard.kinds == XOR), self.rest.n)
+        xors = hard.take(hard.kinds == XOR)
+        system = System(xors, self.rest.n)
         if not system.is_consistent:
             return None
         is_read = np.bincount(xors.bits, minlength=self.rest.n) > 0

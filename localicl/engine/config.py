@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, fields, replace
+from functools import cache, lru_cache
 from typing import Any
 
 from localicl.engine.protocol import Backend, LpSolver
@@ -15,6 +16,10 @@ from localicl.model.specs import parse_spec
 BackendLike = str | Backend | None
 
 KEYS = ("backend", "lp_backend", "backends")
+#: Unless a file is named, the first of these in the working directory is read.
+FILES = ("localicl.toml", "pyproject.toml")
+#: What was parsed of so many texts is remembered.
+_KEPT_TEXTS = 8
 
 
 @dataclass(frozen=True)
@@ -59,27 +64,41 @@ class Config:
         return tuple(map(others.create, names))
 
 
+NO_CONFIG = Config()
+
+
 def read_config(path: Path | None = None) -> Config:
     if path is not None:
-        return _parse(os.fspath(path), named=True)
-    found = [name for name in ("localicl.toml", "pyproject.toml") if os.path.isfile(name)]
-    return _parse(found[0], named=False) if found else Config()
+        return _read(os.fspath(path), named=True)
+    for name in FILES:
+        if os.access(name, os.F_OK) and os.path.isfile(name):  # The first test is the quicker to fail.
+            return _read(name, named=False)
+    return NO_CONFIG
 
 
-def _parse(path: str, named: bool) -> Config:
-    is_project = os.path.basename(path) == "pyproject.toml"
+def _read(path: str, named: bool) -> Config:
+    """The file is read on every call, since its size and time may not show a change, but parsed once."""
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read()
-        # Someone else's pyproject.toml is none of our business, and parsing it costs start-up time.
-        if is_project and not ("tool.localicl" in text or "[tool]" in text):
-            return Config()
-        import tomllib
-
-        table = tomllib.loads(text)
+        with open(path, "rb", buffering=0) as file:
+            data = file.read()
+        return _parse(data, path, named)
+    except InputError:
+        raise
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
-    table = table.get("tool", {}).get("localicl", {}) if is_project else table
+
+
+@lru_cache(_KEPT_TEXTS)
+def _parse(data: bytes, path: str, named: bool) -> Config:
+    is_project = os.path.basename(path) == "pyproject.toml"
+    # Someone else's pyproject.toml is none of our business, and parsing it costs start-up time.
+    if is_project and not (b"tool.localicl" in data or b"[tool]" in data):
+        return NO_CONFIG
+    import tomllib
+
+    table = tomllib.loads(data.decode("utf-8-sig"))
+    if is_project:
+        table = table.get("tool", {}).get("localicl", {})
     if not isinstance(table, dict):
         raise InputError(f"{path}: tool.localicl must be a table")
     for key, value in table.items():
@@ -96,12 +115,18 @@ def _parse(path: str, named: bool) -> Config:
 
 def _chosen(backend: BackendLike, config: Path | None) -> tuple[Backend, Config]:
     if isinstance(backend, Backend):
-        return backend, Config()
+        return backend, NO_CONFIG
     if not isinstance(backend, str | None):
         raise InputError(f"backend must be a name or a Backend object, not {brief(backend)}")
     settings = read_config(config)
     spec = backend or os.environ.get("LOCALICL_BACKEND") or settings.backend or "auto"
-    return settings.create(spec), settings
+    is_default = spec == "auto" and "auto" not in settings.backends
+    return _default_backend() if is_default else settings.create(spec), settings
+
+
+@cache
+def _default_backend() -> Backend:
+    return create("auto")
 
 
 def resolve(backend: BackendLike = None, config: Path | None = None) -> Backend:

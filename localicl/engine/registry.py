@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import MISSING, dataclass, fields
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast
 
 from localicl.engine.backend import Backend, Capabilities, installed_version
@@ -20,7 +20,6 @@ from localicl.errors import (
     brief,
     unknown,
 )
-from localicl.runtime.worker import Job, isolated
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -54,7 +53,8 @@ def entries() -> dict[str, EntryPoint]:
 @cache
 def backend_class(name: str) -> type[Backend]:
     if name in _SHORTCUTS:
-        return cast(type[Backend], resolve_name(_SHORTCUTS[name]))
+        module, _, attribute = _SHORTCUTS[name].partition(":")
+        return cast(type[Backend], getattr(import_module(module), attribute))
     entry = _own_entries().get(name) or entries().get(name)
     if entry is None:
         raise UnknownBackend(unknown("backend", name, entries()))
@@ -128,6 +128,8 @@ def backends() -> list[Status]:
 
 
 def _status(name: str) -> Status:
+    from localicl.runtime.worker import isolated
+
     try:
         kind = backend_class(name)
         options = {field.name: field.default for field in fields(kind) if field.default is not MISSING}
@@ -147,6 +149,8 @@ def preloading(backend: Backend) -> Iterator[None]:
     if not backend.requires:
         yield
         return
+    from localicl.runtime.worker import Job
+
     with Job(backend.name, _load, [type(backend).__module__, *backend.requires]) as job:
         yield
         job.result()

@@ -73,11 +73,8 @@ class Session:
 
     def checked(self, weights: Array, offsets: Array, precision: Precision) -> Array:
         """The weights, if each run from one offset to the next can be a distribution."""
-        sums = np.add.reduceat(weights, offsets[:-1]) if len(weights) == offsets[-1] > 0 else np.zeros(0)
-        if len(sums) == len(offsets) - 1 and (precision is Precision.FINGERPRINT or (weights >= 0).all()):
-            is_whole = abs(sums - 1) < SUM_TOLERANCE if precision is Precision.FLOAT else sums > 0
-            if precision is Precision.FINGERPRINT or is_whole.all():
-                return weights
+        if len(weights) == offsets[-1] and _are_distributions(weights, offsets, precision):
+            return weights
         raise BackendFailed(
             f"{self.backend.name} gave weights that are not a distribution; please report this"
         )
@@ -204,6 +201,16 @@ class Session:
         It is asked of a `profile_formula`, whose total has these counts as its digits.
         """
         return digits_of(self.total(), profile_digit_bytes(self.formula.n), len(self.formula.soft) + 1)
+
+
+def _are_distributions(weights: Array, offsets: Array, precision: Precision) -> bool:
+    if not len(weights):
+        return len(offsets) == 1
+    if precision is Precision.FINGERPRINT:  # Any residues are possible.
+        return True
+    sums = np.add.reduceat(weights, offsets[:-1])
+    is_whole = abs(sums - 1) < SUM_TOLERANCE if precision is Precision.FLOAT else sums > 0
+    return bool(weights.min() >= 0 and is_whole.all())
 
 
 def digits_of(number: int, size: int, count: int) -> list[int]:

@@ -13,7 +13,6 @@ from localicl.arrays import Array
 from localicl.engine.arithmetic import fingerprint_modulus
 from localicl.engine.backend import Guarantee
 from localicl.engine.session import UNIT_ROUNDOFF, Precision, Session
-from localicl.formats.frames import data_frame
 from localicl.model.functions import UNSET, Functions
 
 #: A float that is this near to 1/2, or within its session's rounding, is not trusted to give the label.
@@ -62,6 +61,8 @@ class Probabilities:
         return settled
 
     def to_frame(self) -> Any:
+        from localicl.formats.frames import data_frame
+
         columns: dict[str, Any] = {"p": self.p, "low": self.low, "high": self.high, "label": self.labels}
         optional = {
             "settled": self.settled,
@@ -111,7 +112,7 @@ def _shares(odds: Array) -> Array:
 
 def _exact(session: Session, odds: Array, signs_of: Callable[[Array], Array] | None) -> dict[str, Any]:
     complement, p = _shares(odds).T
-    near = np.flatnonzero(abs(p - 0.5) < max(NEAR_HALF, session.rounding))
+    near = (abs(p - 0.5) < max(NEAR_HALF, session.rounding)).nonzero()[0]
     if len(near) and signs_of:
         p[near] = on_side(p[near], signs_of(near))
         complement[near] = 1 - p[near]
@@ -137,7 +138,8 @@ def _signs(session: Session, queries: Functions) -> Array:
 def _bounded(session: Session, queries: Functions, odds: Array) -> dict[str, Any]:
     """All that the session left out may lie on either side of each query."""
     complement, p = _shares(odds).T
-    missing, rounding = session.missing, session.rounding
+    missing = session.missing
+    rounding = session.rounding
     slack = 2 * rounding * complement / (1 - rounding) + _OWN_ROUNDING
     low = p * (1 - slack) * (1 - missing) - _UNDERFLOW
     high = (p * (1 - missing) + missing) * (1 + _OWN_ROUNDING) + p * slack + _UNDERFLOW

@@ -14,7 +14,7 @@ from localicl.arrays import Array
 from localicl.errors import InputError, LocalICLWarning, NotFitted, brief, unknown
 from localicl.model.families import LocalClass, checked_family, functions_of
 from localicl.model.functions import Functions
-from localicl.model.inputs import read_labels, read_repeats, read_sample_weights
+from localicl.model.inputs import decode_labels, read_labels, read_repeats, read_sample_weights
 from localicl.model.problem import Problem
 
 
@@ -113,9 +113,7 @@ class Learner:
 
     def predict(self, Q: Any) -> Array:
         """A label for each query, in the encoding that `fit` was given."""
-        labels = self._labels(self._queries(Q))
-        predictions: Array = self.classes_[labels.astype(int)]
-        return predictions
+        return decode_labels(self._labels(self._queries(Q)), self.classes_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of labels that are predicted rightly."""

@@ -9,15 +9,29 @@ from localicl.model.inputs import whole_number
 from localicl.model.noise import read_noise
 from localicl.numbers import Number
 
+#: Under this value of 1 - 2 eta, the capacity is taken from the first term of its series.
+_SMALL_BIAS = 1e-4
+
 
 def bayes_risk_bound(n: int, m: int, noise: Number = 0) -> float:
     """The risk of Bayes after m examples is at most this, for n bits under the uniform prior."""
+    n = whole_number(n, "n")
+    m = whole_number(m, "m")
     eta = float(read_noise(noise))
     bias = 1 - 2 * eta
-    # 1 - H(eta), in a form that does not cancel near 1/2.
-    capacity = ((1 - eta) * math.log1p(bias) + eta * math.log(2 * eta)) / math.log(2) if eta else 1
-    capacity = capacity if bias > 1e-4 else bias**2 / (2 * math.log(2))
-    return eta + bias * whole_number(n, "n") / (capacity * (whole_number(m, "m") + 1)) if bias else math.inf
+    if not bias:
+        return math.inf
+    return eta + bias * n / (_capacity(eta) * (m + 1))
+
+
+def _capacity(eta: float) -> float:
+    """1 - H(eta) in bits, in forms that do not cancel near 1/2."""
+    if not eta:
+        return 1.0
+    bias = 1 - 2 * eta
+    if bias <= _SMALL_BIAS:
+        return bias**2 / (2 * math.log(2))
+    return ((1 - eta) * math.log1p(bias) + eta * math.log(2 * eta)) / math.log(2)
 
 
 def gibbs_risk_bound(n: int, m: int) -> float:

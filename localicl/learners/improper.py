@@ -20,6 +20,11 @@ from localicl.model.problem import Problem
 from localicl.runtime.limits import Limits
 from localicl.runtime.worker import isolated
 
+#: The halfspace's threshold stands this far below the lowest score of a positive example.
+THRESHOLD_MARGIN = 1e-9
+#: A solver's point is taken if positive examples score above the first, and negative ones below the second.
+LEAST_POSITIVE_SCORE, GREATEST_NEGATIVE_SCORE = -1e-3, -0.5
+
 
 class LpLearner(Learner):
     """`backend` names an LP solver; by default the configured one, or else "highs". Limits bind `fit`."""
@@ -54,15 +59,18 @@ class HalfspaceLP(LpLearner):
     name = "lp"
 
     def _learn(self, problem: Problem) -> None:
-        examples, positive = problem.examples, problem.labels == 1
+        examples = problem.examples
+        positive = problem.labels == 1
         with self._limits.applied():
             # The box holds every true description, and its centre predicts far better than a vertex.
             for box in (1.0, np.inf):
                 solution = self._solve(halfspace_program(self.family, examples, problem.labels, box))
-                self.feasible_, self.coef_ = bool(solution), solution[0] if solution else np.zeros(problem.n)
+                self.feasible_ = solution is not None
+                self.coef_ = solution[0] if solution else np.zeros(problem.n)
                 scores = self._scores(examples)
-                self.threshold_ = float(scores[positive].min(initial=0)) - 1e-9
-                if solution and self.threshold_ > -1e-3 and (scores[~positive] < -0.5).all():
+                self.threshold_ = float(scores[positive].min(initial=0)) - THRESHOLD_MARGIN
+                are_negatives_right = (scores[~positive] < GREATEST_NEGATIVE_SCORE).all()
+                if solution and self.threshold_ > LEAST_POSITIVE_SCORE and are_negatives_right:
                     return
         if solution:
             raise BackendFailed(f"{self._solver.name} returned a point that gets labels of the context wrong")
@@ -94,16 +102,16 @@ class FourierSolve(Learner):
 
     def _learn(self, problem: Problem) -> None:
         with self._limits.applied():
-            f = self.features_ = features_of(problem.examples)
-            rows = [
-                dict(zip(*row))
-                for row in zip(unflatten(f.starts, f.columns), unflatten(f.starts, f.numerators))
-            ]
+            self.features_ = features = features_of(problem.examples)
+            columns = unflatten(features.starts, features.columns)
+            entries = unflatten(features.starts, features.numerators)
+            rows = [dict(zip(*row)) for row in zip(columns, entries)]
             for i in np.flatnonzero(problem.labels).tolist():
-                rows[i][RIGHT] = f.denominator
-            solution = isolated("FLINT", solve_exactly, rows, len(f.keys))
-        numerators, self._denominator = solution or ([0] * len(f.keys), 1)
-        self.feasible_, self._numerators = solution is not None, np.array(numerators, object)
+                rows[i][RIGHT] = features.denominator
+            solution = isolated("FLINT", solve_exactly, rows, len(features.keys))
+        numerators, self._denominator = solution or ([0] * len(features.keys), 1)
+        self._numerators = np.array(numerators, object)
+        self.feasible_ = solution is not None
 
     @property
     def coef_(self) -> list[Fraction]:
@@ -111,8 +119,8 @@ class FourierSolve(Learner):
         return [Fraction(numerator, self._denominator) for numerator in self._numerators]
 
     def _labels(self, queries: Functions) -> Array:
-        f = features_of(queries, self.features_.keys)
-        labels: Array = 2 * f.times(self._numerators) >= self._denominator * f.denominator
+        features = features_of(queries, self.features_.keys)
+        labels: Array = 2 * features.times(self._numerators) >= self._denominator * features.denominator
         return labels
 
 
@@ -123,27 +131,30 @@ class FourierL1(LpLearner):
 
     def _learn(self, problem: Problem) -> None:
         with self._limits.applied():
-            f = self.features_ = features_of(problem.examples)
-            solution = self._solve(l1_program(f, problem.labels))
+            self.features_ = features = features_of(problem.examples)
+            solution = self._solve(l1_program(features, problem.labels))
         if solution is None:
             raise BackendFailed(f"{self._solver.name} called a feasible program infeasible")
-        self.coef_ = -solution[1]
-        scores = f.times(self.coef_) / f.denominator
+        point, duals = solution
+        self.coef_ = -duals
+        scores = features.times(self.coef_) / features.denominator
         self.objective_ = float(np.abs(scores - problem.labels).sum())
         # Within half an error of the dual bound, the theorem's guarantee survives rounding.
-        if not abs(self.objective_ - solution[0] @ problem.labels) < 0.5:
+        if not abs(self.objective_ - point @ problem.labels) < 0.5:
             raise BackendFailed(f"{self._solver.name} stopped short of the optimum")
         self.threshold_ = best_threshold(scores, problem.labels)
 
     def _labels(self, queries: Functions) -> Array:
-        f = features_of(queries, self.features_.keys)
-        labels: Array = f.times(self.coef_) / f.denominator >= self.threshold_
+        features = features_of(queries, self.features_.keys)
+        labels: Array = features.times(self.coef_) / features.denominator >= self.threshold_
         return labels
 
 
 def best_threshold(scores: Array, labels: Array) -> float:
     """The one with the fewest errors, and of those the middle of the widest gap between scores."""
     points = distinct(np.append(scores.clip(0, 1), (0, 1)))
-    candidates, gaps = np.append((points[1:] + points[:-1]) / 2, (0, 1)), np.append(np.diff(points), (0, 0))
-    below = [np.sort(scores[labels == y]).searchsorted(candidates) for y in (0, 1)]
-    return float(candidates[np.lexsort((-gaps, below[1] - below[0]))[0]])
+    candidates = np.append((points[1:] + points[:-1]) / 2, (0, 1))
+    gaps = np.append(np.diff(points), (0, 0))
+    zeros_below, ones_below = (np.sort(scores[labels == y]).searchsorted(candidates) for y in (0, 1))
+    errors = ones_below - zeros_below  # Less the number of zeros, which is the same for all.
+    return float(candidates[np.lexsort((-gaps, errors))[0]])

@@ -2,51 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from localicl.arrays import Array, binary_entropy
 from localicl.compile.formula import posterior_formula
-from localicl.engine.backend import Backend, Guarantee
-from localicl.engine.config import BackendLike, resolve
 from localicl.engine.session import Precision, Session
 from localicl.engine.workload import Workload
-from localicl.errors import BackendUnsuitable, InputError, OutOfReach, brief
+from localicl.errors import BackendUnsuitable, InputError, OutOfReach
 from localicl.learners.answers import Ask, Probabilities, probabilities
-from localicl.learners.conflicts import inconsistency
-from localicl.learners.joining import joined_answers
-from localicl.learners.plans import Plan
-from localicl.learners.solver import Solver
+from localicl.learners.asking import DEFAULT_TOLERANCE, read_tolerance
 from localicl.learners.totals import Totals
 from localicl.model.families import functions_of
 from localicl.model.functions import Functions
 from localicl.model.inputs import whole_number
 from localicl.model.noise import flip_rates
 from localicl.model.problem import Problem
-from localicl.runtime.limits import Limits, reserve
+from localicl.runtime.limits import reserve
+
+if TYPE_CHECKING:
+    from localicl.learners.plans import Plan
 
 __all__ = ["DEFAULT_TOLERANCE", "Posterior", "Probabilities", "next_label", "read_tolerance"]
 
-T = TypeVar("T")
-
-DEFAULT_TOLERANCE = 1e-9
-#: Rounding alone makes bounds about this wide, so a tolerance under it insists on an exact route.
-LEAST_TOLERANCE = 1e-13
-#: The part of the tolerance that a sum may leave out. The rest is room for rounding.
-LEEWAY = 0.5
 #: Leaving out a share d of the posterior moves its entropy by at most d times n and this many bits.
 ENTROPY_MARGIN_BITS = 64
-
-
-def read_tolerance(tolerance: object) -> float:
-    if isinstance(tolerance, bool) or not isinstance(tolerance, int | float) or not 0 <= tolerance < 1:
-        raise InputError(f"tolerance must be a number in [0, 1), such as 1e-6, not {brief(tolerance)}")
-    return float(tolerance)
 
 
 class Posterior(Totals):
@@ -55,94 +39,6 @@ class Posterior(Totals):
     `tolerance` is the widest interval that an answer with the guarantee `bounds` may have, and 0 insists
     on exact answers. The `limits` are `timeout`, `memory` and `jobs`.
     """
-
-    def __init__(
-        self,
-        problem: Problem,
-        backend: BackendLike = None,
-        seed: int = 0,
-        *,
-        tolerance: float = DEFAULT_TOLERANCE,
-        **limits: Any,
-    ) -> None:
-        self.problem = problem
-        self.tolerance = read_tolerance(tolerance)
-        self._solver = Solver(problem, resolve(backend), whole_number(seed, "seed"), Limits(**limits))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Posterior, **self._settings), (self.problem,)
-
-    def __repr__(self) -> str:
-        return f"Posterior({self.problem!r}, backend={self.backend.name!r})"
-
-    @property
-    def _settings(self) -> dict[str, Any]:
-        return {"backend": self.backend, "seed": self.seed, "tolerance": self.tolerance, **vars(self.limits)}
-
-    @property
-    def backend(self) -> Backend:
-        return self._solver.backend
-
-    @property
-    def seed(self) -> int:
-        return self._solver.seed
-
-    @property
-    def limits(self) -> Limits:
-        return self._solver.limits
-
-    @limits.setter
-    def limits(self, limits: Limits) -> None:
-        self._solver.limits = limits
-
-    @property
-    def guarantee(self) -> Guarantee:
-        """What the last answer promises. Before the first, it is the best that the backend gives."""
-        return self._solver.guarantee
-
-    @property
-    def routes(self) -> list[str]:
-        """The methods that worked out the last answer."""
-        return self._solver.routes
-
-    @property
-    def distance(self) -> float:
-        """The last answer is of a distribution within this total variation distance of the posterior."""
-        return self._solver.missing
-
-    def of(self, problem: Problem) -> Posterior:
-        """The posterior of another problem, with the same settings."""
-        return Posterior(problem, **self._settings)
-
-    def updated(self, more: Problem) -> Posterior:
-        """The posterior after the examples of `more` as well. It builds on this one's work where it can."""
-        later = self.of(self.problem.extended(more))
-        later._solver = self._solver.updated(later.problem)
-        return later
-
-    def apart(self, queries: Functions) -> Iterator[tuple[Posterior, Functions]]:
-        """Where inputs are evidence: each query on its own, with the posterior once its input is seen."""
-        for row, likelihood in enumerate(queries.likelihoods):
-            query = replace(queries.take([row]), likelihoods=())
-            yield self.of(replace(self.problem, unlabelled=likelihood)), query
-
-    def _leeway(self) -> float:
-        if self.tolerance >= LEAST_TOLERANCE:
-            return LEEWAY * self.tolerance
-        if self.backend.capabilities.guarantee == "bounds":
-            raise BackendUnsuitable(f"{self.backend.name} needs a tolerance of at least {LEAST_TOLERANCE:g}")
-        return 0.0
-
-    def _ask(self, workload: Workload, question: Callable[[Session], T], partly: bool = False) -> T:
-        """A question that has an answer only if some description fits."""
-        self._refuse_negative_weights()
-
-        def conditioned(session: Session) -> T:
-            if session.is_zero():
-                raise inconsistency(self.problem, self.backend)
-            return question(session)
-
-        return self._solver.ask(posterior_formula, workload, conditioned, partly)
 
     def queries(self, Q: Any) -> Functions:
         """The local functions of some queries, checked against this problem."""
@@ -157,19 +53,23 @@ class Posterior(Totals):
         queries = self.queries(Q)
         names = self.problem.query_names if Q is None else ()
         if queries.likelihoods:
-            with self.limits.applied():
-                answer = joined_answers(
-                    [own.predict(query, fractions) for own, query in self.apart(queries)], names
-                )
-            self._solver.guarantee = answer.guarantee
-            self._solver.routes = list(answer.routes)
-            self._solver.missing = (
-                float((answer.high - answer.low).max()) if answer.guarantee == "bounds" else 0.0
-            )
-            return answer
-        return self._probabilities(
-            queries, lambda session, precision: session.odds(queries, precision), fractions, True, names
-        )
+            return self._predict_apart(queries, fractions, names)
+
+        def odds(session: Session, precision: Precision) -> Array:
+            return session.odds(queries, precision)
+
+        return self._probabilities(queries, odds, fractions, decide=True, names=names)
+
+    def _predict_apart(self, queries: Functions, fractions: bool, names: Sequence[str]) -> Probabilities:
+        from localicl.learners.joining import joined_answers
+
+        with self.limits.applied():
+            answers = [own.predict(query, fractions) for own, query in self.apart(queries)]
+        answer = joined_answers(answers, names)
+        self._solver.guarantee = answer.guarantee
+        self._solver.routes = list(answer.routes)
+        self._solver.missing = _width(answer) if answer.guarantee == "bounds" else 0.0
+        return answer
 
     def fractions(self, Q: Any = None) -> list[Fraction]:
         """p_S(x) exactly."""
@@ -185,13 +85,11 @@ class Posterior(Totals):
         problem = self.problem
         bits = problem.visible_bits
         names = list(map(problem.name, bits.tolist())) if problem.names else ()
-        return self._probabilities(
-            Functions.units(bits),
-            lambda session, precision: _marginals(session, bits, precision),
-            fractions,
-            False,
-            names,
-        )
+
+        def odds(session: Session, precision: Precision) -> Array:
+            return _marginals(session, bits, precision)
+
+        return self._probabilities(Functions.units(bits), odds, fractions, decide=False, names=names)
 
     def _probabilities(
         self, queries: Functions, ask: Ask, fractions: bool, decide: bool, names: Sequence[str]
@@ -205,10 +103,7 @@ class Posterior(Totals):
 
         workload = Workload(queries, fractions, tolerance=0 if fractions else self._leeway())
         answer = self._ask(workload, question, partly=True)
-        if (
-            answer.guarantee == "bounds"
-            and (width := (answer.high - answer.low).max(initial=0)) > self.tolerance
-        ):
+        if answer.guarantee == "bounds" and (width := _width(answer)) > self.tolerance:
             error = OutOfReach(f"rounding leaves the bounds {width:.2g} apart, which is past the tolerance")
             error.partial = answer
             raise error
@@ -285,6 +180,8 @@ class Posterior(Totals):
 
     def plan(self, Q: Any = None, fractions: bool = False) -> Plan:
         """How these queries would be answered, and at what cost, without answering them."""
+        from localicl.learners.plans import Plan
+
         queries = self.queries(Q)
         if queries.likelihoods:
             plans = [own.plan(query, fractions) for own, query in self.apart(queries)]
@@ -300,6 +197,10 @@ def next_label(problem: Problem, answer: Probabilities) -> Array:
     flips = np.array([[1 - flip_zero, flip_zero], [flip_one, 1 - flip_one]], float)
     chances: Array = answer.complement[:, None] * flips[0] + answer.p[:, None] * flips[1]
     return chances
+
+
+def _width(answer: Probabilities) -> float:
+    return float((answer.high - answer.low).max(initial=0))
 
 
 def _marginals(session: Session, bits: Array, precision: Precision) -> Array:

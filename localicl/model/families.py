@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from localicl.arrays import row_sums, unflatten
+from localicl.arrays import first_true, row_sums, starts_of, unflatten
 from localicl.errors import InputError, brief, unknown
 from localicl.model.factors import read_likelihood
 from localicl.model.functions import THRESHOLD, XOR, Functions, LocalFunction, Table, Threshold, Xor
@@ -71,7 +71,7 @@ class SubsetParity(Family):
 
     def functions(self, inputs: Inputs) -> Functions:
         positive = inputs.literals > 0
-        starts = np.concatenate([[0], positive.cumsum()])[inputs.starts]
+        starts = starts_of(positive)[inputs.starts]
         return Functions.build(XOR, starts, inputs.literals[positive])
 
 
@@ -99,7 +99,7 @@ class TruthTable(Family):
             )
         width = max(len(self.table).bit_length() - 1, 0)
         digits = np.frombuffer(read_table(self.table, width, "TruthTable").encode(), np.uint8)
-        for row in (inputs.widths != width).nonzero()[0][:1]:
+        if (row := first_true(inputs.widths != width)) is not None:
             raise InputError(f"row {row + 1} has {inputs.widths[row]} literals, but the table reads {width}")
         return Functions.tables(inputs.starts, inputs.literals, np.tile(digits & 1, len(inputs)))
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 THRESHOLD, XOR, TABLE = 0, 1, 2
 UNSET = -1
+#: It is past any table's width, and keeps the shift from overflowing for a wide threshold or XOR.
+_WIDEST_SHIFT = 40
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,9 @@ class Functions:
     def build(kinds: Array | int, starts: Array, literals: Array, goals: Array | int = 1) -> Functions:
         """`goals` is a threshold's least count or an XOR's parity. Tables come out all zero."""
         widths = sizes_of(starts)
-        kinds, goals = np.full(len(widths), kinds, np.uint8), np.full(len(widths), goals, np.int64)
-        sizes = np.where(kinds == TABLE, 1 << np.minimum(widths, 40), widths + 1)
+        kinds = np.full(len(widths), kinds, np.uint8)
+        goals = np.full(len(widths), goals, np.int64)
+        sizes = _tally_counts(kinds, widths)
         offsets = starts_of(sizes)
         # A threshold's values are a run of zeros and then a run of ones.
         runs = np.empty(2 * len(sizes), np.int64)
@@ -87,7 +90,12 @@ class Functions:
 
     @staticmethod
     def units(literals: Array) -> Functions:
-        return Functions.build(THRESHOLD, np.arange(len(literals) + 1), np.asarray(literals, np.int64))
+        """The functions that are 1 where these literals are true."""
+        starts = np.arange(len(literals) + 1)
+        values = np.zeros(2 * len(literals), np.uint8)
+        values[1::2] = 1
+        kinds = np.full(len(literals), THRESHOLD, np.uint8)
+        return Functions(kinds, starts, np.asarray(literals, np.int64), 2 * starts, values)
 
     @staticmethod
     def join(batches: Iterable[Functions]) -> Functions:
@@ -110,14 +118,19 @@ class Functions:
         return len(self.kinds)
 
     def __iter__(self) -> Iterator[LocalFunction]:
-        literals, starts, offsets = self.literals.tolist(), self.starts.tolist(), self.offsets.tolist()
+        literals = self.literals.tolist()
+        starts = self.starts.tolist()
+        offsets = self.offsets.tolist()
         digits = (self.values + ord("0")).tobytes().decode()
         for i, kind in enumerate(self.kinds.tolist()):
-            own, values = tuple(literals[starts[i] : starts[i + 1]]), digits[offsets[i] : offsets[i + 1]]
+            own = tuple(literals[starts[i] : starts[i + 1]])
+            values = digits[offsets[i] : offsets[i + 1]]
             if kind == THRESHOLD:
                 yield Threshold(own, values.count("0"))
+            elif kind == XOR:
+                yield Xor(own, odd=values[0] == "0")
             else:
-                yield Xor(own, values[0] == "0") if kind == XOR else Table(own, values)
+                yield Table(own, values)
 
     @cached_property
     def widths(self) -> Array:
@@ -193,11 +206,14 @@ class Functions:
             return self
         reached = row_sums(self.starts, self.steps * (state == (self.literals > 0)))
         room = row_sums(self.starts, self.steps * free)
-        widths, is_table = row_sums(self.starts, free), self.kinds == TABLE
         sizes = sizes_of(self.offsets)
-        extra, room = positions(self.offsets) - reached.repeat(sizes), room.repeat(sizes)
-        keep = (extra >= 0) & np.where(is_table.repeat(sizes), extra & ~room == 0, extra <= room)
-        offsets = starts_of(np.where(is_table, 1 << np.minimum(widths, 40), widths + 1))
+        # A value stays if the free literals can add just what its tally is still short of.
+        short = positions(self.offsets) - reached.repeat(sizes)
+        room = room.repeat(sizes)
+        is_table = (self.kinds == TABLE).repeat(sizes)
+        keep = (short >= 0) & np.where(is_table, (short & ~room) == 0, short <= room)
+        widths = row_sums(self.starts, free)
+        offsets = starts_of(_tally_counts(self.kinds, widths))
         return Functions(self.kinds, starts_of(widths), self.literals[free], offsets, self.values[keep])
 
     def evaluate(self, descriptions: Array) -> Array:
@@ -212,6 +228,11 @@ class Functions:
         bits = descriptions[self.bits] if descriptions.ndim == 1 else descriptions[self.owners, self.bits]
         cells: Array = self.offsets[:-1] + row_sums(self.starts, (bits == (self.literals > 0)) * self.steps)
         return cells
+
+
+def _tally_counts(kinds: Array, widths: Array) -> Array:
+    """How many values each function has."""
+    return np.where(kinds == TABLE, 1 << np.minimum(widths, _WIDEST_SHIFT), widths + 1)
 
 
 NO_FUNCTIONS = Functions.build(THRESHOLD, np.zeros(1, np.int64), np.zeros(0, np.int64))

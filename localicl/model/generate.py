@@ -18,13 +18,18 @@ from localicl.model.problem import Problem
 from localicl.model.specs import parse_spec
 from localicl.numbers import Number
 
+#: The most values that the functions of a generated problem may have in all.
 MAX_ENTRIES = 200_000_000
+#: A parameter with more digits than this stays text, and is refused as such.
+_MOST_DIGITS = 19
 
 
 def xor_and_table(k: int) -> str:
     """The XOR of the first k - 2 literals with the AND of the last two."""
     whole_number(k, "the k of a table", 2, MAX_TABLE_WIDTH)
-    return "".join(str((i % (1 << k - 2)).bit_count() + (i >> k - 2 == 3) & 1) for i in range(1 << k))
+    xor_mask = (1 << (k - 2)) - 1
+    parities = ((i & xor_mask).bit_count() % 2 for i in range(1 << k))
+    return "".join(str(parity ^ (i >> (k - 2) == 0b11)) for i, parity in enumerate(parities))
 
 
 @dataclass(frozen=True)
@@ -42,13 +47,14 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        family_named(self.family, self.n)
+        family = family_named(self.family, self.n)
         for name in ("k", "m", "queries", "seed"):
             whole_number(getattr(self, name), name)
         band = self.n if self.band is None else whole_number(self.band, "band")
         if not self.k <= band <= self.n:
             raise InputError(f"need k <= band <= n, but k = {self.k}, band = {band} and n = {self.n}")
-        size = 1 << min(self.k, 64) if self.family == "table" else self.k + 1
+        is_table = isinstance(family, TruthTable)
+        size = 1 << min(self.k, MAX_ENTRIES.bit_length()) if is_table else self.k + 1
         whole_number((self.m + self.queries) * size, "the size of the problem", most=MAX_ENTRIES)
 
     def __str__(self) -> str:
@@ -64,7 +70,7 @@ class Recipe:
         for key, value in options.items():
             if key not in valid:
                 raise InputError(unknown("family parameter", key, valid))
-            values[key] = int(value) if value.isdecimal() and len(value) < 20 else value
+            values[key] = int(value) if value.isdecimal() and len(value) <= _MOST_DIGITS else value
         if not {"n", "k", "m"} <= values.keys():
             raise InputError(f"a family needs n, k and m, as in perceptron:n=20,k=5,m=40, not {text!r}")
         return Recipe(family, **values)
@@ -76,20 +82,24 @@ class Recipe:
     def draw(self) -> tuple[Problem, Array]:
         """The problem and its planted description."""
         planting, context, flips, asking = np.random.default_rng(self.seed).spawn(4)
-        family, weights = self.local_class(), Prior(self.prior).weights(self.n)
+        family = self.local_class()
+        weights = Prior(self.prior).weights(self.n)
         chances = np.array([one / (zero + one) for zero, one in weights.pairs])[weights.index]
         planted = (planting.random(self.n) < chances).astype(np.uint8)
-        noise, examples = read_noise(self.noise), self._functions(family, self.m, context)
+        noise = read_noise(self.noise)
+        examples = self._functions(family, self.m, context)
         labels = examples.evaluate(planted[None])[0] ^ (flips.random(self.m) < float(noise))
         queries = self._functions(family, self.queries, asking)
         return Problem(family, examples, labels, weights, noise, queries=queries), planted
 
     def _functions(self, family: Family, rows: int, rng: np.random.Generator) -> Functions:
-        band, k = self.band or self.n, self.k
-        if k * k > band:
+        band = self.band or self.n
+        k = self.k
+        if k * k > band:  # Most rows that were drawn with replacement would repeat a bit.
             bits = rng.random((rows, band)).argsort(axis=1)[:, :k]
         else:
-            bits, redo = np.empty((rows, k), np.int64), np.arange(rows)
+            bits = np.empty((rows, k), np.int64)
+            redo = np.arange(rows)
             while len(redo):
                 bits[redo] = rng.integers(band, size=(len(redo), k))
                 redo = redo[(np.diff(np.sort(bits[redo])) == 0).any(axis=1)]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from localicl.arrays import Array, flatten, owners, select, sizes_of, starts_of
+from localicl.arrays import Array, first_true, flatten, owners, select, sizes_of, starts_of
 from localicl.errors import InputError, brief
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions, LocalFunction, Table, Threshold, Xor
 
@@ -47,12 +47,14 @@ class Inputs:
 
     def checked(self, n: int, what: str) -> Inputs:
         """Themselves, if every literal names one of n bits and no row names a bit twice."""
-        bits, rows = np.abs(self.literals), owners(self.starts)
-        for at in ((bits < 1) | (bits > n)).nonzero()[0][:1]:
+        bits = np.abs(self.literals)
+        rows = owners(self.starts)
+        if (at := first_true((bits < 1) | (bits > n))) is not None:
             raise InputError(f"{what} {rows[at] + 1}: literal {self.literals[at]} names no bit in 1..{n}")
         keys = np.sort(rows * (n + 1) + bits)
-        for key in keys[1:][keys[1:] == keys[:-1]][:1]:
-            raise InputError(f"{what} {key // (n + 1) + 1} names bit {key % (n + 1)} twice")
+        if (at := first_true(keys[1:] == keys[:-1])) is not None:
+            row, bit = divmod(keys[at], n + 1)
+            raise InputError(f"{what} {row + 1} names bit {bit} twice")
         return self
 
 
@@ -80,23 +82,29 @@ def read_inputs(data: Any, n: int, what: str) -> Inputs:
         return data.checked(n, f"{what}, row")
     if hasattr(data, "tocsr"):
         matrix = data.tocsr(copy=True)
+        _check_shape(matrix.shape, n, what)
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
-        shape, rows, columns, entries = matrix.shape, owners(matrix.indptr), matrix.indices, matrix.data
+        rows = owners(matrix.indptr)
+        columns = matrix.indices
+        entries = matrix.data
     else:
         matrix = numeric(data, what)
         matrix = matrix.reshape(0, n) if matrix.shape == (0,) else matrix
-        shape = matrix.shape
+        _check_shape(matrix.shape, n, what)
         rows, columns = np.divmod((matrix != 0).ravel().nonzero()[0], max(n, 1))
-        entries = matrix[rows, columns] if shape[1:] == (n,) else rows
+        entries = matrix[rows, columns]
+    if (at := first_true((entries != 1) & (entries != -1))) is not None:
+        raise InputError(f"{what}[{rows[at]}, {columns[at]}] is {entries[at]}; entries must be -1, 0 or 1")
+    starts = starts_of(np.bincount(rows, minlength=matrix.shape[0]))
+    return Inputs(starts, (columns.astype(np.int64) + 1) * entries.astype(np.int64))
+
+
+def _check_shape(shape: tuple[int, ...], n: int, what: str) -> None:
     if shape[1:] != (n,):
         raise InputError(
             f"{what} must have shape (rows, {n}), not {shape}; wrap lists of literals in localicl.literals"
         )
-    for at in ((entries != 1) & (entries != -1)).nonzero()[0][:1]:
-        raise InputError(f"{what}[{rows[at]}, {columns[at]}] is {entries[at]}; entries must be -1, 0 or 1")
-    starts = starts_of(np.bincount(rows, minlength=shape[0]))
-    return Inputs(starts, (columns.astype(np.int64) + 1) * entries.astype(np.int64))
 
 
 def numeric(data: Any, what: str) -> Array:
@@ -118,9 +126,16 @@ def read_labels(data: Any, shape: tuple[int, ...], what: str = "y") -> tuple[Arr
     if labels.shape != shape:
         raise InputError(f"{what} must have shape {shape}, one label an input, not {labels.shape}")
     negative = -1 if (labels == -1).any() else 0
-    for at in np.argwhere((labels != 1) & (labels != negative))[:1].tolist():
+    if len(wrong := np.argwhere((labels != 1) & (labels != negative))):
+        at = wrong[0].tolist()
         raise InputError(f"{what}{at} is {labels[tuple(at)]}; labels must be all 0/1, Booleans or all ±1")
     return (labels == 1).astype(np.uint8), np.array([negative, 1], labels.dtype if labels.size else int)
+
+
+def decode_labels(labels: Array, classes: Array | tuple[int, int]) -> Array:
+    """The reverse of `read_labels`: 0/1 labels as the two values that the user wrote them in."""
+    decoded: Array = np.asarray(classes)[labels.astype(int)]
+    return decoded
 
 
 def read_sample_weights(data: Any, count: int) -> Array:
@@ -158,21 +173,27 @@ def read_table(table: object, width: int, what: str) -> str:
 
 
 def read_functions(items: Iterable[LocalFunction], n: int, what: str) -> Functions:
-    rows, kinds, goals, tables = [], [], [], []
+    rows = []
+    kinds = []
+    goals = []
+    tables = {}
     for number, item in enumerate(items, 1):
-        if not isinstance(item, Threshold | Xor | Table):
+        if isinstance(item, Threshold):
+            kinds.append(THRESHOLD)
+            goals.append(whole_number(item.at_least, f"{what} {number}: at_least", -MAX_BITS, MAX_BITS))
+        elif isinstance(item, Xor):
+            kinds.append(XOR)
+            goals.append(bool(item.odd))
+        elif isinstance(item, Table):
+            kinds.append(TABLE)
+            goals.append(0)
+            tables[number - 1] = item.table
+        else:
             raise InputError(f"{what} {number}: expected a Threshold, Xor or Table, not {brief(item)}")
         rows.append(item.literals)
-        kinds.append(TABLE if isinstance(item, Table) else XOR if isinstance(item, Xor) else THRESHOLD)
-        if isinstance(item, Threshold):
-            goals.append(whole_number(item.at_least, f"{what} {number}: at_least", -MAX_BITS, MAX_BITS))
-        else:
-            goals.append(int(isinstance(item, Xor) and bool(item.odd)))
-        if isinstance(item, Table):
-            tables.append(item.table)
     inputs = literals(rows, what).checked(n, what)
-    tabled = (np.array(kinds, int) == TABLE).nonzero()[0]
-    digits = [read_table(t, len(rows[i]), f"{what} {i + 1}") for i, t in zip(tabled.tolist(), tables)]
+    digits = "".join(read_table(table, len(rows[i]), f"{what} {i + 1}") for i, table in tables.items())
     batch = Functions.build(np.array(kinds, int), inputs.starts, inputs.literals, np.array(goals, int))
-    batch.values[select(batch.offsets, tabled)[1]] = np.frombuffer("".join(digits).encode(), np.uint8) & 1
+    _, table_cells = select(batch.offsets, np.array(list(tables), int))
+    batch.values[table_cells] = np.frombuffer(digits.encode(), np.uint8) & 1
     return batch

@@ -60,8 +60,8 @@ def read_noise(noise: object, what: str = "noise") -> Fraction:
 def read_rate(noise: object, what: str = "noise") -> Rate:
     """From a number, a `Noise`, or a mapping of its fields. Two equal rates are one."""
     if isinstance(noise, Mapping):
-        for key in noise.keys() - set(_KEYS):
-            raise InputError(f"{what}: {unknown('key', key, _KEYS)}")
+        if strangers := [key for key in noise if key not in _KEYS]:
+            raise InputError(f"{what}: {unknown('key', strangers[0], _KEYS)}")
         try:
             noise = Noise(**noise)
         except InputError as error:

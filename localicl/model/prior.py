@@ -44,9 +44,9 @@ class Weights:
         """Each pair in use, and how many bits have it."""
         return [(pair, k) for pair, k in zip(self.pairs, np.bincount(self.index).tolist()) if k]
 
-    @property
+    @cached_property
     def is_uniform(self) -> bool:
-        return all(pair == (1, 1) for pair, _ in self.counts)
+        return self.pairs == ((1, 1),) or all(pair == (1, 1) for pair, _ in self.counts)
 
     def take(self, items: Array) -> Weights:
         return Weights(self.pairs, self.index[items])
@@ -91,8 +91,10 @@ class Weights:
 
 def integer_pair(zero: Fraction, one: Fraction) -> tuple[tuple[int, int], Fraction]:
     """Coprime integers in the same ratio, and the factor that was taken out."""
-    unit = Fraction(math.gcd(zero.numerator, one.numerator) or 1, math.lcm(zero.denominator, one.denominator))
-    return (int(zero / unit), int(one / unit)), unit
+    divisor = math.gcd(zero.numerator, one.numerator) or 1
+    multiple = math.lcm(zero.denominator, one.denominator)
+    first, second = (weight.numerator // divisor * (multiple // weight.denominator) for weight in (zero, one))
+    return (first, second), Fraction(divisor, multiple)
 
 
 @dataclass(frozen=True)

@@ -25,22 +25,29 @@ class Oracle:
     """Every answer for a problem of a few bits, with no projection."""
 
     def __init__(self, problem: Problem) -> None:
-        examples, rules = list(zip(problem.examples, problem.labels.tolist())), list(problem.constraints)
-        chances, m = problem.weights.probabilities(), len(examples)
-        flips = [flip_rates(problem.own_noise.get(row, problem.noise)) for row in range(m)]
-        self.problem, self.profile, prior = problem, [0] * (m + 1), Fraction()
+        self.problem = problem
+        examples = list(problem.examples)
+        labels = problem.labels.tolist()
+        rules = list(problem.constraints)
+        chances = problem.weights.probabilities()
+        flips = [flip_rates(problem.own_noise.get(row, problem.noise)) for row in range(len(labels))]
+        #: Entry j counts the descriptions that make j errors.
+        self.profile = [0] * (len(labels) + 1)
+        #: Prior times likelihood, for each description where that is not 0.
         self.weights: dict[tuple[int, ...], Fraction] = {}
+        prior = Fraction()
         for w in product((0, 1), repeat=problem.n):
-            if all(value(rule, w) for rule in rules):
-                truths = [value(function, w) for function, _ in examples]
-                errors = sum(truth != label for truth, (_, label) in zip(truths, examples))
-                weight = math.prod((p if bit else 1 - p for p, bit in zip(chances, w)), start=Fraction(1))
-                self.profile[errors] += 1
-                prior += weight
-                for truth, (_, label), rates in zip(truths, examples, flips):
-                    weight *= 1 - rates[truth] if truth == label else rates[truth]
-                if weight:
-                    self.weights[w] = weight
+            if not all(value(rule, w) for rule in rules):
+                continue
+            truths = [value(function, w) for function in examples]
+            errors = sum(truth != label for truth, label in zip(truths, labels))
+            self.profile[errors] += 1
+            weight = math.prod((p if bit else 1 - p for p, bit in zip(chances, w)), start=Fraction(1))
+            prior += weight
+            for truth, label, rates in zip(truths, labels, flips):
+                weight *= 1 - rates[truth] if truth == label else rates[truth]
+            if weight:
+                self.weights[w] = weight
         self.total = sum(self.weights.values(), Fraction())
         #: None if the prior allows nothing.
         self.evidence = self.total / prior if prior else None
