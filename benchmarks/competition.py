@@ -56,6 +56,8 @@ if __name__ == "__main__":
         for group, results in sorted(groups.items()):
             ours, theirs, wrong, lost = zip(*results)
             solved = [sum(seconds <= LIMIT for seconds in side) for side in (ours, theirs)]
-            rows.append([group, len(results), *solved, float(sum(ours)), float(sum(theirs)), sum(wrong), sum(lost)])
+            rows.append(
+                [group, len(results), *solved, float(sum(ours)), float(sum(theirs)), sum(wrong), sum(lost)]
+            )
         header = ["track", "files", "solved", "Ganak solved", "PAR-2 sum", "Ganak's", "wrong", "lost"]
         report(folder.name, header, rows)

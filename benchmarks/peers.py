@@ -20,29 +20,37 @@ from localicl.compile.encode import Encoder
 from localicl.formats.export import compiled
 from localicl.model.functions import Functions
 from localicl.model.inputs import read_functions
+from localicl.model.noise import flip_rates, label_chances
 from localicl.runtime.limits import Limits, core_count
 from localicl_backends.external.d4 import SMALL_PAGES
 
-DRAWS = 100
+#: The draws, the most probable descriptions, and the examples that come one at a time.
+DRAWS, BEST, UPDATES = 100, 10, 10
 
 
 @dataclass
 class Job:
-    """`question` is "predict", "marginals", "sample" or "count"."""
+    """`question` is the name of a command: predict, marginals, sample, count, most-probable or update."""
 
     problem: li.Problem
     question: str = "predict"
     exact: bool = False
+    updates: int = UPDATES
 
     @property
     def queries(self):
         if self.question == "marginals":
             return Functions.units(np.arange(1, self.problem.n + 1))
-        return self.problem.queries.take(np.arange(len(self.problem.queries) * (self.question == "predict")))
+        return self.problem.queries if self.question in ("predict", "update") else Functions.join([])
 
     @property
     def expected(self):
-        return len(self.queries) or 1
+        return {"most-probable": BEST, "update": self.updates + 1}.get(self.question, len(self.queries) or 1)
+
+    @property
+    def is_basic(self):
+        """Whether it is one sum or a few. Only enumeration takes the other questions."""
+        return self.question not in ("most-probable", "update")
 
     @cached_property
     def cnf(self):
@@ -53,12 +61,24 @@ class Job:
 
     def ours(self, backend="auto", timeout=None):
         posterior = li.Posterior(self.problem, backend, timeout=timeout)
+        if self.question == "most-probable":
+            return posterior.most_probable(BEST)[1].tolist()
+        if self.question == "update":
+            return list(self._after_each_example(posterior))
         if self.question in ("count", "sample"):
             return [posterior.count() if self.question == "count" else len(posterior.sample(DRAWS))]
         answer = (posterior.predict if self.question == "predict" else posterior.marginals)(
             fractions=self.exact
         )
         return answer.fractions or answer.p.tolist()
+
+    def _after_each_example(self, settings):
+        rows = np.arange(len(self.problem.labels))
+        posterior = settings.of(self.problem.take(rows[: -self.updates]))
+        yield float(posterior.predict().p[0])
+        for row in rows[-self.updates :]:
+            posterior = posterior.updated(self.problem.take(rows[row : row + 1]))
+            yield float(posterior.predict().p[0])
 
     def ratio(self, a, b):
         return Fraction(a, b) if self.exact else a / b
@@ -76,14 +96,17 @@ def _with_query(cnf, query):
 
 def _weights(job, cnf):
     """Scaled so that a typical description weighs about 1, which keeps doubles in range for longer."""
-    eta, m = float(job.problem.noise), max(len(cnf.weights), 1)
-    scale = (eta**eta * (1 - eta) ** (1 - eta)) ** -0.5 * 2 ** (-job.problem.n / m / 2) if eta else 1
-    return {sign * v: w * scale for v in cnf.weights for sign, w in ((-1, eta), (1, 1 - eta))}
+    weights = {}
+    for variable, pair in cnf.weights.items():
+        wrong, right = (weight / sum(pair) for weight in pair)
+        scale = (wrong**wrong * right**right) ** -0.5 * 2 ** (-job.problem.n / len(cnf.weights) / 2)
+        weights |= {-variable: wrong * scale, variable: right * scale}
+    return weights
 
 
 def ganak(job):
     """One count for the context and one for each query, on all cores."""
-    if job.question == "sample" or (job.exact and job.problem.noise):
+    if job.question == "sample" or not job.is_basic or (job.exact and job.problem.noise):
         return None
     if not job.cnf:
         return _no_answer
@@ -132,7 +155,7 @@ def d4(job):
 
     It has no sampler, so draws are taken to be free once the circuit is there.
     """
-    if job.exact and job.problem.noise:
+    if not job.is_basic or (job.exact and job.problem.noise):
         return None
     if not job.cnf:
         return _no_answer
@@ -172,11 +195,11 @@ def agrum(job):
     It has no exact sampler, so draws are taken to be free once one marginal is known.
     """
     problem, queries = job.problem, job.queries
-    if job.exact or job.question == "count" or problem.examples.widths.max() > 16:
+    if job.exact or job.question == "count" or not job.is_basic or problem.examples.widths.max() > 16:
         return None
-    noise = float(problem.noise)
+    up, down = map(float, flip_rates(problem.noise))
 
-    def add(network, name, functions, i, flip):
+    def add(network, name, functions, i):
         one = functions.take([i])
         k = len(one.bits)
         truth = one.renamed(_ranks(one.bits, problem.n)).evaluate(
@@ -185,7 +208,7 @@ def agrum(job):
         network.add(name, 2)
         for bit in one.bits.tolist():
             network.addArc(f"w{bit}", name)
-        return name, np.where(truth, [flip, 1 - flip], [1 - flip, flip]).ravel().tolist()
+        return name, np.where(truth, [down, 1 - down], [1 - up, up]).ravel().tolist()
 
     def answers():
         pyagrum.setNumberOfThreads(core_count())
@@ -195,7 +218,7 @@ def agrum(job):
                 for bit in range(problem.n):
                     network.cpt(network.add(f"w{bit}", 2)).fillWith(0.5)
                 for j in range(len(problem.examples)):
-                    name, cpt = add(network, f"y{j}", problem.examples, j, noise)
+                    name, cpt = add(network, f"y{j}", problem.examples, j)
                     network.cpt(name).fillWith(cpt)
                 # Each is the faster of the two at its job.
                 engine = pyagrum.ShaferShenoyInference if i is None else pyagrum.LazyPropagation
@@ -260,7 +283,8 @@ def enumeration(job):
     problem, queries = job.problem, job.queries
     if problem.n > 28:
         return None
-    examples, labels, m = problem.examples, problem.labels, len(problem.labels)
+    examples, labels = problem.examples, problem.labels
+    m = len(labels) - job.updates if job.question == "update" else len(labels)
 
     def clean():
         cube, dense = Cube(problem.n), min(m, 6)
@@ -274,6 +298,13 @@ def enumeration(job):
         for i in range(dense, m):
             keep = cube.at(examples, i, high, low) == labels[i]
             high, low = high[keep], low[keep]
+        if job.question == "update":
+            for i in range(m, len(labels) + 1):
+                yield float(cube.at(queries, 0, high, low).mean())
+                if i < len(labels):
+                    keep = cube.at(examples, i, high, low) == labels[i]
+                    high, low = high[keep], low[keep]
+            return
         if not len(queries):
             yield len(high) if job.question == "count" else len(np.random.default_rng(0).choice(high, DRAWS))
         for i in range(len(queries)):
@@ -281,10 +312,22 @@ def enumeration(job):
 
     def noisy():
         cube, noise = Cube(problem.n), problem.noise
-        errors = cube.truth(examples, 0, labels[0]).astype(np.min_scalar_type(m))
-        for i in range(1, m):
-            errors += cube.truth(examples, i, labels[i])
+
+        def errors_among(rows):
+            errors = cube.truth(examples, rows[0], labels[rows[0]]).astype(np.min_scalar_type(m))
+            for i in rows[1:]:
+                errors += cube.truth(examples, i, labels[i])
+            return errors
+
+        def odds(label):
+            return float(Fraction(*label_chances(noise, label)))
+
+        def weights_among(rows, label):
+            errors = errors_among(rows)
+            return (odds(label) ** (np.arange(m + 1.0) - errors.min()).clip(0))[errors]
+
         if job.exact:
+            errors = errors_among(range(m))
             powers = [
                 noise.numerator**j * (noise.denominator - noise.numerator) ** (m - j) for j in range(m + 1)
             ]
@@ -297,8 +340,19 @@ def enumeration(job):
                 Fraction(mass(errors[cube.truth(queries, i).view(bool)]), total) for i in range(len(queries))
             )
             return
-        weights = (float(noise / (1 - noise)) ** (np.arange(m + 1.0) - errors.min()).clip(0))[errors]
-        if job.question == "sample":
+        if isinstance(noise, li.Noise):
+            weights = weights_among(np.flatnonzero(labels == 0), 0) * weights_among(np.flatnonzero(labels), 1)
+        else:
+            weights = weights_among(range(m), 1)
+        if job.question == "most-probable":
+            yield from (np.sort(np.partition(weights.ravel(), -BEST)[-BEST:])[::-1] / weights.sum()).tolist()
+        elif job.question == "update":
+            is_one = cube.truth(queries, 0).ravel().astype(float)
+            for i in range(m, len(labels) + 1):
+                yield float(weights.ravel() @ is_one / weights.sum())
+                if i < len(labels):
+                    weights *= np.array([1, odds(labels[i])])[cube.truth(examples, i, labels[i])]
+        elif job.question == "sample":
             running = weights.ravel().cumsum()
             yield len(running.searchsorted(np.random.default_rng(0).random(DRAWS) * running[-1]))
         elif job.question == "marginals":

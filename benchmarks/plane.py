@@ -1,8 +1,10 @@
-"""`auto` against the best peer over a sample of the whole plane. Pass --quick for a short run."""
+"""`auto` against the best peer on the cells of cells.txt. Pass --quick for every fourth cell, on one seed.
+
+With --ours it prints only our own warm times, which is the quick way to compare two versions.
+"""
 
 import json
 import math
-import random
 import subprocess
 import sys
 import tempfile
@@ -13,61 +15,65 @@ from itertools import takewhile
 from pathlib import Path
 from statistics import fmean, geometric_mean, mode
 
+import numpy as np
+
 import localicl as li
+import tasks
 from harness import FIGURES, SEEDS, Timing, agree, best_time, report, start, time_peer, timed
 from localicl.formats.pictures import panels, save
-from peers import DRAWS, PEERS, Job
+from localicl.model.specs import parse_spec
+from peers import BEST, DRAWS, PEERS, UPDATES, Job
 
 QUICK = "--quick" in sys.argv
-#: A full run has each class at each size twice.
-CELLS, REPEATS = (24, 1) if QUICK else (88, 2)
+REPEATS = 1 if QUICK else 2
 #: The seconds that we get, and that each peer gets.
 LIMIT = 2 if QUICK else 5
 #: A cell is lost if we take longer than this factor and these seconds allow.
 MARGIN, SLACK = 1.25, 0.02
 FAMILIES = ["perceptron", "disjunction", "parity", "table"]
-SIZES = [12, 16, 20, 24, 28, 40, 60, 100, 1000, 10_000, 100_000]
+TWO_RATES = li.Noise(false_positive=0.02, false_negative=0.15)
+EPISODES = 1280
 FORCED = ["sweep", "elimination", "contraction", "search", "affine"]
 
 
 @dataclass(frozen=True)
 class Cell:
-    recipe: li.Recipe
-    question: str
-    exact: bool
-    cold: bool
+    """A line of cells.txt."""
+
+    line: str
+    #: Its section of that file, from 1.
+    section: int
 
     def __str__(self):
-        r = self.recipe
-        asked = f"{r.queries} queries" if self.question == "predict" else self.question
-        marks = [
-            f"band {r.band}" * bool(r.band),
-            "noise" * bool(r.noise),
-            asked,
-            "exact" * self.exact,
-            "cold" * self.cold,
-        ]
-        return f"{r.family}({r.n}, {r.k}, {r.m}) " + ", ".join(filter(None, marks))
+        return self.line
+
+    @property
+    def recipe(self):
+        return li.Recipe.parse(self.line.split()[0])
+
+    @property
+    def question(self):
+        return self.line.split()[1]
+
+    @property
+    def cold(self):
+        return "cold" in self.line.split()
+
+    def job(self, seed):
+        problem = replace(self.recipe, seed=seed).draw()[0]
+        if "two-rates" in self.line.split():
+            problem = problem.assuming(TWO_RATES)
+        return Job(problem, self.question, "exact" in self.line.split(), 1 if self.cold else UPDATES)
 
 
 def cells():
-    """Drawn evenly from the grid, but for inputs of many gigabytes and fractions of a million digits."""
-    rng, found = random.Random(SEEDS[0]), []
-    while len(found) < CELLS:
-        family, n = FAMILIES[len(found) % 4], SIZES[len(found) % len(SIZES)]
-        k, m = (
-            rng.choice([3, 5, 9, min(n // 2, 30 if n <= 100 else 14)]),
-            int(n * rng.choice([0.5, 1, 2, 5, 10])),
-        )
-        question = rng.choice(["predict"] * 3 + ["marginals", "sample", "count"])
-        noise = 0 if question == "count" else rng.choice([0, 0.1])
-        exact = question in ("predict", "marginals") and rng.random() < 0.25
-        queries = rng.choice([1, 100, 10_000]) * (question == "predict")
-        size = (m + queries) * (1 << k if family == "table" else k)
-        if size < 5e6 and not (exact and n > 1000):
-            recipe = li.Recipe(family, n, k, m, queries, noise, band=k + 3 if n > 100 else None)
-            found.append(Cell(recipe, question, exact, cold=len(found) % 5 == 2))
-    return found
+    sections = Path(__file__).with_name("cells.txt").read_text().split("\n\n")
+    lines = ((line, number) for number, section in enumerate(sections) for line in section.splitlines())
+    return [Cell(*each) for each in lines if not each[0].startswith("#")][:: 4 if QUICK else 1]
+
+
+def command_seconds(*words):
+    return best_time(subprocess.check_output, [sys.executable, "-m", "localicl", *map(str, words)])[0]
 
 
 @cache
@@ -79,9 +85,16 @@ def cold_seconds(job):
     """Our command's, and those of parsing its file, which any program has to spend."""
     with tempfile.TemporaryDirectory() as folder:
         li.save(job.problem, path := Path(folder, "problem.json"))
-        options = ["--fractions"] * job.exact + ["-n", str(DRAWS)] * (job.question == "sample")
-        command = [sys.executable, "-m", "localicl", job.question, path, "--json", *options]
-        return best_time(subprocess.check_output, command)[0], timed(json.loads, path.read_text())[0]
+        parsing = timed(json.loads, path.read_text())[0]
+        if job.question != "update":
+            counts = {"sample": ["-n", DRAWS], "most-probable": ["-k", BEST]}
+            options = ["--fractions"] if job.exact else counts.get(job.question, [])
+            return command_seconds(job.question, path, "--json", *options), parsing
+        rows = np.arange(len(job.problem.labels))
+        li.save(job.problem.take(rows[:-1]), before := Path(folder, "before.json"))
+        li.save(job.problem.take(rows[-1:]), more := Path(folder, "more.json"))
+        commands = [("predict", before), ("update", before, more, "--out", path), ("predict", path)]
+        return sum(command_seconds(*words) for words in commands), parsing
 
 
 def time_ours(job):
@@ -123,9 +136,28 @@ class Run:
     faster: str | None
 
 
+def run_task(cell, seed):
+    """The peer is timed on a few episodes, and scaled up."""
+    task, sizes = parse_spec(cell.line.split()[0], "task")
+    xs, ys, _ = li.episodes(task, int(sizes["n"]), EPISODES, int(sizes["m"]), seed)
+    ours, p = best_time(li.BayesBaseline(task).predict_proba, xs, ys)
+    few = slice(tasks.PEER_EPISODES)
+    theirs, expected = timed(lambda: [list(tasks.PEERS[task](x, y)) for x, y in zip(xs[few], ys[few])])
+    assert np.allclose(p[few], expected, rtol=1e-9, atol=1e-15)
+    theirs *= EPISODES / tasks.PEER_EPISODES
+    if cell.cold:
+        with tempfile.TemporaryDirectory() as folder:
+            np.savez(path := Path(folder, "episodes.npz"), xs=xs, ys=ys)
+            ours = command_seconds("curves", path, "--task", task, "--out", path.with_suffix(".npy"))
+        theirs += import_seconds("numpy")
+    return Run(ours, theirs, "Python", None)
+
+
 def run(cell, seed):
     """None if no peer takes such a job, or if nobody answers."""
-    job = Job(replace(cell.recipe, seed=seed).draw()[0], cell.question, cell.exact)
+    if cell.question == "task":
+        return run_task(cell, seed)
+    job = cell.job(seed)
     generators = {name: generator for name, (peer, _) in PEERS.items() if (generator := peer(job))}
     if not generators:
         return None
@@ -172,7 +204,9 @@ def measure(cell):
 def draw(rows):
     axes = panels(2, 2)
     for each, family in zip(axes, FAMILIES):
-        for cell, _, peer, _, ratio, _ in (row for row in rows if row[0].recipe.family == family):
+        for cell, _, peer, _, ratio, _ in (
+            row for row in rows if row[0].section == 1 and row[0].recipe.family == family
+        ):
             style = {
                 "color": "C3" if cell.recipe.noise else "C0",
                 "markerfacecolor": "none" if cell.cold else None,
@@ -189,6 +223,10 @@ def draw(rows):
 
 if __name__ == "__main__":
     start()
+    if "--ours" in sys.argv:
+        for cell in (cell for cell in cells() if cell.question != "task"):
+            print(f"{cell}: {time_ours(cell.job(SEEDS[0])).seconds:.3g} s", flush=True)
+        sys.exit()
     rows = list(filter(None, map(measure, cells())))
     report(
         "Cells that we lose",
@@ -199,11 +237,13 @@ if __name__ == "__main__":
         "all": rows,
         "warm": [row for row in rows if not row[0].cold],
         "cold": [row for row in rows if row[0].cold],
+        "the even draw": [row for row in rows if row[0].section == 1],
+        "the even draw, warm": [row for row in rows if row[0].section == 1 and not row[0].cold],
         "a peer answered": [row for row in rows if row[2] != "none"],
     }
     means = [[name, len(own), geometric_mean(row[4] for row in own)] for name, own in groups.items() if own]
     report(
-        f"Geometric mean of the ratios; {CELLS - len(rows)} cells have no peer or no answer",
+        f"Geometric mean of the ratios; {len(cells()) - len(rows)} cells have no peer or no answer",
         ["cells", "count", "ratio"],
         means,
     )

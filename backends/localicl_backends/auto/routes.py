@@ -52,7 +52,8 @@ class EngineRoute:
         return self._session.cost(workload) if self._serves(workload) else Cost()
 
     def _serves(self, workload: Workload) -> bool:
-        can, kind = self._session.backend.capabilities, type(self._session)
+        can = self._session.backend.capabilities
+        kind = type(self._session)
         if can.guarantee != "exact" and (workload.exact or not workload.tolerance):
             return False
         if workload.best:

@@ -44,7 +44,8 @@ class AutoSession(Session):
 
     def plan(self, workload: Workload) -> list[Step]:
         presolved = self._presolve(workload, may_solve=False)
-        n, functions = self.formula.n, len(self.formula.functions)
+        n = self.formula.n
+        functions = len(self.formula.functions)
         if presolved.simplified is None:
             return [Step("simplify", n, functions, 0, 0, "finds a contradiction")]
         steps = [part.plan(workload) for part in presolved.parts]
@@ -181,7 +182,8 @@ class AutoSession(Session):
     def most_probable(self, count: int) -> Array:
         """The best of the whole pair the best of each part. The i-th goes only with the first count / i."""
         parts = self._parts
-        best, logs = self._completed(1), np.zeros(1)
+        best = self._completed(1)
+        logs = np.zeros(1)
         for part, session in parts:
             own = session.most_probable(count)
             partners = np.minimum(count // np.arange(1, len(best) + 1), len(own))

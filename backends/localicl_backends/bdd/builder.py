@@ -21,8 +21,10 @@ FIRST_SIFTING, SIFTING_GROWTH = 3000, 1.5
 FREE_SIFTING_STEPS, SIFTING_SHARE = 5e6, 2.0
 #: One bit is not moved on after so many steps, which keeps the time limit.
 LONGEST_SIFT = 1e7
-#: Nodes are 32-bit numbers. Each takes a row of the table, a bucket, and half a row of the cache.
-MAX_NODES, NODE_BYTES = 1 << 30, 36
+#: Nodes are 32-bit numbers.
+MAX_NODES = 1 << 30
+#: Each takes a row of the table, a bucket, and half a row of the cache.
+NODE_BYTES = 36
 #: The loop steps in one step of a program or of sifting.
 LOOP_STEPS = 12
 

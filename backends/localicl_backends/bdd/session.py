@@ -80,7 +80,8 @@ def _circuit_of(builder: Builder, formula: Formula) -> Circuit:
 
     One more node, above the root, holds the bits before the root's.
     """
-    diagrams, start = builder.diagrams, preamble(formula)
+    diagrams = builder.diagrams
+    start = preamble(formula)
     is_shown = np.zeros(len(diagrams.order), bool)
     is_shown[: formula.n] = True if formula.shown is None else formula.shown
     shown = diagrams.order[is_shown[diagrams.order]]

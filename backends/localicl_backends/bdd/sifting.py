@@ -68,7 +68,8 @@ def _swap(d: Diagrams, level: int) -> None:
     """Exchanges the bits at this level and the next."""
     upper, lower = d.order[level], d.order[level + 1]
     d.order[level], d.order[level + 1] = lower, upper
-    d.levels[lower], d.levels[upper] = level, level + 1
+    d.levels[lower] = level
+    d.levels[upper] = level + 1
     d.registers[STEPS] += 1
     if not d.firsts[lower]:
         return
