@@ -10,6 +10,7 @@ class Tensor:
 
     def __init__(self, data, dtype):
         self.data = np.array(data).astype(dtype)
+        self.dtype = self.data.dtype
 
     def detach(self):
         return self
@@ -25,6 +26,14 @@ class Tensor:
 
     def __array__(self, dtype=None, copy=None):
         return self.data
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float16])
+def test_other_labels_keep_their_type(dtype):
+    xs = Tensor([[[1], [1], [-1]]], np.float32)
+    baseline = li.BayesBaseline("parity")
+    assert baseline(xs, Tensor([[1, 1, -1]], dtype)).dtype == dtype
+    assert baseline.predict_proba(xs, Tensor([[1, 1, -1]], dtype), inds=0).data.tolist() == [[0.5]]
 
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8])

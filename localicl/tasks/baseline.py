@@ -23,7 +23,7 @@ from localicl.tasks.definitions import Terms
 from localicl.tasks.mixture import Component, TaskLike, read_mixture
 from localicl.tasks.optimum import Optimum, optimum_of, signs
 from localicl.tasks.routes import Masses, Planner
-from localicl.tasks.tensors import like, read_array
+from localicl.tasks.tensors import like, read_array, signs_like
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +96,7 @@ class BayesBaseline:
 
     def __call__(self, xs: Any, ys: Any, inds: Sequence[int] | None = None) -> Any:
         """The likelier label, ±1, at each step or at the steps `inds`: a tensor if `ys` is one."""
-        return like(ys, signs(self._logits(xs, ys, inds)))
+        return signs_like(ys, signs(self._logits(xs, ys, inds)))
 
     def predict_proba(self, xs: Any, ys: Any, inds: Sequence[int] | None = None) -> Any:
         """The probability that the label is +1, noise included."""

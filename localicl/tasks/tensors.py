@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from localicl.arrays import Array
@@ -15,6 +16,12 @@ def _floating(tensor: Any) -> Any:
 
 def read_array(data: Any, what: str) -> Array:
     return numeric(_floating(data.detach().cpu()) if hasattr(data, "detach") else data, what)
+
+
+def signs_like(model: Any, signs: Array) -> Any:
+    """As `like`, but in the type of `model` if that can hold -1."""
+    can_hold = hasattr(model, "new_tensor") and not re.search("bool|uint", str(getattr(model, "dtype", "")))
+    return model.new_tensor(signs) if can_hold else like(model, signs)
 
 
 def like(model: Any, values: Array) -> Any:
