@@ -234,3 +234,11 @@ def test_options_on_the_command_line_reach_a_definition(tmp_path):
     config = configured(tmp_path, printing("6"), guarantee="pac", epsilon=1, delta=0.2)[1]
     backend = resolve("mine:epsilon=0.5", config)
     assert (backend.epsilon, backend.tightened(0.1, 0.1).name) == (0.5, "mine")
+
+
+def test_a_wrapper_whose_program_is_absent_leaves_no_result(tmp_path):
+    (tmp_path / "f.cnf").write_text(OR)
+    wrapper = Command(("sh", "-c", '"$0"/absent', str(tmp_path)))
+    result = li.compare(tmp_path / "f.cnf", [wrapper], log=tmp_path / "log.jsonl", jobs=1)
+    assert [row.outcome for row in result.rows] == ["unavailable"]
+    assert not (tmp_path / "log.jsonl").read_text()

@@ -17,6 +17,8 @@ from localicl.runtime.stopwatch import solver_running
 
 #: The competition's convention for SAT solvers, which some counters follow.
 SUCCESS = (0, 10, 20)
+#: What a wrapper script or the loader exits with when the program, or a library, cannot be run or found.
+CANNOT_RUN = (126, 127)
 #: The hexadecimal digits of a hash that stand for a version.
 VERSION_DIGITS = 16
 
@@ -41,6 +43,8 @@ def execute(argv: Sequence[str], path: str) -> tuple[bytes, str]:
             process.kill(strays=True)
         if process.child.returncode == -signal.SIGKILL:
             raise OutOfMemory(ending)
+        if process.child.returncode in CANNOT_RUN:
+            raise BackendBroken(ending)
         if process.child.returncode not in SUCCESS:
             raise BackendFailed(ending)
         output.seek(0)
