@@ -6,12 +6,13 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from localicl.caching import cached_property
 from localicl.campaigns.answers import log10
 from localicl.campaigns.summary import Summary, Tally, summed
 from localicl.campaigns.verdicts import CERTAIN, Disagreement, Row, judge
+from localicl.engine.backend import Guarantee
 from localicl.formats.files import Path
 from localicl.formats.frames import data_frame
 from localicl.formats.log import Run
@@ -42,6 +43,17 @@ class Comparison:
     @property
     def has_wrong(self) -> bool:
         return any(row.wrong for row in self.rows)
+
+    @property
+    def guarantee(self) -> str | None:
+        """The weakest that any answer has."""
+        given = {row.run.guarantee for row in self.rows if row.run.status == "solved"}
+        return next((each for each in reversed(get_args(Guarantee)) if each in given), None)
+
+    @property
+    def routes(self) -> list[str]:
+        """The methods that did the work."""
+        return list(dict.fromkeys(route for row in self.rows for route in row.run.routes))
 
     @property
     def unreadable(self) -> list[Run]:

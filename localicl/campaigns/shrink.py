@@ -42,6 +42,8 @@ class Shrunk:
     disagreement: Disagreement
     #: The number of CNFs that were tried.
     trials: int
+    #: The methods that counted it.
+    routes: list[str]
     #: Whether no single cut is left that keeps the disagreement. False if time ran out first.
     is_minimal: bool = False
 
@@ -197,7 +199,10 @@ class _Search:
             for run in self.runs
         )
         best = self.best
-        return Shrunk(comments + best.dimacs(), best.n, len(best.clauses), disagreement, len(self.tried))
+        routes = list(dict.fromkeys(route for run in self.runs for route in run.routes))
+        return Shrunk(
+            comments + best.dimacs(), best.n, len(best.clauses), disagreement, len(self.tried), routes
+        )
 
 
 def _as_cnfs(instance: Instance, problem: Problem, query: int | None) -> Iterator[str]:

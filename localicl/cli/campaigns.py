@@ -146,7 +146,7 @@ def shrink(arguments: Namespace) -> None:
 
 
 def _give(arguments: Namespace, result: Shrunk) -> None:
-    emit(arguments, lambda: asdict(result), lambda: result.dimacs.rstrip())
+    emit(arguments, lambda: {"guarantee": "exact"} | asdict(result), lambda: result.dimacs.rstrip())
     if arguments.out != "-":
         found = replace(result.disagreement, instance=arguments.out)
         write_text("-", f"{found}\nvariables: {result.variables}, clauses: {result.clauses}\n")
@@ -181,6 +181,8 @@ def _check_outputs(arguments: Namespace, inputs: list[str | None]) -> None:
 
 def _summary_data(result: Comparison) -> dict[str, Any]:
     return {
+        "guarantee": result.guarantee,
+        "routes": result.routes,
         "summary": [asdict(line) for line in result.summary],
         "virtual_best": asdict(result.virtual_best),
         "families": {name: [asdict(line) for line in lines] for name, lines in result.family_summary.items()},

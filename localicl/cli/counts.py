@@ -55,7 +55,8 @@ def count(arguments: Namespace) -> None:
         # Weights can vanish or cancel, and the status line speaks of the formula.
         is_satisfiable = not is_zero or (posterior.problem.unit is not None and posterior.is_satisfiable())
     except LimitExceeded:
-        emit(arguments, lambda: {"status": "UNKNOWN", "guarantee": None, "count": None}, lambda: "s UNKNOWN")
+        unknown = {"status": "UNKNOWN", "guarantee": None, "routes": (), "count": None}
+        emit(arguments, lambda: unknown, lambda: "s UNKNOWN")
         raise
     problem = posterior.problem
     facts = heading | {

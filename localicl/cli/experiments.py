@@ -60,6 +60,7 @@ def risk(arguments: Namespace) -> None:
         points = risk_curves(recipe, learners, sizes, arguments.episodes, backend, executor)
     heading = {
         "guarantee": "estimate",
+        "routes": points.routes,
         "confidence": CONFIDENCE,
         "family": str(recipe),
         "episodes": arguments.episodes,

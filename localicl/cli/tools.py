@@ -88,10 +88,10 @@ def _check(arguments: Namespace) -> int:
     findings = check_counter(backend)
     faults = [finding.case for finding in findings if finding.is_fault]
     summary = f"{backend.name} fails on: {'; '.join(faults)}" if faults else f"{backend.name} passes"
-    heading = {"backend": backend.name, "guarantee": backend.capabilities.guarantee, "passed": not faults}
+    heading = {"backend": backend.name, "guarantee": backend.capabilities.guarantee, "routes": [backend.name]}
     emit(
         arguments,
-        lambda: heading | {"cases": list(map(asdict, findings))},
+        lambda: heading | {"passed": not faults, "cases": list(map(asdict, findings))},
         lambda: f"{records(list(map(asdict, findings)))}\n{summary}",
     )
     return 1 if faults else 0

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,6 +52,9 @@ class RiskPoint:
 class RiskCurves(list[RiskPoint]):
     """The points, by learner and then by size."""
 
+    #: The methods that did the work.
+    routes: Sequence[str] = ()
+
     def to_frame(self) -> Any:
         return data_frame(list(map(asdict, self)))
 
@@ -88,28 +92,36 @@ def risk_curves(
     points = RiskCurves()
     with Limits(**limits).applied():
         for name in names:
-            errors, seconds = _measure(name, recipes, sizes, counter, executor)
+            errors, seconds, routes = _measure(name, recipes, sizes, counter, executor)
+            points.routes = list(dict.fromkeys([*points.routes, *routes]))
             risks = noise + (1 - 2 * noise) * np.array(share_band(errors))
             for m, (risk, low, high), each in zip(sizes, risks.T.tolist(), seconds.tolist()):
                 points.append(RiskPoint(name, m, risk, low, high, _bound(name, recipe, m), each))
     return points
 
 
+class _Measured(NamedTuple):
+    #: (episodes, sizes): the errors on the noiseless label.
+    errors: Array
+    #: (sizes,): the time for a prediction.
+    seconds: Array
+    routes: Sequence[str]
+
+
 def _measure(
     name: str, recipes: list[Recipe], sizes: list[int], backend: BackendLike, executor: Executor | None
-) -> tuple[Array, Array]:
-    """The (episodes, sizes) errors on the noiseless label, and each size's seconds for a prediction."""
+) -> _Measured:
     is_bayesian = name in ("bayes", "gibbs")
     if is_bayesian and not recipes[0].queries and sizes[-1] < CURVE_STEPS * len(sizes):
         return _by_curves(name, recipes, sizes, backend, executor)
     task = partial(_episode, name, sizes, backend if is_bayesian else None)
-    results = np.array(run_tasks(name, task, recipes, executor))
-    return results[:, :, 0], results[:, :, 1].mean(axis=0)
+    errors, seconds, routes = zip(*run_tasks(name, task, recipes, executor))
+    return _Measured(np.concatenate(errors), np.mean(seconds, axis=0), list(chain.from_iterable(routes)))
 
 
 def _by_curves(
     name: str, recipes: list[Recipe], sizes: list[int], backend: BackendLike, executor: Executor | None
-) -> tuple[Array, Array]:
+) -> _Measured:
     problems, planted = zip(*(recipe.draw() for recipe in recipes))
     truth = np.array([problem.examples.evaluate(w[None])[0] for problem, w in zip(problems, planted)])
     examples = Functions.join(problem.examples for problem in problems)
@@ -117,27 +129,29 @@ def _by_curves(
     batch = Batch(replace(problems[0], examples=examples, labels=labels), truth.shape[1])
 
     start = time.perf_counter()
-    p = curves_of(batch, backend, executor, exact_ties=False).p
+    curves = curves_of(batch, backend, executor, exact_ties=False)
+    p = curves.p
     seconds = (time.perf_counter() - start) / p.size
     # At a tie either label has the same risk, so ties need not be settled.
     errors = (p >= 0.5) != truth if name == "bayes" else abs(p - truth)
-    return errors[:, sizes], np.full(len(sizes), seconds)
+    return _Measured(errors[:, sizes], np.full(len(sizes), seconds), curves.routes)
 
 
-def _episode(name: str, sizes: list[int], backend: BackendLike, recipe: Recipe) -> list[tuple[float, float]]:
-    """For each size, the share of wrong predictions of the noiseless label, and the seconds for each."""
+def _episode(name: str, sizes: list[int], backend: BackendLike, recipe: Recipe) -> _Measured:
     problem, planted = recipe.draw()
-    results = []
+    errors = []
+    seconds = []
+    routes = []
     for m in sizes:
         prefix = Batch(problem, recipe.m).prefix(0, m)
         queries = problem.queries if recipe.queries else prefix.queries
         start = time.perf_counter()
         learner = learner_named(name, problem.family, backend=backend, seed=recipe.seed)
         predictions = learner.fit_problem(prefix, warn=False).predict(queries)
-        seconds = time.perf_counter() - start
-        is_wrong = predictions != queries.evaluate(planted[None])[0]
-        results.append((is_wrong.mean(), seconds / len(queries)))
-    return results
+        seconds.append((time.perf_counter() - start) / len(queries))
+        errors.append(np.mean(predictions != queries.evaluate(planted[None])[0]))
+        routes += learner.routes
+    return _Measured(np.array([errors]), np.array(seconds), routes)
 
 
 def _bound(name: str, recipe: Recipe, m: int) -> float | None:
