@@ -8,6 +8,7 @@ from pysat.formula import CNF
 import localicl as li
 from conftest import need
 from localicl.compile import encode
+from localicl.compile.formula import likelihood
 from localicl.formats.dimacs import parse_dimacs
 from localicl.formats.export import compiled
 from localicl.runtime.worker import isolated
@@ -31,7 +32,7 @@ def test_compact_encodings_keep_the_count(monkeypatch, cells):
         cnf, oracle = compiled(problem), Oracle(problem)
         plain = li.Posterior(li.from_pysat(cnf.unweighted().clauses, cnf.unweighted().n)).count()
         scale = math.prod(sum(pair) for pair in problem.weights.exact().tolist())
-        assert plain == oracle.total * scale * problem.noise.denominator ** len(problem.labels), seed
+        assert plain * likelihood(problem)[1].exact() == oracle.total * scale, seed
 
 
 def test_wide_inputs_stay_compact():

@@ -18,7 +18,7 @@ from localicl.engine.config import BackendLike
 from localicl.engine.protocol import Backend
 from localicl.errors import BackendUnsuitable
 from localicl.learners.posterior import Posterior
-from localicl.learners.totals import SIGNED_ERROR
+from localicl.learners.weighted import SIGNED_ERROR
 from localicl.model.functions import Functions
 from localicl.model.inputs import whole_number
 from localicl.model.problem import Problem

@@ -11,7 +11,7 @@ import numpy as np
 from localicl.errors import InputError, brief, unknown
 from localicl.model.families import FAMILIES, Family, TruthTable, family_named
 from localicl.model.functions import Functions, LocalFunction, Table, Threshold, Xor
-from localicl.model.inputs import literals, read_functions, read_labels
+from localicl.model.inputs import decode_labels, literals, read_functions, read_labels
 from localicl.model.noise import Noise, Rate, read_rate, read_rates
 from localicl.model.prior import Prior, Weights
 from localicl.model.problem import Problem
@@ -208,7 +208,7 @@ def to_json(problem: Problem) -> str:
         head["prior"] = shares if len(set(shares)) > 1 else shares[0]
     if problem.names:
         head["names"] = [problem.name(bit + 1) for bit in range(problem.n)]
-    labels = np.array(problem.classes)[problem.labels].tolist()
+    labels = decode_labels(problem.labels, problem.classes).tolist()
     lists = {"constraints": list(map(_item, problem.constraints))} if len(problem.constraints) else {}
     lists["examples"] = [row | {"y": y} for row, y in zip(items(problem.examples), labels)]
     lists["queries"] = items(problem.queries)
