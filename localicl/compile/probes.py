@@ -47,9 +47,10 @@ class Probes(NamedTuple):
 
 
 def probes_of(queries: Functions) -> Probes:
-    last = sizes_of(queries.offsets) - 1
-    enough = np.where(queries.kinds == THRESHOLD, queries.zeros, np.where(queries.kinds == XOR, 1, last))
-    offsets = starts_of(np.minimum(enough, last) + 1)
+    bins = sizes_of(queries.offsets)
+    np.minimum(bins, queries.zeros + 1, out=bins, where=queries.kinds == THRESHOLD)
+    np.minimum(bins, 2, out=bins, where=queries.kinds == XOR)
+    offsets = starts_of(bins)
     signs = (queries.literals > 0).astype(np.int64)
     return Probes(queries.kinds, queries.starts, queries.bits, signs, queries.steps, offsets)
 

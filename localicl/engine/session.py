@@ -195,6 +195,13 @@ class Session:
         """
         return None
 
+    def certain_ties(self, odds: Array) -> Array:
+        """Given what `curves` returned, the (episodes, steps) mask of the steps that are known to be ties.
+
+        Any other value near 1/2 may be off by rounding, and is worked out again in integers.
+        """
+        return np.zeros(odds.shape[:2], bool)
+
     def profile(self) -> list[int]:
         """Entry j counts the w on which j soft functions are 0.
 

@@ -217,13 +217,15 @@ def curves_of(
 
 
 def _curves(start: Posterior, exact_ties: bool, strict: bool, batch: Batch) -> Curves:
-    curves = _carried(start, prior_formula(batch.problem), batch)
-    if curves is None:
+    if carried := _carried(start, prior_formula(batch.problem), batch):
+        curves, is_tie = carried
+    else:
         episodes = [batch.cut(episode, episode + 1) for episode in range(len(batch))]
         curves = Curves.joined(spread("episodes", partial(_by_prefixes, start), episodes, SLICE_WORK), axis=0)
+        is_tie = np.zeros(curves.p.shape, bool)
     # With no noise and a uniform prior, every sum is a whole number, and is exact already.
     if curves.guarantee == "exact" and (batch.problem.is_noisy or not batch.problem.weights.is_uniform):
-        _settle_ties(start, batch, curves, exact_ties)
+        _settle_ties(start, batch, curves, is_tie, exact_ties)
     if strict and len(impossible := np.argwhere(np.isnan(curves.p))):
         episode, step = impossible[0].tolist()
         try:
@@ -235,8 +237,8 @@ def _curves(start: Posterior, exact_ties: bool, strict: bool, batch: Batch) -> C
     return curves
 
 
-def _carried(start: Posterior, prior: Formula, batch: Batch) -> Curves | None:
-    """From an engine that carries the posterior from step to step, if there is one."""
+def _carried(start: Posterior, prior: Formula, batch: Batch) -> tuple[Curves, Array] | None:
+    """From an engine that carries the posterior, if there is one, with the mask of its certain ties."""
     if not isinstance(start.backend, Engine) or start.backend.capabilities.guarantee != "exact":
         return None
     problem = batch.problem
@@ -254,20 +256,22 @@ def _carried(start: Posterior, prior: Formula, batch: Batch) -> Curves | None:
     with np.errstate(invalid="ignore"):
         wrong, right = np.moveaxis(odds / odds.sum(axis=2, keepdims=True), 2, 0)
     is_one = problem.labels.reshape(-1, batch.steps) == 1
-    return Curves.exact(np.where(is_one, right, wrong), np.where(is_one, wrong, right), session.routes)
+    curves = Curves.exact(np.where(is_one, right, wrong), np.where(is_one, wrong, right), session.routes)
+    return curves, session.certain_ties(odds)
 
 
-def _settle_ties(start: Posterior, batch: Batch, curves: Curves, exactly: bool) -> None:
+def _settle_ties(start: Posterior, batch: Batch, curves: Curves, is_tie: Array, exactly: bool) -> None:
+    """Puts each value near 1/2 on its true side, but for those that are known to be ties."""
+
     def settle(place: tuple[int, int]) -> None:
-        p = (
-            Posterior(batch.prefix(*place), start.backend, start.seed, tolerance=0).predict().p[0]
-            if exactly
-            else 0.5
-        )
+        p = 0.5
+        if exactly:
+            p = Posterior(batch.prefix(*place), start.backend, start.seed, tolerance=0).predict().p[0]
         curves.p[place] = curves.low[place] = curves.high[place] = p
         curves.complement[place] = 1 - p
 
-    places = list(map(tuple, np.argwhere(abs(curves.p - 0.5) < NEAR_HALF).tolist()))
+    is_unsure = (abs(curves.p - 0.5) < NEAR_HALF) & ~is_tie
+    places = list(map(tuple, np.argwhere(is_unsure).tolist()))
     spread("ties", settle, places, SLICE_WORK * bool(places))
 
 
@@ -283,7 +287,7 @@ def _by_prefixes(start: Posterior, episode: Batch) -> Curves:
             may_narrow = False
             later = Batch(episode.rows(step, episode.steps), rest)
             if carried := _carried(start, posterior_formula(posterior.problem), later):
-                return Curves.joined([*pieces, carried], axis=1)
+                return Curves.joined([*pieces, carried[0]], axis=1)
         try:
             pieces.append(Curves.of(posterior.predict(problem.examples.take([step]))))
         except Inconsistent:

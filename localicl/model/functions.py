@@ -150,7 +150,7 @@ class Functions:
     @cached_property
     def steps(self) -> Array:
         is_table = self.kinds == TABLE
-        if not is_table.any():
+        if not np.count_nonzero(is_table):
             return np.ones(len(self.literals), np.int64)
         steps: Array = 1 << (positions(self.starts) * is_table[self.owners])
         return steps
@@ -186,7 +186,7 @@ class Functions:
         # "Fewer than t are true" is "more than k - t are false", which is a threshold again.
         mirrored = flipped & (self.kinds == THRESHOLD)
         values = self.values
-        if mirrored.any():
+        if np.count_nonzero(mirrored):
             cells = np.arange(len(values))
             ends = (self.offsets[:-1] + self.offsets[1:] - 1).repeat(sizes)
             values = values[np.where(mirrored.repeat(sizes), ends - cells, cells)]

@@ -117,6 +117,11 @@ class AffineSession(Session):
             return None
         return self._noisy_curves(episodes).odds() if is_noisy(episodes) else noiseless_curves(episodes)
 
+    def certain_ties(self, odds: Array) -> Array:
+        """An independent example gets the odds (1, 1). Those of any other sum to at most 1."""
+        ties: Array = (odds == 1).all(axis=2)
+        return ties
+
     def log_total(self) -> float:
         if "_space" in vars(self):
             return self._space.dimension

@@ -199,6 +199,9 @@ class AutoSession(Session):
         sessions = self._sessions
         return sessions[0].curves(episodes) if sessions else None
 
+    def certain_ties(self, odds: Array) -> Array:
+        return self._sessions[0].certain_ties(odds)
+
     def updated(self, formula: Formula) -> Session | None:
         """Each new function joins the part whose bits it reads. None if one reads bits of two parts."""
         if self._presolved is None or self._presolved.simplified is None:

@@ -27,6 +27,8 @@ PLANE_STEPS = 0.004
 #: The interpreter's seconds for each probe and description, and for each such plane of a chunk.
 PROBE_PACE = 6e-9
 PLANE_PACE = 2e-6
+#: So few numbers are quicker to turn into columns all at once than a bit at a time.
+FEW_NUMBERS = 1000
 
 
 class Listed(NamedTuple):
@@ -50,6 +52,9 @@ def packed(truths: Array) -> Array:
 
 def from_numbers(numbers: Array, n: int) -> Listed:
     """The descriptions whose bits are the binary digits of these int64 numbers, the first of them lowest."""
+    if len(numbers) <= FEW_NUMBERS:
+        digits = np.unpackbits(numbers.view(np.uint8).reshape(-1, 8), axis=1, count=n, bitorder="little")
+        return Listed(packed(digits.T), len(numbers))
     columns = blank(n, len(numbers))
     for bit, column in enumerate(columns.view(np.uint8)):
         if bit % 8 == 0:

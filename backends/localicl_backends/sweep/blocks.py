@@ -57,7 +57,7 @@ class Blocks(NamedTuple):
 
 def code_type(layout: Layout, codes: int) -> np.dtype[np.unsignedinteger]:
     """The Walsh-Hadamard transform gives twice the code."""
-    return np.min_scalar_type((codes - 1) << bool(layout.is_spectral.any()))
+    return np.min_scalar_type((codes - 1) << bool(np.count_nonzero(layout.is_spectral)))
 
 
 def tabulated(layout: Layout, starts: Array, strides: Array, codes: int) -> Blocks:
@@ -70,9 +70,12 @@ def tabulated(layout: Layout, starts: Array, strides: Array, codes: int) -> Bloc
     size = (cells + (len(starts) - 1 << layout.bits)) * dtype.itemsize
     reserve(size + LITERAL_BYTES * len(functions.literals), "the sweep's table")
     negated = row_sums(functions.starts, (functions.literals < 0) << functions.bits)
-    tabled = np.flatnonzero(layout.has_rows)
-    xors = np.flatnonzero(layout.is_spectral)
-    is_one = functions.values[functions.offsets[xors] + np.bitwise_count(negated[xors])]
+    tabled = layout.has_rows.nonzero()[0]
+    xors = layout.is_spectral.nonzero()[0]
+    xor_strides = strides[xors]
+    if len(xors):
+        is_one = functions.values[functions.offsets[xors] + np.bitwise_count(negated[xors])]
+        xor_strides[is_one == 1] *= -1
     blocks = Blocks(
         low=layout.low,
         bits=layout.bits,
@@ -87,10 +90,10 @@ def tabulated(layout: Layout, starts: Array, strides: Array, codes: int) -> Bloc
         starts=tabled.searchsorted(starts),
         constants=np.zeros((len(starts) - 1, 1 << layout.bits), dtype),
         xor_masks=layout.masks[xors],
-        xor_strides=np.where(is_one, -strides[xors], strides[xors]),
+        xor_strides=xor_strides,
         xor_starts=xors.searchsorted(starts),
     )
-    todo = np.flatnonzero(~layout.is_spectral)
+    todo = (~layout.is_spectral).nonzero()[0]
     if not len(todo):
         return blocks
     rows = int(layout.variants[todo] @ layout.terms[todo])

@@ -8,6 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from localicl.arrays import Array, row_sums
+from localicl.caching import cached_property
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
 from localicl.runtime.limits import budget, checkpoint
 
@@ -91,7 +92,7 @@ class Layout:
         """The rows that a Walsh-Hadamard transform of one block writes."""
         return self.bits * self.block_rows
 
-    @property
+    @cached_property
     def sizes(self) -> Array:
         """The rows that each function keeps."""
         sizes: Array = self.variants * self.terms * self.has_rows

@@ -39,6 +39,8 @@ class Passes:
         self.sizes = Sizes(self.layers, formula.weights)
         #: Whether each block has a model, once they have been counted.
         self._is_live: Array | None = None
+        #: If there is only one block, its codes from that count. They are 0 at the models.
+        self._only_codes: Array | None = None
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -90,7 +92,10 @@ class Passes:
     def _find_models(self, chosen: Array, numbers: Array) -> Array:
         counts = np.empty(len(chosen), np.int64)
         work = len(chosen) * self.sizes.calls(0)
-        kernels.find_models(self.blocks, chosen, counts, numbers, self.scratch(), work=work)
+        scratch = self.scratch()
+        kernels.find_models(self.blocks, chosen, counts, numbers, scratch, work=work)
+        if self.sizes.blocks == 1 and len(chosen):
+            self._only_codes = scratch.codes
         return counts
 
     @cached_property
@@ -112,6 +117,8 @@ class Passes:
     def model_numbers(self) -> Array:
         """Those descriptions, with their bits as binary digits. There must be hard functions."""
         numbers = np.empty(self.models, np.int64)
+        if self._only_codes is not None:
+            return (self._only_codes == 0).nonzero()[0]
         assert self._is_live is not None
         live = np.flatnonzero(self._is_live)
         length = piece_length(len(live), STEPS_A_SECOND * len(live) * self.sizes.fill_seconds)

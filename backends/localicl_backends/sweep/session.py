@@ -35,8 +35,8 @@ MOST_LISTED = 4_000_000
 LIST_SHARE = 1 / 4
 #: A sweep is not worth estimating if its functions and queries, times 2 to its bits or TINY_BITS, are at most
 #: TINY_WORK. Each pair of weights counts as KIND_ITEMS of them.
-TINY_BITS = 12
-TINY_WORK = 1 << 20
+TINY_BITS = 14
+TINY_WORK = 1 << 22
 KIND_ITEMS = 4
 
 
@@ -96,7 +96,8 @@ class SweepSession(Enumeration):
         items = (
             len(formula.functions) + len(workload.queries or ()) + KIND_ITEMS * len(formula.penalties.pairs)
         )
-        if items << max(formula.n, TINY_BITS) <= TINY_WORK and not workload.exact:
+        is_one_pass = formula.is_plain or not workload.exact
+        if items << max(formula.n, TINY_BITS) <= TINY_WORK and is_one_pass:
             return Cost(SECONDS["sweep"], SCRATCH_BYTES << formula.n, f"2^{formula.n} descriptions")
         passes = self._passes
         sizes = passes.sizes

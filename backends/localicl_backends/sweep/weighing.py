@@ -55,14 +55,15 @@ class Scratch(NamedTuple):
     @staticmethod
     def of(blocks: Blocks, n: int) -> Scratch:
         size = 1 << blocks.bits
-        sums = np.empty(2 * size)
+        # As one allocation this stays with malloc between calls. Several would be paged in anew each time.
+        room = np.empty(4 * size)
         return Scratch(
             codes=np.empty(size, blocks.rows.dtype),
             spectra=np.empty((2, size), blocks.rows.dtype),
-            sums=sums,
-            weights=sums[size:],
-            tallies=np.empty(size, np.int32),
-            bins=np.empty(size),
+            sums=room[: 2 * size],
+            weights=room[size : 2 * size],
+            tallies=room[3 * size :].view(np.int32)[:size],
+            bins=room[2 * size : 3 * size],
             rises=np.empty(n, np.int64),
             sizes=np.empty(blocks.bits + 1, np.int64),
         )
