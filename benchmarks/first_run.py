@@ -20,7 +20,6 @@ from harness import SEEDS, report, start
 JOBS = (
     "perceptron:n=24,k=5,m=120,queries=10,noise=0.1",
     "perceptron:n=60,k=5,m=30,queries=100",
-    "disjunction:n=40,k=4,m=80,queries=10,noise=0.05",
     "perceptron:n=1000,k=5,m=2000,band=8,queries=100,noise=0.1",
 )
 

@@ -187,6 +187,15 @@ def test_a_kernel_that_differs_from_its_file_is_interpreted(folder):
     assert "are interpreted" in err
 
 
+def test_a_long_job_ends_the_delays_that_keep_kernels_from_being_compiled(folder):
+    code = """if True:
+        from sample import sample
+        from localicl.runtime.kernels import expect
+        print(sample.delay(1e9), expect(1), expect(100), sample.delay(1e9), expect(100))
+    """
+    assert run(code)[0] == f"{kernels.COMPILE_SECONDS} False True 0.0 False\n"
+
+
 def test_the_store_reads_only_its_own_and_stays_small(folder, monkeypatch):
     code = Code("entry", [os.urandom(1000)])
     monkeypatch.setattr(store, "MOST_BYTES", 2500)

@@ -42,6 +42,8 @@ NEGLIGIBLE = 0.01
 WAIT_AFTER = 1.5
 #: About what such a wait lasts.
 COMPILE_SECONDS = 3.0
+#: A job that is expected to take longer than this is better off with every route compiled.
+LONG_JOB = 5.0
 #: An interpreted call that may be longer than this runs where the time limit can stop it.
 WATCH_AFTER = 0.2
 
@@ -53,6 +55,8 @@ helpers: dict[Callable[..., Any], tuple[Callable[..., Any], bool]] = {}
 _tier: Tier | None = None
 #: How long this process has interpreted kernels.
 _interpreted = 0.0
+#: Whether it has met a long job, and so waits for any kernel that it spends time in.
+_is_patient = False
 
 
 @contextmanager
@@ -67,6 +71,18 @@ def tier(name: Tier) -> Iterator[None]:
         yield
     finally:
         _tier = outer
+
+
+def expect(seconds: float) -> bool:
+    """Notes how long a job will take. True if that ends the delays, so that routes should be judged anew.
+
+    Otherwise a route that is passed over for its delay would never be compiled, however much faster it is.
+    """
+    global _is_patient
+    if _is_patient or seconds < LONG_JOB or _tier or not _may_compile():
+        return False
+    _is_patient = True
+    return True
 
 
 def helper(function: F) -> F:
@@ -110,7 +126,10 @@ class Kernel:
         """Whether a long call would run as machine code, with no wait that is worth avoiding."""
         if _tier == "interpreted" or not _has_llvm():
             return False
-        return bool(self.codes) or (_tier == "compiled" and _may_compile()) or self.supply.is_ready
+        if self.codes:
+            return True
+        will_wait = (_tier == "compiled" or _is_patient) and _may_compile() and not self.supply.failure
+        return will_wait or self.supply.is_ready
 
     def delay(self, work: float, pace: float = SCALAR_PACE) -> float:
         """The seconds that this work would lose for lack of machine code. Routes add it to their estimate."""
@@ -144,6 +163,7 @@ class Kernel:
         _interpreted = max(_interpreted, LOAD_AFTER)  # LLVM is loaded now, so more code costs little.
         self.supply.load(kinds)
         is_needed = _tier == "compiled" or seconds > WAIT_AFTER
+        is_needed |= _is_patient and not _tier and self._seconds + seconds > COMPILE_AFTER
         is_useful = _interpreted + seconds > COMPILE_AFTER and self._seconds + seconds > NEGLIGIBLE
         if (_tier or is_needed or is_useful) and _may_compile():
             self.supply.order(kinds, _compiler_count(is_needed))

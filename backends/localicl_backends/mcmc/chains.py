@@ -39,7 +39,8 @@ class Chain:
         """Every replica begins at `start`, or else at a draw from the prior."""
         self._terrain = terrain
         self._land = land
-        rungs, n = rung_count(terrain), terrain.formula.n
+        rungs = rung_count(terrain)
+        n = terrain.formula.n
         states = np.empty((rungs, n), np.uint8)
         cells = np.empty((rungs, len(terrain.functions)), np.int32)
         for replica in range(rungs):

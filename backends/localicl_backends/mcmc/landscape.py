@@ -103,7 +103,8 @@ class Terrain:
     def conditionals(self, state: Array) -> Array:
         """Each bit's log odds given the others. As a guide, it redraws just the bits that are free."""
         checkpoint()
-        functions, land = self.functions, self.true_landscape
+        functions = self.functions
+        land = self.true_landscape
         signs = 1 - 2 * state[functions.bits].astype(int)
         cells = functions.cells(state)[functions.owners]
         changes = land.energies[cells + signs * self.steps] - land.energies[cells]

@@ -40,9 +40,14 @@ class Code:
         self.memory = 32 * self._entries if self.is_usable else 0
 
     def _basis(self, rng: np.random.Generator) -> tuple[Array, Array, Array] | None:
-        """For a random information set: the word in which none of it fails, the words that each change
-        one thing, and what a 1 costs in each place. None if the hard XORs contradict each other."""
-        xors, n, soft_count = self._xors, len(self._bits), len(self._costs)
+        """The code as seen from a random information set, or None if the hard XORs contradict each other.
+
+        Returns the word in which none of the set fails, a basis of the changes to it, and the cost of a 1
+        in each place.
+        """
+        xors = self._xors
+        n = len(self._bits)
+        soft_count = len(self._costs)
         # Elimination leaves the last places free, so the reliable XORs should tend to come last.
         places = (self._costs * rng.random(soft_count)).argsort().argsort()
         literals = np.insert(xors.literals, xors.starts[self._hard_count + 1 :], n + 1 + places)

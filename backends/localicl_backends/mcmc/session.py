@@ -73,7 +73,8 @@ class McmcSession(Session):
     @property
     def _memory(self) -> float:
         """The replicas' bits and cells, each chain's guides and sums, and the tables that all share."""
-        functions, n = self.formula.functions, self.formula.n
+        functions = self.formula.functions
+        n = self.formula.n
         replicas = rung_count(self._terrain) * (n + 4 * len(functions))
         shared = BYTES_A_LITERAL * (len(functions.bits) + len(functions.values)) + self._code.memory
         return float(self.backend.chains * (replicas + BYTES_A_BIT * n) + shared)
@@ -129,7 +130,8 @@ class McmcSession(Session):
 
     def _starts(self) -> list[Array | None]:
         """Half of the chains start at the best descriptions, and the others at draws from the prior."""
-        count, optima = self.backend.chains, self._optima
+        count = self.backend.chains
+        optima = self._optima
         return [optima[chain % len(optima)] if chain < count // 2 else None for chain in range(count)]
 
     def _run(self, queries: Functions, sweeps: int, piece: tuple[Chain, Moves]) -> Sums:

@@ -58,7 +58,8 @@ def _climb(
 
 def _random_solution(terrain: Terrain, rng: np.random.Generator) -> Array | None:
     """From a SAT solver. That favours some values, so it is shown the bits with random ones negated."""
-    formula, hard = terrain.formula, terrain.formula.hard
+    formula = terrain.formula
+    hard = formula.hard
     negated = rng.integers(2, size=formula.n, dtype=np.uint8)
     literals = np.where(negated[hard.bits], -hard.literals, hard.literals)
     models = list_models(replace(formula, hard=replace(hard, literals=literals)), 1)
