@@ -118,7 +118,7 @@ class Passes:
         """Those descriptions, with their bits as binary digits. There must be hard functions."""
         numbers = np.empty(self.models, np.int64)
         if self._only_codes is not None:
-            return (self._only_codes == 0).nonzero()[0]
+            return np.flatnonzero(self._only_codes == 0)
         assert self._is_live is not None
         live = np.flatnonzero(self._is_live)
         length = piece_length(len(live), STEPS_A_SECOND * len(live) * self.sizes.fill_seconds)
