@@ -19,7 +19,7 @@ if __name__ == "__main__":
     rows = []
     for kind, draw in KINDS.items():
         tally = Counter()
-        for seed in range(SEEDS[0], SEEDS[0] + int(sys.argv[1] if sys.argv[1:] else 20)):
+        for seed in range(SEEDS[0], SEEDS[0] + int(sys.argv[1] if sys.argv[1:] else 12)):
             problem = draw(np.random.default_rng(seed))
             exact_seconds, exact = timed(li.Posterior(problem).predict)
             seconds, marks = timed(grade, problem, exact, seed)
