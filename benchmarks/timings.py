@@ -30,7 +30,7 @@ JOBS = {
         "disjunction:n=200,k=3,m=800,band=18,noise=0.1,queries=20",
         "table:n=300,k=5,m=300,band=14,queries=1000",
     ],
-    "contraction": ["perceptron:n=80,k=5,m=45,queries=1", "disjunction:n=120,k=3,m=170,noise=0.1,queries=2"],
+    "contraction": ["perceptron:n=80,k=5,m=45,queries=1", "disjunction:n=80,k=3,m=100,noise=0.1,queries=2"],
     "affine": ["parity:n=1500,k=700,m=1400,queries=100", "parity:n=40,k=9,m=60,noise=0.1,queries=3"],
     "search": ["perceptron:n=60,k=5,m=30,queries=100", "perceptron:n=70,k=5,m=80,queries=1"],
     "prune": [

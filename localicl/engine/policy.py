@@ -22,7 +22,7 @@ class Share(NamedTuple):
 class Policy:
     shares: Mapping[Effort, Share] = field(
         default_factory=lambda: {
-            Effort.PLANNING: Share(limit=1 / 8, pace=1 / 4),
+            Effort.PLANNING: Share(limit=1 / 5, pace=1 / 4),
             Effort.ANNEALING: Share(limit=1 / 25, pace=1 / 12),
             Effort.SEARCHING: Share(limit=1 / 10, pace=1),
             Effort.BOUNDING: Share(limit=1 / 10, pace=4, delay=0.015),
