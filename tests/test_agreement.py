@@ -109,6 +109,7 @@ def test_invariances(seed):
     twin = li.Problem(
         li.TruthTable(n + 1), examples, problem.labels[order], Weights.of(pairs), problem.noise, *others
     )
+    twin = twin.assuming([problem.own_noise.get(row) for row in order.tolist()])
     before, after = li.Posterior(problem), li.Posterior(twin)
     assert (after.fractions(), after.evidence(), after.count()) == (
         before.fractions(),

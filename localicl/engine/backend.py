@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 Guarantee = Literal["exact", "bounds", "pac", "estimate"]
+#: From the strongest to the weakest, and those that cannot be wrong.
+GUARANTEES: tuple[Guarantee, ...] = get_args(Guarantee)
+CERTAIN = GUARANTEES[:2]
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Backend:
     @property
     def uses_seed(self) -> bool:
         """Whether another seed may give another answer."""
-        return self.capabilities.guarantee in ("pac", "estimate")
+        return self.capabilities.guarantee not in CERTAIN
 
     def version(self) -> str:
         """The version of its solver, or ours if it has none."""

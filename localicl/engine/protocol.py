@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Self
 
 from localicl.engine.backend import Backend, Capabilities
 from localicl.errors import BackendUnsuitable
-from localicl.runtime.stopwatch import solver_running
-from localicl.runtime.worker import isolated
 
 if TYPE_CHECKING:
     from localicl.arrays import Array
@@ -48,6 +46,9 @@ class Counter(Backend):
 
     def run(self, cnf: Cnf, seed: int) -> int:
         """Calls `count` under the current limits."""
+        from localicl.runtime.stopwatch import solver_running
+        from localicl.runtime.worker import isolated
+
         with solver_running():
             return isolated(self.name, self.count, cnf, seed)
 

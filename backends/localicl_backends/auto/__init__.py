@@ -6,30 +6,24 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
+from localicl.engine.backend import CERTAIN
 from localicl.engine.policy import POLICY
 from localicl.engine.protocol import Backend, Capabilities, Counter, Engine
 from localicl.engine.registry import create
 from localicl.errors import BackendNotInstalled
 from localicl.runtime.limits import budget
-from localicl_backends.affine import Affine
-from localicl_backends.bdd import Bdd
-from localicl_backends.contraction import Contraction
-from localicl_backends.elimination import Elimination
-from localicl_backends.listing import Listing
-from localicl_backends.prune import Prune
-from localicl_backends.search import Search
-from localicl_backends.sweep import Sweep
 
 if TYPE_CHECKING:
     from localicl.compile.formula import Formula
     from localicl.engine.portfolio import Route
     from localicl.engine.session import Session
 
-#: Those that are quickest to estimate come first.
-ENGINES = (Affine(), Sweep(), Listing(), Elimination(), Contraction(), Search(), Bdd(), Prune())
+#: Those that are quickest to estimate come first. Each is imported only if its turn comes.
+_ENGINE_NAMES = ("affine", "sweep", "listing", "elimination", "contraction", "search", "bdd", "prune")
 #: Unless counters are named, the first of these that is installed joins them.
 COUNTERS = ("ganak", "d4")
 
@@ -49,7 +43,7 @@ class Auto(Engine):
             for backend in getattr(self, option) or ():
                 if not isinstance(backend, kind) or isinstance(backend, Auto):
                     raise ValueError(f"{getattr(backend, 'name', backend)} cannot be one of its {option}")
-                if backend.capabilities.guarantee not in ("exact", "bounds"):
+                if backend.capabilities.guarantee not in CERTAIN:
                     raise ValueError(f"its answers are certain, and those of {backend.name} are not")
 
     def open(self, formula: Formula, seed: int) -> Session:
@@ -61,7 +55,8 @@ class Auto(Engine):
         """Outside solvers get a core each while there are any to spare, and otherwise take turns."""
         from localicl_backends.auto.routes import OutsideRoute, engine_routes
 
-        yield from engine_routes(ENGINES if self.engines is None else self.engines, formula, seed)
+        engines = map(_engine, _ENGINE_NAMES) if self.engines is None else self.engines
+        yield from engine_routes(engines, formula, seed)
         for number, (name, solver) in enumerate(self._solvers(formula), 1):
             yield OutsideRoute(name, solver, formula, seed, has_core=number < budget().jobs)
 
@@ -75,6 +70,19 @@ class Auto(Engine):
             yield "counter", _installed_counter
             if formula.shown is not None:
                 yield "pysat", partial(create, "pysat", {"solver": "cadical195", "limit": POLICY.few_models})
+
+
+def __getattr__(name: str) -> tuple[Engine, ...]:
+    """`ENGINES` holds the default engines, and so imports them all."""
+    if name != "ENGINES":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return tuple(map(_engine, _ENGINE_NAMES))
+
+
+@cache
+def _engine(name: str) -> Engine:
+    engine: Engine = getattr(import_module(f"localicl_backends.{name}"), name.title())()
+    return engine
 
 
 def _installed_counter() -> Backend:

@@ -26,6 +26,7 @@ from localicl.errors import (
     setting,
 )
 from localicl.model.functions import UNSET
+from localicl.runtime import kernels
 
 #: With a total of more bits than this, and no bit more central than that, a search is unlikely to end.
 MANY_SOLUTIONS_BITS = 60
@@ -92,6 +93,9 @@ class Part:
         start = time.monotonic()
         self.session = None
         route, cost = self.portfolio.explore(own, waiting=lambda: self._keep_informed(start))
+        if route and kernels.expect(cost.seconds):
+            # Routes that were passed over for lack of machine code are now worth compiling.
+            route, cost = self.portfolio.explore(replace(own), waiting=lambda: self._keep_informed(start))
         if route is None:
             raise self._failure()
         size = self.formula.n, len(self.formula.functions)

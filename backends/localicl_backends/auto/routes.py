@@ -30,6 +30,8 @@ WIDEST_ENCODING = 9
 
 def engine_routes(engines: Iterable[Engine], formula: Formula, seed: int) -> Iterator[Route]:
     for engine in engines:
+        if formula.shown is not None and not engine.capabilities.projection:
+            continue  # It would refuse, but only after loading all of its code.
         with suppress(BackendUnsuitable):
             yield EngineRoute(engine.open(formula, seed))
 

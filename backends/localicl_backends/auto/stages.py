@@ -12,7 +12,6 @@ from localicl.arrays import flatten, unflatten
 from localicl.compile.formula import Formula
 from localicl.compile.simplify import Simplified
 from localicl.model.functions import THRESHOLD, XOR, Functions
-from localicl.runtime.worker import isolated
 from localicl_backends.auto.routes import encoding_seconds
 from localicl_backends.shared.timings import SECONDS
 
@@ -43,6 +42,7 @@ def hidden(state: Simplified, is_worth: Worth) -> Simplified | None:
     rest = state.rest
     if rest.shown is None or not is_worth(SECONDS["worker"] + encoding_seconds(rest.hard), HIDDEN_HORIZON):
         return state
+    from localicl.runtime.worker import isolated
     from localicl_backends.external.cadical import simplified
 
     is_clause = (rest.hard.kinds == THRESHOLD) & (rest.hard.zeros == 1)
@@ -83,6 +83,7 @@ def backbone(state: Simplified, is_worth: Worth) -> Simplified | None:
         return state
     from localicl.compile.encode import to_cnf
     from localicl.engine.sat import sat_solver
+    from localicl.runtime.worker import isolated
 
     solver = sat_solver()
     cnf = to_cnf(Formula(rest.weights, rest.hard))
