@@ -125,6 +125,7 @@ def test_exported_programs_solve_alike(tmp_path):
     )
     for each, status in ((problem, "Infeasible"), (li.generate("disjunction", 5, 3, 80), "Optimal")):
         path.write_text(li.to_mps(each))
+        assert " N  COST " in path.read_text() and "Obj" not in path.read_text()
         assert isolated("highs", optimum, str(path))[0] == status
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,7 +62,8 @@ class Highs(LpSolver):
             path = Path(folder, "localicl.mps")  # It takes the format from the name.
             if solver.writeModel(str(path)) == highspy.HighsStatus.kError:
                 raise BackendFailed("it could not write the program")
-            return path.read_text()
+            # Its name for the objective depends on whether there are costs.
+            return re.sub(r"\b(?:NoObj|Obj  )", "COST ", path.read_text())
 
 
 def _loaded(program: LinearProgram, options: dict[str, Any]) -> Any:
