@@ -128,6 +128,7 @@ def test_other_spellings_are_read_without_a_note(read, content):
         (CLEAN + "Total,3,2,2,3\n", r"line 7 \('Total'\)"),
         (CLEAN + "2,3,2,2,3\n", "line 7, as totals"),
         (text([*NAMED, ["all", 2, 3, 2, 2, ""]]), "line 7, as totals"),
+        (text([*NAMED, ["n", 2, 3, 2, 2, ""]]), "line 7, as totals"),
         (CLEAN + "\nExported by the lab\n# end\n", "line 8 .*, 9"),
         (text([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]), "line 4"),
         (text(with_column(5, "Remarks", "", "no", '"late,\ncold"', "-", "")), "Remarks"),
@@ -538,3 +539,50 @@ def test_a_dash_beside_no_is_missing(read):
 def test_a_header_of_merged_cells(read):
     assert_clean(read(text([["Pool", "Samples", "", "", "", "Result"], ["", *HEADER[:4], ""], *NAMED[1:]])))
     assert "lines 1 and 2" in read.notes
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "date,pool,a,b,result\n2024-01-01,A,1,0,1\n2024-01-01,B,0,1,0\n2024-01-01,Total,1,1,1\n",
+        ",pool,a,b,result\n1,A,1,0,1\n2,B,0,1,0\n3,Total,1,1,1\n",
+        "result,pool,a,b\n1,A,1,0\n0,B,0,1\n1,Sum,1,1\n",
+        "a,b,result,id\n1,0,1,A\n0,1,0,B\n1,1,1,Total\n",
+        "a,b,result,\n1,0,1,\n0,1,0,\n1,1,1,total\n",
+        "pool,a,b,result\nA,1,0,1\nPlate 1 total,1,0,1\nB,0,1,0\nPlate 2 total,0,1,0\nTotal 1-2,1,1,1\n",
+    ],
+)
+def test_totals_that_are_named_in_any_column(read, content):
+    problem = read(content)
+    assert (members(problem.examples), problem.labels.tolist()) == ([[1], [2]], [1, 0])
+    assert "as totals" in read.notes
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a,b,result,note\n1,0,1,late\n0,1,0,rerun\n1,1,1,\n",
+        "a,b,result,note\n1,0,1,\n0,1,0,\n1,1,1,low total volume\n",
+        "a,b,result,who\n1,0,pos,Ann\n0,1,neg,Bo\n1,1,pos,\n",
+    ],
+)
+def test_an_example_that_happens_to_be_a_sum(read, content):
+    assert read(content).labels.tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Pool     Sample 1  Sample 2  Result\nPool A   x                   detected\n"
+        "Pool B             x         not detected\n",
+        "pool  a  b  result  note\nP1    x     pos     came in late\nP2       x  neg\n",
+    ],
+)
+def test_aligned_columns_with_gaps_and_spaces(read, content):
+    problem = read(content)
+    assert (members(problem.examples), problem.labels.tolist()) == ([[1], [2]], [1, 0])
+
+
+def test_a_range_that_became_a_date(read):
+    with pytest.raises(li.InputError, match="line 2: '2024-01-04' is a date"):
+        read("members,y\n2024-01-04,1\n13-16,0\n", members=1)

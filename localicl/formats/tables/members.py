@@ -28,6 +28,8 @@ _MARKS = r"[,;|+&\n]|\sand\s"
 #: Several names whatever parts the others: `S1 S2`, `S1/S2` or `1 2`. A sample's number may be 17/24.
 _SERIES = re.compile(r"([^\W\d]+)[0-9]+(?:[\s/]+\1[0-9]+)+|[0-9]+(?:\s+[0-9]+)+")
 _WORDS_WITH_NUMBERS = re.compile(r"([^\W\d]+) [0-9]+(?:\s+\1 [0-9]+)*")
+#: As a workbook's date is read.
+_DATE = re.compile(r"[0-9]{4}-[01][0-9]-[0-3][0-9]")
 #: What a member costs while it is in a list.
 _MEMBER_BYTES = 70
 
@@ -97,10 +99,7 @@ def _listed_pools(grid: Grid, roles: Roles) -> Pools:
     # A space may be within a name, unless nothing else can be parting them.
     parting = re.compile(_MARKS if is_parted or is_long else _spaces_between(cells))
     lists = [_parted(row, parting) for row in watched(cells)]
-    for name in _distinct(lists):
-        if name.startswith("-") or words.meaning(name) == words.MISSING:
-            row = next(row for row, found in enumerate(lists) if name in found)
-            raise InputError(f"{grid.row_title(row)}: {brief(name)} is not a member's name")
+    _check_members(grid, lists)
     if not is_long:
         return Pools(names, list(range(len(lists))), _expanded(lists))
     pools: dict[str, list[str]] = {}
@@ -110,6 +109,20 @@ def _listed_pools(grid: Grid, roles: Roles) -> Pools:
         pools.setdefault(names[row], []).extend(found)
     places = {name: place for place, name in enumerate(pools)}
     return Pools(list(pools), [places[name] for name in names], _expanded(list(pools.values())))
+
+
+def _check_members(grid: Grid, lists: list[list[str]]) -> None:
+    names = _distinct(lists)
+    are_all_dates = all(map(_DATE.fullmatch, names))
+    for name in names:
+        if name.startswith("-") or words.meaning(name) == words.MISSING:
+            reason = "is not a member's name"
+        elif _DATE.fullmatch(name) and not are_all_dates:
+            reason = "is a date; if a spreadsheet made it of a range such as 1-4, type that again as text"
+        else:
+            continue
+        row = next(row for row, found in enumerate(lists) if name in found)
+        raise InputError(f"{grid.row_title(row)}: {brief(name)} {reason}")
 
 
 def _unpadded(row: tuple[str, ...]) -> tuple[str, ...]:

@@ -18,7 +18,8 @@ from localicl.formats.options import Reading
 from localicl.formats.tables import words
 from localicl.formats.tables.asides import note_skipped, without_asides
 from localicl.formats.tables.design import Design, Source, read_design, sources_of
-from localicl.formats.tables.grid import Grid, read_grid
+from localicl.formats.tables.filling import read_grid
+from localicl.formats.tables.grid import Grid
 from localicl.formats.tables.labels import Labels, read_labels
 from localicl.formats.tables.members import read_pools
 from localicl.formats.tables.results import matched, results_grid, results_roles

@@ -14,7 +14,8 @@ from localicl.formats.options import Reading
 from localicl.formats.tables import words
 from localicl.formats.tables.asides import note_skipped, without_asides
 from localicl.formats.tables.design import Source, read_design
-from localicl.formats.tables.grid import Grid, read_grid
+from localicl.formats.tables.filling import read_grid
+from localicl.formats.tables.grid import Grid
 from localicl.formats.tables.members import read_pools
 from localicl.formats.tables.roles import Roles, as_far_as_found, assign, check_names, find
 from localicl.formats.tables.rows import read_rows

@@ -11,7 +11,8 @@ from localicl.formats.files import listed, note
 from localicl.formats.options import Reading
 from localicl.formats.tables import words
 from localicl.formats.tables.asides import note_skipped
-from localicl.formats.tables.grid import Grid, read_grid
+from localicl.formats.tables.filling import read_grid
+from localicl.formats.tables.grid import Grid
 from localicl.formats.tables.roles import Roles, as_far_as_found, assign
 from localicl.formats.tables.rows import HEAD_LINES, Row
 from localicl.model.functions import UNSET

@@ -22,6 +22,8 @@ JOINT = "\0"
 #: The separator and the header are judged by this many lines, and by this much of each.
 HEAD_LINES = 60
 HEAD_CHARACTERS = 2000
+#: Aligned columns are looked for under this many lines.
+_TITLE_LINES = 3
 #: What a character of a line may cost while the line is a list of cells.
 _CELL_BYTES = 32
 #: Cells with spaces between them; and cells that may hold a space, with two or more between them.
@@ -133,8 +135,15 @@ def _separator(sample: list[tuple[int, str]], is_listing: bool) -> str:
         mark = max(marks, key=lambda mark: (entries(mark), regular(mark)), default=",")
     if 2 * divided(mark) > len(sample):
         return mark
-    spaces = max(_WORDS, _PHRASES, key=regular)
+    spaces = max(_WORDS, _PHRASES, key=lambda pattern: max(regular(pattern), _most_aligned(sample, pattern)))
     return spaces if not marks or entries(spaces) > entries(mark) else mark
+
+
+def _most_aligned(sample: list[tuple[int, str]], pattern: str) -> int:
+    """The most rows whose cells stand under those of one of the first."""
+    rows = [row for row in _split(iter(sample), pattern) if row.width > 1]
+    guides = rows[:_TITLE_LINES]
+    return max((sum(_under(row, guide) is not None for row in rows) for guide in guides), default=0)
 
 
 def is_data(cells: list[str]) -> bool:
@@ -234,15 +243,20 @@ def no_header() -> str:
 
 def aligned(row: Row, guides: Iterable[Row]) -> list[str]:
     """The cells of a row with gaps, each in the column that it stands under in one of the full rows."""
-    spans = [match.span() for match in re.finditer(_WORDS, row.text)]
-    for guide in guides:
-        columns = [match.span() for match in re.finditer(_WORDS, guide.text)]
-        if len(columns) != guide.width or len(spans) != row.width:
-            continue
-        starts = [start for start, _ in columns]
-        ends = [end for _, end in columns]
-        under = [range(bisect_right(ends, start), bisect_left(starts, end)) for start, end in spans]
-        placed = {found[0]: cell for found, cell in zip(under, row.cells) if len(found) == 1}
-        if len(placed) == row.width:
-            return [placed.get(column, "") for column in range(len(columns))]
-    return row.cells
+    return next(filter(None, (_under(row, guide) for guide in guides)), row.cells)
+
+
+def _under(row: Row, guide: Row) -> list[str] | None:
+    """None unless each cell of the row stands under its own cell of the guide."""
+    columns = _spans(guide)
+    starts = [start for start, _ in columns]
+    ends = [end for _, end in columns]
+    under = [range(bisect_right(ends, start), bisect_left(starts, end)) for start, end in _spans(row)]
+    placed = {found[0]: cell for found, cell in zip(under, row.cells) if len(found) == 1}
+    return [placed.get(column, "") for column in range(guide.width)] if len(placed) == row.width else None
+
+
+def _spans(row: Row) -> list[tuple[int, int]]:
+    """Where each cell stands in the line; nothing if the row is not as the line has it."""
+    found = ([match.span() for match in re.finditer(pattern, row.text)] for pattern in (_WORDS, _PHRASES))
+    return next((spans for spans in found if len(spans) == row.width), [])

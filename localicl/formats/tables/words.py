@@ -31,8 +31,9 @@ LABELS = SURE_LABELS | {"y"}
 ROW_NAMES = {"id", "name", "pool", "test", "tube", "well", "sample", "example", "case", "query", "row"}
 ROW_NAMES |= {"index", "number", "no", "nr", "unnamed", "patient", "subject", "barcode"}
 MEMBERS = {"members", "samples", "specimens"}
-TOTALS = {"total", "totals", "subtotal", "sum", "sums", "count", "mean", "average"}
-TOTALS |= {"gesamt", "summe", "somme", "suma", "totale", "totaal", "σ"}
+SUMS = {"total", "totals", "subtotal", "sum", "sums"}
+SUMS |= {"gesamt", "summe", "somme", "suma", "totale", "totaal", "σ"}
+TOTALS = SUMS | {"count", "mean", "average"}
 REMARKS = {"remark", "remarks", "comment", "comments", "note", "notes"}
 #: Columns with these words in their names are no inputs, unless they hold nothing but entries.
 ASIDES = REMARKS | TOTALS | {"date", "time", "timestamp", "size", "operator", "technician"}
