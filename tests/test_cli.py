@@ -88,5 +88,6 @@ def test_the_example_in_each_help_runs(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     np.savez("episodes.npz", xs=np.ones((1, 2, 3)), ys=np.ones((1, 2)))
+    np.savez("run.npz", xs=np.ones((2, 2, 3)), ys=np.ones((2, 2)), logits=np.ones((2, 2)))
     outcome = cli(*shlex.split(cli(command, "--help").out.splitlines()[-1])[1:])
     assert (outcome.code, outcome.err) == (0, "")
