@@ -35,7 +35,7 @@ def test_precedence(folder, monkeypatch):
 def test_a_found_file_never_runs_a_command(folder, definition):
     name = definition[10:14]
     (folder / "localicl.toml").write_text(f'backend = "{name}"\n{definition}\ncommand = [{sys.executable!r}]')
-    with pytest.raises(li.InputError, match="--config"):
+    with pytest.raises(li.InputError, match="if you trust it"):
         resolve()
     assert resolve(config="localicl.toml").command == (sys.executable,)
 
