@@ -17,6 +17,7 @@ from localicl.model.noise import Rate, label_chances
 from localicl.model.prior import Weights, integer_pair
 from localicl.model.problem import Problem
 from localicl.numbers import Factored
+from localicl.runtime.blocks import make_room
 
 NO_WEIGHTS = Weights.uniform(0)
 #: The integer weights of so many noise rates are remembered, as arithmetic on fractions is slow.
@@ -172,6 +173,7 @@ def _prior(problem: Problem) -> Formula:
 def likelihood(problem: Problem) -> tuple[Weights, Factored]:
     """Each example's weights when it is got wrong and right, and the factor that makes them probabilities."""
     rates = {problem.noise: 0}
+    make_room(16 * len(problem.labels), "weighing the examples")
     kinds = problem.labels.astype(np.int64)
     for row, rate in problem.own_noise.items():
         kinds[row] += 2 * rates.setdefault(rate, len(rates))

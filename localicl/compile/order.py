@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,10 +12,31 @@ import numpy as np
 
 from localicl.arrays import Array, distinct, positions
 from localicl.model.functions import Functions
+from localicl.runtime.blocks import make_room
 from localicl.runtime.kernels import Kernel
+from localicl.runtime.limits import available, budget, checkpoint
 
 #: The milliseconds that each call of goatd's portfolio gets. A small graph needs only the first of them.
 BUDGETS = (5, 30, 200)
+#: A graph of n bits gets no budget of more than n^2 times this many milliseconds.
+BUDGET_PER_PAIR = 0.01
+#: A call of the portfolio takes about this many times its budget, and as many quick decompositions.
+OVERRUN = 2
+#: Trying harder wins some bits of width, but never a factor of this.
+GREATEST_GAIN = 1.6
+#: A decomposition cannot be interrupted, so none is refined that takes more seconds than this.
+LONGEST_TRY = 1
+#: A quick order is not sought past so many pairs of literals, or so many edges a bit.
+DENSE_PAIRS, DENSE_EDGES = 2e6, 100
+#: From so many edges on it goes by least degree, which is quicker than least fill.
+MANY_EDGES = 30_000
+#: A quick order takes as long as so many calls, and so many passes over the pairs of literals.
+QUICK_CALLS, QUICK_PASSES = 5, 20
+#: The bytes for each pair of literals while edges are found, and for each edge and bit of goatd's graph.
+PAIR_BYTES, EDGE_BYTES, BIT_BYTES = 25, 350, 600
+
+#: The seconds for each operation: "order" for a call, "order.pair", "order.edge" and "order.bit".
+Timings = Mapping[str, float]
 
 
 class Order(NamedTuple):
@@ -27,6 +49,12 @@ class Order(NamedTuple):
 
 @Kernel
 def _unite(starts: Array, bits: Array, leaders: Array) -> None:
+    """Joins the bits of each function, by union-find with path halving (Tarjan and van Leeuwen, 1984).
+
+    starts   (functions + 1,)  in      Where each function's bits begin.
+    bits     (literals,)       in
+    leaders  (n,)              in out  Each bit itself, and then the lowest bit of its component.
+    """
     for f in range(len(starts) - 1):
         before = -1
         for bit in bits[starts[f] : starts[f + 1]]:
@@ -34,7 +62,9 @@ def _unite(starts: Array, bits: Array, leaders: Array) -> None:
                 leaders[bit] = leaders[leaders[bit]]
                 bit = leaders[bit]
             if before >= 0:
-                leaders[max(bit, before)] = bit = min(bit, before)
+                lower = min(bit, before)
+                leaders[max(bit, before)] = lower
+                bit = lower
             before = bit
     for bit in range(len(leaders)):
         leaders[bit] = leaders[leaders[bit]]
@@ -47,42 +77,82 @@ def components(functions: Functions, n: int) -> Array:
     return leaders
 
 
-def edges(functions: Functions, n: int) -> list[tuple[int, int]]:
-    bits, place = functions.bits, positions(functions.starts)
-    keys, later = [np.zeros(0, np.int64)], np.arange(len(bits))
-    for gap in range(1, int(functions.widths.max(initial=0))):
-        later = later[place[later] >= gap]
-        a, b = bits[later], bits[later - gap]
+def _pairs(functions: Functions) -> float:
+    """About how many pairs of literals stand together in a function."""
+    return float(functions.widths @ functions.widths) / 2
+
+
+def _edge_keys(functions: Functions, n: int, most: float = math.inf) -> Array | None:
+    """The sorted numbers a n + b of the edges with a < b, or None if there are over `most`."""
+    bits = functions.bits
+    make_room(2 * bits.nbytes, "the graph of the bits")
+    places = positions(functions.starts)
+    later = np.arange(len(bits))
+    keys = [np.zeros(0, np.int64)]
+    widest = int(functions.widths.max(initial=0))
+    for gap in range(1, widest):
+        make_room(2 * PAIR_BYTES * len(later), "the graph of the bits")
+        later = later[places[later] >= gap]
+        a = bits[later]
+        b = bits[later - gap]
         keys.append(distinct(np.minimum(a, b) * n + np.maximum(a, b)))
-    return list(zip(*(side.tolist() for side in np.divmod(distinct(np.concatenate(keys)), max(n, 1)))))
+        if len(keys[-1]) > most:
+            return None
+    make_room(PAIR_BYTES * sum(map(len, keys)), "the graph of the bits")
+    joined = distinct(np.concatenate(keys))
+    return joined if len(joined) <= most else None
 
 
-def orders(functions: Functions, n: int, widest: int) -> Iterator[Order]:
-    """Ever better candidates, each found only when it is asked for."""
+def _listed(keys: Array, n: int) -> list[tuple[int, int]]:
+    lower, higher = np.divmod(keys, max(n, 1))
+    return list(zip(lower.tolist(), higher.tolist()))
+
+
+def edges(functions: Functions, n: int) -> list[tuple[int, int]]:
+    keys = _edge_keys(functions, n)
+    assert keys is not None
+    return _listed(keys, n)
+
+
+def _fits(edges: int, n: int) -> bool:
+    return EDGE_BYTES * edges + BIT_BYTES * n <= available()
+
+
+def orders(functions: Functions, n: int, widest: int, seconds: Timings) -> Iterator[Order]:
+    """Ever better candidates, each found only when it is asked for, and only if the limits leave room."""
     if functions.widths.max(initial=0) > widest + 1:
         return
-    pairs = float((functions.widths**2).sum() / 2)
-    yield Order(np.arange(n), 2e-4 + 3e-8 * pairs + 1e-6 * min(pairs, widest * n) + 1e-5 * n)
-    joined = edges(functions, n)
-    if len(joined) > widest * n:  # No graph of that width has so many edges.
+
+    def decomposing(edges: float) -> float:
+        return seconds["order"] + seconds["order.edge"] * edges + seconds["order.bit"] * n
+
+    pairs = _pairs(functions)
+    most_edges = widest * n  # No graph of that width has more.
+    yield Order(np.arange(n), seconds["order.pair"] * pairs + decomposing(min(pairs, most_edges)))
+    keys = _edge_keys(functions, n, most_edges)
+    if keys is None or not _fits(len(keys), n) or (each := decomposing(len(keys))) > budget().seconds:
         return
     if not find_spec("goatd"):
-        yield Order(_networkx_order(joined, n), np.inf)
+        yield Order(_networkx_order(_listed(keys, n), n), np.inf)
         return
     import goatd
 
-    graph, each = goatd.Graph(n, joined), 3e-4 + 1e-6 * len(joined) + 1e-5 * n
+    graph = goatd.Graph(n, _listed(keys, n))
+    checkpoint("ordering")
     best = goatd.decompose(graph, order="mindegree")
+    checkpoint("ordering")
     yield Order(_walk(best.bags, best.edges, n)[0], each)
-    budgets = (milliseconds for milliseconds in BUDGETS if milliseconds < n * n / 100)
+    budgets = (milliseconds for milliseconds in BUDGETS if milliseconds < BUDGET_PER_PAIR * n * n)
     for milliseconds, following in pairwise((0, *budgets, np.inf)):
-        # Trying harder wins some bits of width, and never halves it. No try may outlast a time limit by much.
-        if best.treewidth > 1.6 * widest or each > 1:
+        if best.treewidth > GREATEST_GAIN * widest or each > min(LONGEST_TRY, budget().seconds):
             return
         options = {"budget_ms": milliseconds} if milliseconds else {"order": "minfill"}
-        before, best = best, min(best, goatd.decompose(graph, **options), key=lambda tree: tree.bag_mass)
-        ranks = None if best is before else _walk(best.bags, best.edges, n)[0]
-        yield Order(ranks, 2e-3 * following + 2 * each, is_next_repeatable=False)
+        tree = goatd.decompose(graph, **options)
+        ranks = None
+        if tree.bag_mass < best.bag_mass:
+            best = tree
+            ranks = _walk(best.bags, best.edges, n)[0]
+        yield Order(ranks, OVERRUN * (following / 1000 + each), is_next_repeatable=False)
 
 
 def _networkx_order(joined: list[tuple[int, int]], n: int) -> Array:
@@ -114,25 +184,30 @@ def _walk(bags: list[list[int]], links: Any, n: int) -> tuple[Array, Array]:
                 met.setdefault(bit, depth)
             stack += [(other, depth + 1) for other in neighbours[bag]]
     ranks, depths = np.empty((2, n), np.int64)
-    ranks[list(met)], depths[list(met)] = np.arange(n)[::-1], list(met.values())
+    ranks[list(met)] = np.arange(n)[::-1]
+    depths[list(met)] = list(met.values())
     return ranks, depths
 
 
 def _quick_walk(functions: Functions, n: int) -> tuple[Array, Array]:
     """Each bit's rank and centrality, the same on every run. A dense graph is not worth decomposing."""
-    joined = edges(functions, n) if (functions.widths**2).sum() < 4e6 else []
-    if not joined or len(joined) > 100 * n or not find_spec("goatd"):
+    keys = _edge_keys(functions, n, DENSE_EDGES * n) if _pairs(functions) < DENSE_PAIRS else None
+    if keys is None or not len(keys) or not _fits(len(keys), n) or not find_spec("goatd"):
         return np.arange(n), np.zeros(n)
     import goatd
 
-    tree = goatd.decompose(goatd.Graph(n, joined), order="minfill" if len(joined) < 30_000 else "mindegree")
+    graph = goatd.Graph(n, _listed(keys, n))
+    checkpoint("ordering")
+    tree = goatd.decompose(graph, order="minfill" if len(keys) < MANY_EDGES else "mindegree")
+    checkpoint("ordering")
     ranks, depths = _walk(tree.bags, tree.edges, n)
     return ranks, (1 - depths / max(depths.max(), 1)) * n / tree.treewidth
 
 
-def quick_seconds(functions: Functions, n: int) -> float:
+def quick_seconds(functions: Functions, n: int, seconds: Timings) -> float:
     """What either of the two below takes."""
-    return 1e-3 + 1e-5 * n + 3e-7 * float(np.square(functions.widths).sum())
+    pairs = QUICK_PASSES * seconds["order.pair"] * _pairs(functions)
+    return QUICK_CALLS * seconds["order"] + seconds["order.bit"] * n + pairs
 
 
 def centrality(functions: Functions, n: int) -> Array:

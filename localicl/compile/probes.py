@@ -12,10 +12,13 @@ import numpy as np
 
 from localicl.arrays import Array, owners, row_sums, select, sizes_of, starts_of
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
+from localicl.runtime.blocks import make_room
 from localicl.runtime.kernels import helper
 from localicl.runtime.words import ones
 
 _LABELS = np.array([0, 1], np.uint8)
+#: What a refusal for lack of memory names.
+_WHAT = "tallying the queries"
 
 
 class Probes(NamedTuple):
@@ -33,6 +36,7 @@ class Probes(NamedTuple):
 
     def on(self, renumbered: Array) -> tuple[Array, Probes]:
         """The probes that read a bit b with `renumbered[b] >= 0`, cut down to those bits."""
+        make_room(40 * len(self.bits), _WHAT)
         keep = renumbered[self.bits] >= 0
         widths = row_sums(self.starts, keep)
         rows = widths.nonzero()[0]
@@ -51,12 +55,14 @@ def probes_of(queries: Functions) -> Probes:
     np.minimum(bins, queries.zeros + 1, out=bins, where=queries.kinds == THRESHOLD)
     np.minimum(bins, 2, out=bins, where=queries.kinds == XOR)
     offsets = starts_of(bins)
+    make_room(9 * len(queries.literals), _WHAT)
     signs = (queries.literals > 0).astype(np.int64)
     return Probes(queries.kinds, queries.starts, queries.bits, signs, queries.steps, offsets)
 
 
 def odds_of(queries: Functions, probes: Probes, tallies: Array) -> Array:
     """The (queries, 2) weights of label 0 and label 1."""
+    make_room(24 * len(tallies) + 16 * len(queries), _WHAT)
     labels = queries.values
     firsts = probes.offsets[:-1]
     if len(labels) > len(tallies):  # Some tallies share a bin, which has the label of the least of them.
@@ -66,6 +72,7 @@ def odds_of(queries: Functions, probes: Probes, tallies: Array) -> Array:
 
 
 def normalised(probes: Probes, tallies: Array) -> Array:
+    make_room(16 * len(tallies), _WHAT)
     shares: Array = tallies / np.add.reduceat(tallies, probes.offsets[:-1]).repeat(sizes_of(probes.offsets))
     return shares
 
@@ -101,14 +108,18 @@ def previous(tally: int, reach: int, kind: int) -> int:
 
 def convolved(probes: Probes, whole: Array, rows: Array, part: Array) -> Array:
     """The tallies `whole`, with those of another part added to the probes in `rows`."""
+    make_room(48 * len(part), _WHAT)
     starts, cells = select(probes.offsets, rows)
     is_weighty = whole[cells] != 0
     part_cells = np.flatnonzero(part)
     # Each of the part's bins that has weight is paired with each such bin of its probe's so far.
-    pair_starts, partners = select(starts_of(row_sums(starts, is_weighty)), owners(starts)[part_cells])
+    weighty_bins = row_sums(starts, is_weighty)
+    row = owners(starts)[part_cells]
+    make_room(88 * int(weighty_bins[row].sum()) + whole.nbytes, _WHAT)
+    pair_starts, partners = select(starts_of(weighty_bins), row)
     whole_cells = cells[is_weighty][partners]
     part_cells = part_cells.repeat(sizes_of(pair_starts))
-    row = owners(starts)[part_cells]
+    row = row.repeat(sizes_of(pair_starts))
     firsts = probes.offsets[rows[row]]
     tallies = (whole_cells - firsts) + (part_cells - starts[row])
     bins = bins_of(tallies, probes.kinds[rows[row]], sizes_of(starts)[row] - 1)

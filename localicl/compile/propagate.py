@@ -13,7 +13,10 @@ import numpy as np
 from localicl.arrays import Array, starts_of
 from localicl.compile.formula import Formula
 from localicl.model.functions import TABLE, THRESHOLD, UNSET, XOR, Functions
+from localicl.runtime.blocks import make_room
 from localicl.runtime.kernels import Kernel, helper
+from localicl.runtime.limits import checkpoint
+from localicl.runtime.threads import slices
 
 #: The columns of `Network.state`. ROOM is the sum of the open steps, NEED a threshold's least tally, OFFSET
 #: the start of the function's values, and DECIDED its outcome or 0. MARK is left to the caller.
@@ -24,6 +27,10 @@ _COLUMNS = 8
 FUNCTION, IF_ZERO, IF_ONE = range(3)
 #: The outcomes that a function can still have.
 ZERO, ONE, EITHER = 1, 2, 3
+#: What a network takes, beside the arrays that it shares with its functions.
+LITERAL_BYTES, FUNCTION_BYTES, BIT_BYTES = 13, 80, 25
+#: Filing a literal in fresh memory takes as long as so many compiled steps.
+INDEX_STEPS = 50
 
 
 class Network(NamedTuple):
@@ -66,13 +73,18 @@ def unflagged(number: int) -> int:
 
 
 def network_of(formula: Formula) -> Network:
-    functions, n = formula.functions, formula.n
+    functions = formula.functions
+    n = formula.n
+    bits = functions.bits
+    steps = functions.steps
+    literals = len(bits)
+    make_room(LITERAL_BYTES * literals + FUNCTION_BYTES * len(functions) + BIT_BYTES * n, "unit propagation")
     net = Network(
         hard=len(formula.hard),
         starts=functions.starts,
-        bits=functions.bits,
+        bits=bits,
         signs=(functions.literals > 0).view(np.uint8),
-        steps=functions.steps,
+        steps=steps,
         values=functions.values,
         use_starts=starts_of(np.bincount(functions.bits, minlength=n)),
         uses=np.empty((len(functions.bits), 3), np.int32),
@@ -83,18 +95,22 @@ def network_of(formula: Formula) -> Network:
     net.state[:, NEED] = functions.zeros
     net.state[:, KIND] = functions.kinds
     net.state[:, OFFSET] = functions.offsets[:-1]
-    _index(net, net.use_starts.copy(), work=6 * len(functions.bits))
+    ends = net.use_starts.copy()
+    spans = slices(len(functions), INDEX_STEPS * literals)
+    for first, last in spans:
+        checkpoint()
+        _index(net, first, last, ends, work=6 * literals / len(spans))
     return net
 
 
 @Kernel
-def _index(net: Network, ends: Array) -> None:
-    """Sorts the literals by their bits, by counting.
+def _index(net: Network, first: int, last: int, ends: Array) -> None:
+    """Sorts the literals of the functions from `first` to before `last` by their bits, by counting.
 
     net: in; out, its `uses` and each function's ROOM.
-    ends: (n + 1,) scratch, a copy of `use_starts`.
+    ends: (n + 1,) in and out, at first a copy of `use_starts`.
     """
-    for f in range(len(net.state)):
+    for f in range(first, last):
         for j in range(net.starts[f], net.starts[f + 1]):
             use = ends[net.bits[j]]
             ends[net.bits[j]] += 1

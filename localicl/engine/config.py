@@ -9,7 +9,7 @@ from typing import Any
 
 from localicl.engine.protocol import Backend, LpSolver
 from localicl.engine.registry import backend_class, create, entries
-from localicl.errors import BackendUnsuitable, InputError, UnknownBackend, brief, unknown
+from localicl.errors import BackendUnsuitable, InputError, UnknownBackend, brief, setting, unknown
 from localicl.formats.files import Path
 from localicl.model.specs import parse_spec
 
@@ -38,7 +38,7 @@ class Config:
         if "command" in options and not self.named:
             raise InputError(
                 f"{self.path}: backend {brief(name)} runs a command, which is taken only from a file that "
-                f"you name; if you trust it, pass --config {self.path}"
+                f"you name; if you trust it, pass {setting('config', self.path)}"
             )
         use = str(options.pop("use", "command" if "command" in options else name))
         options |= given

@@ -28,7 +28,9 @@ from localicl.model.families import LocalClass, checked_family
 from localicl.model.inputs import numeric, read_labels, whole_number
 from localicl.model.noise import is_per_example
 from localicl.model.problem import Problem
+from localicl.runtime.blocks import make_room
 from localicl.runtime.executors import run_tasks
+from localicl.runtime.limits import Limits
 from localicl.runtime.threads import SLICE_WORK, spread
 
 Method = Literal["auto", "exact", "estimate"]
@@ -149,23 +151,29 @@ def detailed_curves(
     and `seed`.
     """
     check_method(method, particles)
+    with Limits(*map(settings.get, ("timeout", "memory", "jobs"))).applied():
+        inputs, labels = _read_episodes(xs, ys)
+        if not labels.size:
+            return Curves.exact(np.zeros(labels.shape), np.zeros(labels.shape))
+        rows = inputs.reshape(labels.size, inputs.shape[2])
+        rates = np.ravel(noise) if is_per_example(noise) else noise
+        problem = Problem.of(checked_family(family), rows, labels.ravel(), rates, prior)
+        batch = Batch(problem, labels.shape[1])
+        if method == "estimate":
+            return _estimated(batch, Posterior(batch.rows(0, 0), backend, **settings), executor, particles)
+        if method == "exact":
+            settings["tolerance"] = 0
+        return curves_of(batch, backend, executor, exact_ties, **settings)
+
+
+def _read_episodes(xs: Any, ys: Any) -> tuple[Array, Array]:
     inputs = numeric(xs, "xs")
     if inputs.ndim != 3:
         raise InputError(f"xs must have shape (episodes, steps, n), not {inputs.shape}")
+    make_room(3 * inputs.size, "checking xs")
     if len(wrong := np.argwhere((inputs != 0) & (inputs != 1) & (inputs != -1))):
         raise InputError(f"xs{wrong[0].tolist()} is {inputs[tuple(wrong[0])]}; entries must be -1, 0 or 1")
-    labels = read_labels(ys, inputs.shape[:2], "ys")[0]
-    if not labels.size:
-        return Curves.exact(np.zeros(labels.shape), np.zeros(labels.shape))
-    rows = inputs.reshape(labels.size, inputs.shape[2])
-    rates = np.ravel(noise) if is_per_example(noise) else noise
-    problem = Problem.of(checked_family(family), rows, labels.ravel(), rates, prior)
-    batch = Batch(problem, labels.shape[1])
-    if method == "estimate":
-        return _estimated(batch, Posterior(batch.rows(0, 0), backend, **settings), executor, particles)
-    if method == "exact":
-        settings["tolerance"] = 0
-    return curves_of(batch, backend, executor, exact_ties, **settings)
+    return inputs, read_labels(ys, inputs.shape[:2], "ys")[0]
 
 
 def check_method(method: object, particles: object) -> None:

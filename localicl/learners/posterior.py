@@ -50,8 +50,12 @@ class Posterior(Totals):
 
     def predict(self, Q: Any = None, fractions: bool = False) -> Probabilities:
         """p_S(x) for each query, or for the problem's own."""
-        queries = self.queries(Q)
-        names = self.problem.query_names if Q is None else ()
+        if Q is None:
+            return self._predict(self.queries(None), fractions, self.problem.query_names)
+        with self.limits.applied():  # Reading many queries takes time and memory too.
+            return self._predict(self.queries(Q), fractions, ())
+
+    def _predict(self, queries: Functions, fractions: bool, names: Sequence[str]) -> Probabilities:
         if queries.likelihoods:
             return self._predict_apart(queries, fractions, names)
 

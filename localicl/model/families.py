@@ -13,6 +13,7 @@ from localicl.errors import InputError, brief, unknown
 from localicl.model.factors import read_likelihood
 from localicl.model.functions import THRESHOLD, XOR, Functions, LocalFunction, Table, Threshold, Xor
 from localicl.model.inputs import Inputs, bit_count, read_functions, read_inputs, read_table
+from localicl.runtime.blocks import make_room
 
 
 class LocalClass(Protocol):
@@ -70,6 +71,7 @@ class SubsetParity(Family):
     """The bits choose coordinates; 1 iff an odd number of the chosen x_i are +1."""
 
     def functions(self, inputs: Inputs) -> Functions:
+        make_room(17 * len(inputs.literals), "translating the inputs")
         positive = inputs.literals > 0
         starts = starts_of(positive)[inputs.starts]
         return Functions.build(XOR, starts, inputs.literals[positive])
@@ -80,6 +82,7 @@ class SubsetMajority(Family):
 
     def functions(self, inputs: Inputs) -> Functions:
         # An unchosen -1 makes its literal true without adding to the sum.
+        make_room(17 * len(inputs.literals), "translating the inputs")
         negatives = row_sums(inputs.starts, inputs.literals < 0)
         return Functions.build(THRESHOLD, inputs.starts, inputs.literals, negatives + 1)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from localicl.arrays import Array, owners, positions, row_sums, select, sizes_of, starts_of
 from localicl.caching import cached_property
+from localicl.runtime.blocks import BLOCK_ENTRIES, make_room, row_blocks
 
 if TYPE_CHECKING:
     from localicl.model.factors import InputLikelihood
@@ -18,6 +19,8 @@ THRESHOLD, XOR, TABLE = 0, 1, 2
 UNSET = -1
 #: It is past any table's width, and keeps the shift from overflowing for a wide threshold or XOR.
 _WIDEST_SHIFT = 40
+#: What a refusal for lack of memory names.
+_WHAT = "a pass over the functions"
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Functions:
     @staticmethod
     def build(kinds: Array | int, starts: Array, literals: Array, goals: Array | int = 1) -> Functions:
         """`goals` is a threshold's least count or an XOR's parity. Tables come out all zero."""
+        make_room(64 * len(starts) + 4 * len(literals), _WHAT)
         widths = sizes_of(starts)
         kinds = np.full(len(widths), kinds, np.uint8)
         goals = np.full(len(widths), goals, np.int64)
@@ -102,6 +106,7 @@ class Functions:
         parts = [batch for batch in batches if len(batch)]
         if len(parts) < 2:
             return parts[0] if parts else NO_FUNCTIONS
+        make_room(sum(part.literals.nbytes + len(part.values) + 32 * len(part) for part in parts), _WHAT)
         likelihoods: tuple[InputLikelihood | None, ...] = ()
         if any(part.likelihoods for part in parts):
             likelihoods = tuple(each for part in parts for each in part.likelihoods or [None] * len(part))
@@ -139,27 +144,49 @@ class Functions:
     @cached_property
     def owners(self) -> Array:
         """The function that each literal belongs to."""
+        make_room(self.literals.nbytes + 16 * len(self), _WHAT)
         return owners(self.starts)
 
     @cached_property
     def bits(self) -> Array:
         """The 0-based bit that each literal reads."""
-        bits: Array = np.abs(self.literals) - 1
+        make_room(self.literals.nbytes, _WHAT)
+        bits: Array = np.abs(self.literals)
+        bits -= 1
         return bits
 
     @cached_property
     def steps(self) -> Array:
         is_table = self.kinds == TABLE
-        if not np.count_nonzero(is_table):
-            return np.ones(len(self.literals), np.int64)
-        steps: Array = 1 << (positions(self.starts) * is_table[self.owners])
+        make_room(self.literals.nbytes, _WHAT)
+        steps = np.ones(len(self.literals), np.int64)
+        if np.count_nonzero(is_table):
+            for rows, block in self._blocks():
+                shifts = positions(block.starts) * is_table[rows].repeat(block.widths)
+                steps[self.starts[rows.start] : self.starts[rows.stop]] <<= shifts
         return steps
 
     @cached_property
     def zeros(self) -> Array:
         """How many tallies give 0. For a threshold this is its least count."""
-        zeros: Array = np.add.reduceat(self.values ^ 1, self.offsets[:-1], dtype=np.int64)
+        make_room(self.offsets.nbytes, _WHAT)
+        zeros = np.empty(len(self), np.int64)
+        for rows, block in self._blocks():
+            np.add.reduceat(block.values ^ 1, block.offsets[:-1], dtype=np.int64, out=zeros[rows])
         return zeros
+
+    def _blocks(self) -> Iterable[tuple[slice, Functions]]:
+        """Runs of rows and views of them, each so short that the temporaries of work on it stay small."""
+        if len(self.values) <= BLOCK_ENTRIES:
+            return [(slice(0, len(self)), self)]
+        return ((rows, self._view(rows)) for rows in row_blocks(self.offsets, _WHAT))
+
+    def _view(self, rows: slice) -> Functions:
+        starts = self.starts[rows.start : rows.stop + 1]
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        literals = self.literals[starts[0] : starts[-1]]
+        values = self.values[offsets[0] : offsets[-1]]
+        return Functions(self.kinds[rows], starts - starts[0], literals, offsets - offsets[0], values)
 
     @property
     def constants(self) -> Array:
@@ -172,6 +199,13 @@ class Functions:
         if rows.dtype == bool and rows.all():
             return self
         rows = rows.nonzero()[0] if rows.dtype == bool else rows.astype(np.int64)
+        if len(self.values) <= BLOCK_ENTRIES and len(rows) <= len(self):
+            return self._take(rows)
+        make_room(32 * len(rows), _WHAT)
+        offsets = starts_of(self.offsets[rows + 1] - self.offsets[rows])
+        return Functions.join(self._take(rows[some]) for some in row_blocks(offsets, _WHAT))
+
+    def _take(self, rows: Array) -> Functions:
         starts, entries = select(self.starts, rows)
         offsets, cells = select(self.offsets, rows)
         likelihoods = tuple(self.likelihoods[row] for row in rows.tolist()) if self.likelihoods else ()
@@ -181,7 +215,15 @@ class Functions:
 
     def agreeing(self, labels: Array | int) -> Functions:
         """The functions that are 1 where these equal their labels."""
-        flipped = np.full(len(self), labels) == 0
+        make_room(self.literals.nbytes + len(self.values) + len(self), _WHAT)
+        flipped = np.full(len(self), labels == 0)
+        result = Functions(self.kinds, self.starts, self.literals.copy(), self.offsets, self.values.copy())
+        for rows, block in result._blocks():
+            block._negate(flipped[rows])
+        return result
+
+    def _negate(self, flipped: Array) -> None:
+        """In place, for the functions under this mask."""
         sizes = sizes_of(self.offsets)
         # "Fewer than t are true" is "more than k - t are false", which is a threshold again.
         mirrored = flipped & (self.kinds == THRESHOLD)
@@ -190,20 +232,26 @@ class Functions:
             cells = np.arange(len(values))
             ends = (self.offsets[:-1] + self.offsets[1:] - 1).repeat(sizes)
             values = values[np.where(mirrored.repeat(sizes), ends - cells, cells)]
-        literals = np.where(mirrored.repeat(self.widths), -self.literals, self.literals)
-        return Functions(self.kinds, self.starts, literals, self.offsets, values ^ flipped.repeat(sizes))
+            self.literals[:] *= np.where(mirrored, -1, 1).repeat(self.widths)
+        np.bitwise_xor(values, flipped.repeat(sizes), out=self.values)
 
     def renamed(self, bits: Array) -> Functions:
         """With each bit b read from `bits[b]`."""
-        literals = np.sign(self.literals) * (bits[self.bits] + 1)
-        return Functions(self.kinds, self.starts, literals, self.offsets, self.values)
+        make_room(self.literals.nbytes, _WHAT)
+        result = Functions(self.kinds, self.starts, self.literals.copy(), self.offsets, self.values)
+        for _, block in result._blocks():
+            block.literals[:] = np.sign(block.literals) * (bits[np.abs(block.literals) - 1] + 1)
+        return result
 
     def given(self, assignment: Array) -> Functions:
         """What is left of each function when the bits that are not UNSET take their values."""
+        if all((assignment[block.bits] == UNSET).all() for _, block in self._blocks()):
+            return self
+        return Functions.join(block._given(assignment) for _, block in self._blocks())
+
+    def _given(self, assignment: Array) -> Functions:
         state = assignment[self.bits]
         free = state == UNSET
-        if free.all():
-            return self
         reached = row_sums(self.starts, self.steps * (state == (self.literals > 0)))
         room = row_sums(self.starts, self.steps * free)
         sizes = sizes_of(self.offsets)
@@ -218,6 +266,7 @@ class Functions:
 
     def evaluate(self, descriptions: Array) -> Array:
         """The (descriptions, functions) matrix of values, for rows of 0/1 bits."""
+        make_room(24 * len(descriptions) * len(self.values), _WHAT)
         running = np.zeros((len(descriptions), len(self.literals) + 1), np.int64)
         np.cumsum((descriptions[:, self.bits] == (self.literals > 0)) * self.steps, 1, out=running[:, 1:])
         values: Array = self.values[self.offsets[:-1] + np.diff(running[:, self.starts])]
@@ -225,6 +274,7 @@ class Functions:
 
     def cells(self, descriptions: Array) -> Array:
         """Where each function's value stands in `values`, for one description or for one a function."""
+        make_room(24 * len(self.values), _WHAT)
         bits = descriptions[self.bits] if descriptions.ndim == 1 else descriptions[self.owners, self.bits]
         cells: Array = self.offsets[:-1] + row_sums(self.starts, (bits == (self.literals > 0)) * self.steps)
         return cells

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -12,11 +13,13 @@ import numpy as np
 from localicl.arrays import Array, first_true, flatten, owners, select, sizes_of, starts_of
 from localicl.errors import InputError, brief
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions, LocalFunction, Table, Threshold, Xor
+from localicl.runtime.blocks import make_room, row_blocks
 
 MAX_BITS = 10_000_000
 MAX_TABLE_WIDTH = 20
 #: Sample weights may make at most so many examples.
 MAX_REPEATS = 10_000_000
+_READING = "reading the inputs"
 
 
 def whole_number(value: object, what: str, least: int = 0, most: int | None = None) -> int:
@@ -47,14 +50,17 @@ class Inputs:
 
     def checked(self, n: int, what: str) -> Inputs:
         """Themselves, if every literal names one of n bits and no row names a bit twice."""
-        bits = np.abs(self.literals)
-        rows = owners(self.starts)
-        if (at := first_true((bits < 1) | (bits > n))) is not None:
-            raise InputError(f"{what} {rows[at] + 1}: literal {self.literals[at]} names no bit in 1..{n}")
-        keys = np.sort(rows * (n + 1) + bits)
-        if (at := first_true(keys[1:] == keys[:-1])) is not None:
-            row, bit = divmod(keys[at], n + 1)
-            raise InputError(f"{what} {row + 1} names bit {bit} twice")
+        for some in row_blocks(self.starts, "checking the inputs"):
+            starts = self.starts[some.start : some.stop + 1]
+            signed = self.literals[starts[0] : starts[-1]]
+            bits = np.abs(signed)
+            rows = owners(starts) + some.start
+            if (at := first_true((bits < 1) | (bits > n))) is not None:
+                raise InputError(f"{what} {rows[at] + 1}: literal {signed[at]} names no bit in 1..{n}")
+            keys = np.sort(rows * (n + 1) + bits)
+            if (at := first_true(keys[1:] == keys[:-1])) is not None:
+                row, bit = divmod(keys[at], n + 1)
+                raise InputError(f"{what} {row + 1} names bit {bit} twice")
         return self
 
 
@@ -81,23 +87,39 @@ def read_inputs(data: Any, n: int, what: str) -> Inputs:
     if isinstance(data, Inputs):
         return data.checked(n, f"{what}, row")
     if hasattr(data, "tocsr"):
-        matrix = data.tocsr(copy=True)
-        _check_shape(matrix.shape, n, what)
-        matrix.sum_duplicates()
-        matrix.eliminate_zeros()
-        rows = owners(matrix.indptr)
-        columns = matrix.indices
-        entries = matrix.data
-    else:
-        matrix = numeric(data, what)
-        matrix = matrix.reshape(0, n) if matrix.shape == (0,) else matrix
-        _check_shape(matrix.shape, n, what)
-        rows, columns = np.divmod((matrix != 0).ravel().nonzero()[0], max(n, 1))
-        entries = matrix[rows, columns]
+        return _sparse_inputs(data.tocsr(copy=True), n, what)
+    matrix = numeric(data, what)
+    matrix = matrix.reshape(0, n) if matrix.shape == (0,) else matrix
+    _check_shape(matrix.shape, n, what)
+    blocks = partial(row_blocks, n * np.arange(len(matrix) + 1), _READING)
+    widths = np.zeros(len(matrix), np.int64)
+    for some in blocks():
+        widths[some] = (matrix[some] != 0).sum(axis=1)
+    starts = starts_of(widths)
+    make_room(8 * int(starts[-1]), _READING)
+    signed = np.empty(starts[-1], np.int64)
+    for some in blocks():
+        rows, columns = np.divmod((matrix[some] != 0).ravel().nonzero()[0], max(n, 1))
+        rows += some.start
+        signed[starts[some.start] : starts[some.stop]] = _signed(rows, columns, matrix[rows, columns], what)
+    return Inputs(starts, signed)
+
+
+def _sparse_inputs(matrix: Any, n: int, what: str) -> Inputs:
+    _check_shape(matrix.shape, n, what)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    make_room(32 * len(matrix.data), _READING)
+    starts = matrix.indptr.astype(np.int64)
+    return Inputs(starts, _signed(owners(starts), matrix.indices, matrix.data, what))
+
+
+def _signed(rows: Array, columns: Array, entries: Array, what: str) -> Array:
+    """The literals that a matrix's nonzero entries stand for."""
     if (at := first_true((entries != 1) & (entries != -1))) is not None:
         raise InputError(f"{what}[{rows[at]}, {columns[at]}] is {entries[at]}; entries must be -1, 0 or 1")
-    starts = starts_of(np.bincount(rows, minlength=matrix.shape[0]))
-    return Inputs(starts, (columns.astype(np.int64) + 1) * entries.astype(np.int64))
+    signed: Array = (columns.astype(np.int64) + 1) * entries.astype(np.int64)
+    return signed
 
 
 def _check_shape(shape: tuple[int, ...], n: int, what: str) -> None:

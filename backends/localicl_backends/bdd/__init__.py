@@ -19,7 +19,7 @@ class Bdd(Engine):
 
     def open(self, formula: Formula, seed: int) -> Session:
         if len(formula.soft):
-            raise BackendUnsuitable("bdd cannot take noise; try auto")
+            raise BackendUnsuitable("bdd cannot take noise, or inputs that are soft evidence; try auto")
         from localicl_backends.bdd.session import BddSession
 
         return BddSession(self, formula, seed)

@@ -80,7 +80,7 @@ class ContractionSession(KernelSession):
         if workload.best or workload.episodes:
             return Cost()
         if not self._is_planned:
-            ordering = quick_seconds(self.formula.functions, self.formula.n)
+            ordering = quick_seconds(self.formula.functions, self.formula.n, SECONDS)
             return Cost(next_step=ordering + _delay(LONGEST_FIRST), effort=Effort.ANNEALING)
         whole = self._whole
         if not whole:

@@ -17,6 +17,7 @@ from localicl.arrays import Array, unflatten
 from localicl.compile.formula import Formula
 from localicl.compile.order import good_order
 from localicl.compile.propagate import Network, network_of, settle
+from localicl.runtime.blocks import make_room
 from localicl.runtime.limits import checkpoint
 from localicl.runtime.threads import SLICE_WORK, slices, spread
 from localicl_backends.contraction.kernels.annealing import anneal
@@ -41,6 +42,8 @@ SOFT_SLICING = 0.05
 #: A rotation takes as long as so many more words in each set would, and so many loop steps for each word.
 TRY_WORDS = 2
 WORD_STEPS = 4
+#: The bytes that a literal takes in Python's lists, and the bits that a byte of a Python integer holds.
+LISTED_BYTES, BITS_A_BYTE = 56, 7.5
 
 
 @dataclass(frozen=True)
@@ -155,10 +158,15 @@ def _bucket_pairs(formula: Formula) -> Array:
     """The steps of bucket elimination. Each node waits in the bucket of the earliest bit that it reads."""
     functions = formula.functions
     n = formula.n
+    leg_bytes = (len(functions) + n) * n / BITS_A_BYTE
+    make_room(LISTED_BYTES * len(functions.bits) + leg_bytes, "planning a contraction")
     ranks = good_order(functions, n)
     read = [*unflatten(functions.starts, ranks[functions.bits]), *ranks[:, None].tolist(), []]
     # Each node's legs, as a set of ranks in an integer. All have the last bucket, which sums out no bit.
-    legs = [sum(1 << rank for rank in own) | 1 << n for own in read]
+    legs = []
+    for own in read:
+        checkpoint()
+        legs.append(sum(1 << rank for rank in own) | 1 << n)
     buckets: list[list[int]] = [[] for _ in range(n + 1)]
     for node in sorted(range(len(legs)), key=lambda node: node < len(functions)):
         buckets[min(read[node], default=n)].append(node)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from localicl.arrays import Array, stable_order, starts_of
+from localicl.runtime.blocks import make_room
 from localicl.runtime.limits import checkpoint, reserve
+from localicl.runtime.threads import slices
 from localicl_backends.elimination.kernels.tree import MAX_WIDTH, NONE, BucketTree, connect, copy_functions
 from localicl_backends.elimination.layout import Layout, Terms
 
@@ -13,6 +15,8 @@ from localicl_backends.elimination.layout import Layout, Terms
 LITERAL_BYTES = 10
 FUNCTION_BYTES = 50
 BUCKET_BYTES = 100
+#: Copying a literal into fresh memory takes as long as so many compiled steps.
+COPY_STEPS = 50
 
 
 def layout_bytes(terms: Terms) -> float:
@@ -25,6 +29,7 @@ def layout_bytes(terms: Terms) -> float:
 def homes_of(terms: Terms, ranks: Array) -> Array:
     """The bucket of each function's first bit."""
     functions = terms.functions
+    make_room(8 * len(functions.literals) + 8 * len(functions), "laying out the buckets")
     bits = np.append(ranks.astype(np.int32)[functions.bits], np.int32(len(ranks)))
     homes: Array = np.minimum.reduceat(bits, functions.starts[:-1])[terms.rows]
     return homes
@@ -61,7 +66,10 @@ def lay_out(terms: Terms, ranks: Array, homes: Array, is_cut: Array | None = Non
         pairs=terms.pairs[order],
     )
     given = (functions.starts, functions.literals, functions.offsets, functions.values)
-    copy_functions(tree, rows, ranks, *given, work=4 * literals)
+    spans = slices(m, COPY_STEPS * literals)
+    for first, last in spans:
+        checkpoint()
+        copy_functions(tree, first, last, rows, ranks, *given, work=4 * literals / len(spans))
     checkpoint()
     is_cut = np.zeros(n, bool) if is_cut is None else is_cut
     roots = np.empty(n, np.int32)

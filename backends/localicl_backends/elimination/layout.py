@@ -14,6 +14,7 @@ from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.model.functions import TABLE, UNSET, Functions
 from localicl.model.prior import Weights
+from localicl.runtime.blocks import make_room
 from localicl.runtime.threads import SLICE_WORK
 from localicl_backends.elimination.kernels.rows import SPARE_ROWS, OpenBucket
 from localicl_backends.elimination.kernels.tree import (
@@ -57,6 +58,7 @@ class Terms(NamedTuple):
     def of(formula: Formula) -> Terms:
         functions = formula.functions
         penalties = formula.penalties
+        make_room(32 * len(functions), "laying out the buckets")
         pairs = np.concatenate([np.full(len(formula.hard), HARD), penalties.index + 1]).astype(np.int32)
         rows = np.flatnonzero(functions.constants == UNSET)
         if len(penalties.counts) > 1:

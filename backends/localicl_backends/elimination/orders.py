@@ -11,6 +11,7 @@ from localicl.runtime.limits import checkpoint
 from localicl_backends.elimination.building import homes_of, lay_out
 from localicl_backends.elimination.kernels.tree import MAX_WIDTH
 from localicl_backends.elimination.layout import Layout, Terms
+from localicl_backends.shared.timings import SECONDS
 
 #: A formula of more bits than this is taken to be banded, so that more time will not help, if a heuristic
 #: beats the bits' own order by less than the second number.
@@ -28,7 +29,7 @@ class OrderSearch:
         self.best: Layout | None = None
         self._n = formula.n
         self._orders = orders(
-            formula.functions.take(formula.functions.constants == UNSET), formula.n, MAX_WIDTH
+            formula.functions.take(formula.functions.constants == UNSET), formula.n, MAX_WIDTH, SECONDS
         )
         self._try_next()
         self._own_work = self.best.work if self.best else math.inf

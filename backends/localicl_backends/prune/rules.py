@@ -18,6 +18,7 @@ from localicl.compile.formula import Formula
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
 from localicl.model.prior import Weights
 from localicl.numbers import DECIMALS, Factored, rounded
+from localicl.runtime.blocks import make_room
 from localicl.runtime.limits import checkpoint, reserve
 
 #: The units of a price's two parts, in bits.
@@ -92,6 +93,7 @@ def rules_of(formula: Formula) -> Rules:
         batches.append((clauses, tables[owners]))
     rules = Functions.join(batch for batch, _ in batches)
 
+    make_room(20 * len(rules.literals) + 64 * len(rules), "the rules for pruning")
     slacks = rules.widths - rules.zeros
     is_odd = rules.values[rules.offsets[:-1]] == 0
     slacks = np.where(rules.kinds == XOR, (rules.widths - is_odd) & 1, slacks)

@@ -11,6 +11,7 @@ from localicl.arrays import Array, longer
 from localicl.compile.formula import Formula
 from localicl.compile.propagate import network_of, settle, unflagged
 from localicl.errors import OutOfMemory
+from localicl.runtime.blocks import BLOCK_ENTRIES, make_room
 from localicl.runtime.limits import available, checkpoint, reserve
 from localicl.runtime.threads import slices
 from localicl_backends.search.kernels import state
@@ -44,10 +45,16 @@ def _urgency() -> Array:
 
 def _codes(count: int) -> Array:
     """Pairs of random words, by SplitMix64. Importing NumPy's generators would take longer."""
-    words = np.arange(1, 2 * count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        words ^= words >> np.uint64(shift)
-        words *= np.uint64(factor)
+    make_room(16 * count, "the search")
+    words = np.empty(2 * count, np.uint64)
+    for first in range(0, len(words), BLOCK_ENTRIES):
+        checkpoint()
+        block = words[first : first + BLOCK_ENTRIES]
+        block[:] = np.arange(first + 1, first + len(block) + 1)
+        block *= np.uint64(0x9E3779B97F4A7C15)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+            block ^= block >> np.uint64(shift)
+            block *= np.uint64(factor)
     return words.view(np.int64).reshape(-1, 2)
 
 

@@ -26,6 +26,8 @@ CENTRALITY_WEIGHT = 1.5
 #: The steps between checkpoints, as machine code and interpreted.
 NATIVE_QUOTA = 5e6
 INTERPRETED_QUOTA = 2e4
+#: So many come first, as a search that ends within them is over before machine code could be loaded.
+FIRST_QUOTA = 4e3
 #: Each turn makes the search longer by this share.
 TURN_GROWTH = 0.3
 #: No less than this share of a search is taken to be done.
@@ -50,7 +52,7 @@ class SearchSession(CircuitSession):
 
     @cached_property
     def _unguided_steps(self) -> float:
-        return quick_seconds(self.formula.functions, self.formula.n) / self._step_seconds
+        return quick_seconds(self.formula.functions, self.formula.n, SECONDS) / self._step_seconds
 
     @property
     def _spent(self) -> float:
@@ -106,12 +108,17 @@ class SearchSession(CircuitSession):
                 )
                 self._is_guided = True
             end = goal if self._is_guided else min(goal, self._unguided_steps)
-            quota = min(end - self._steps, NATIVE_QUOTA if search.is_native else INTERPRETED_QUOTA)
+            quota = min(end - self._steps, self._quota())
             before = self._compiler.steps
             self._compiler.run(math.ceil(quota))
             self._steps += self._compiler.steps - before
             self._is_finished = self._compiler.is_finished
         return self._compiler
+
+    def _quota(self) -> float:
+        if not self._steps:
+            return FIRST_QUOTA
+        return NATIVE_QUOTA if search.is_native else INTERPRETED_QUOTA
 
     def compile(self) -> Circuit:
         circuit = self._search_until(math.inf).circuit

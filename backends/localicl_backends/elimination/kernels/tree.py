@@ -94,18 +94,26 @@ def inputs_of(tree: BucketTree, v: int) -> int:
 
 @Kernel
 def copy_functions(
-    tree: BucketTree, rows: Array, ranks: Array, starts: Array, literals: Array, offsets: Array, values: Array
+    tree: BucketTree,
+    first: int,
+    last: int,
+    rows: Array,
+    ranks: Array,
+    starts: Array,
+    literals: Array,
+    offsets: Array,
+    values: Array,
 ) -> None:
-    """Puts functions in the tree's order, as a pass would else wait on memory.
+    """Puts the tree's functions from `first` to before `last` in place, as a pass would else wait on memory.
 
     tree: in, its `kinds`; out, its `starts`, `bits`, `steps`, `bases`, `offsets` and `values`, which are 0.
     rows: (m,) in, the number that each function has in the last four arrays.
     ranks: (bits,) in, the bucket of each bit.
     starts, literals, offsets, values: in, as in `Functions`.
     """
-    at = 0
-    cell = 0
-    for f in range(len(rows)):
+    at = tree.starts[first]
+    cell = tree.offsets[first]
+    for f in range(first, last):
         step = 1
         for literal in literals[starts[rows[f]] : starts[rows[f] + 1]]:
             tree.bits[at] = ranks[abs(literal) - 1]
