@@ -37,9 +37,8 @@ def estimated_masses(task: Task, particles: int, seed: int, should_fit: bool, co
         # Earlier steps keep their values, so that no prediction depends on later labels.
         is_late = np.logical_or.accumulate(is_lost(masses[episode]))
         if should_fit and is_late.any():
-            masses[episode, is_late] = follow(_Targets(task, context, RESCUE_FACTOR * count, spare), seen)[
-                is_late
-            ]
+            rescued = follow(_Targets(task, context, RESCUE_FACTOR * count, spare), seen)
+            masses[episode, is_late] = rescued[is_late]
     return masses
 
 

@@ -4,6 +4,7 @@
    `coding` gives each cell a byte, `grid` holds them, and `words` says what they mean.
    `filling` puts the rows in the grid, but for comments and the totals that it or `sums` finds.
 2. Cells to roles: `roles` says what each column is for, and `asides` which are for nothing.
-3. Roles to values: `design` and `members` read the inputs, and `labels` and `results` the labels.
+3. Roles to values: `design` reads the inputs, or `members` and `names` do.
+   `labels` and `results` read the labels.
 4. `problems` and `queries` put them together.
 """
