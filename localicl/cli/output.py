@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -48,7 +47,13 @@ def explaining() -> Iterator[None]:
 
 def emit(arguments: Namespace, data: Callable[[], Any], text: Callable[[], str]) -> None:
     clear_progress()
-    write_text(arguments.out, (json.dumps(data(), allow_nan=False) if arguments.json else text()) + "\n")
+    if arguments.json:
+        import json
+
+        result = json.dumps(data(), allow_nan=False)
+    else:
+        result = text()
+    write_text(arguments.out, result + "\n")
 
 
 def cell(value: object) -> str:

@@ -11,7 +11,6 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.errors import InputError
-from localicl.model import factors
 from localicl.model.functions import NO_FUNCTIONS, UNSET, Functions
 from localicl.model.noise import Rate, label_chances
 from localicl.model.prior import Weights, integer_pair
@@ -148,7 +147,9 @@ def _with_inputs(formula: Formula, problem: Problem) -> Formula:
     """Times the likelihood of the inputs, whose latent bits follow those of the description."""
     if not problem.input_likelihoods:
         return formula
-    inputs = factors.joined(problem.input_likelihoods, problem.n)
+    from localicl.model.factors import joined
+
+    inputs = joined(problem.input_likelihoods, problem.n)
     weights = formula.weights.joined(Weights.uniform(inputs.latent_bits))
     return replace(formula, weights=weights).joined(
         Formula(weights, inputs.hard, inputs.soft, inputs.penalties)

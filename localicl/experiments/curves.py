@@ -13,6 +13,7 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.compile.formula import Episodes, Formula, likelihood, posterior_formula, prior_formula
+from localicl.engine.backend import GUARANTEES as GUARANTEES
 from localicl.engine.backend import Guarantee
 from localicl.engine.config import BackendLike
 from localicl.engine.protocol import Engine
@@ -39,8 +40,6 @@ Method = Literal["auto", "exact", "estimate"]
 FEW_DESCRIPTIONS = 2000
 #: Episodes go to an executor in this many tasks at most.
 TASKS = 64
-#: From the strongest to the weakest.
-GUARANTEES: tuple[Guarantee, ...] = ("exact", "bounds", "pac", "estimate")
 #: An estimate's interval reaches this many standard errors to either side.
 INTERVAL_ERRORS = 3
 #: The arrays of `Curves`.

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
-from localicl.engine.backend import Guarantee
+from localicl.engine.backend import GUARANTEES
 from localicl.learners.answers import Probabilities
 
 
 def joined_answers(answers: Sequence[Probabilities], names: Sequence[str]) -> Probabilities:
     """It has the weakest of their guarantees."""
-    weakest = max(answers, key=lambda answer: get_args(Guarantee).index(answer.guarantee))
+    weakest = max(answers, key=lambda answer: GUARANTEES.index(answer.guarantee))
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(answer, name) for answer in answers])
         for name in ("p", "complement", "low", "high")

@@ -11,6 +11,7 @@ import numpy as np
 
 from localicl.arrays import Array, binary_entropy
 from localicl.compile.formula import posterior_formula
+from localicl.engine.backend import CERTAIN
 from localicl.engine.session import Precision, Session
 from localicl.engine.workload import Workload
 from localicl.errors import BackendUnsuitable, InputError, OutOfReach
@@ -153,7 +154,7 @@ class Posterior(Totals):
 
     def entropy(self) -> float:
         """The posterior's entropy in bits: the log of its sum, less the expected log of a term."""
-        if self.backend.capabilities.guarantee not in ("exact", "bounds"):
+        if self.backend.capabilities.guarantee not in CERTAIN:
             raise BackendUnsuitable(f"{self.backend.name} is not exact enough to give the entropy; try auto")
         self._refuse_latent_bits("the entropy")
         formula = posterior_formula(self.problem)

@@ -18,6 +18,7 @@ from localicl.compile.formula import (
     profile_formula,
     version_space_formula,
 )
+from localicl.engine.backend import CERTAIN
 from localicl.engine.config import resolve
 from localicl.engine.session import UNIT_ROUNDOFF, Precision, Session
 from localicl.engine.workload import Workload
@@ -25,7 +26,6 @@ from localicl.errors import BackendUnsuitable, InputError
 from localicl.learners.asking import Asking
 from localicl.learners.conflicts import empty_prior
 from localicl.learners.solver import Solver
-from localicl.learners.weighted import SIGNED_ERROR as SIGNED_ERROR
 from localicl.learners.weighted import WeightedCount
 from localicl.model.functions import THRESHOLD, Functions
 from localicl.model.inputs import literals
@@ -129,7 +129,7 @@ class Totals(Asking):
 
     def evidence_bounds(self) -> tuple[Decimal, Decimal]:
         """Certain bounds on the evidence, which differ by at most `tolerance` of it, or by rounding."""
-        if self._solver.backend.capabilities.guarantee not in ("exact", "bounds"):
+        if self._solver.backend.capabilities.guarantee not in CERTAIN:
             raise BackendUnsuitable(f"{self._solver.backend.name} gives no certain bounds")
         with self._solver.limits.applied():
             unit = Rounded(self._evidence_unit().rounded(), UNIT_ROUNDOFF)

@@ -10,7 +10,6 @@ import numpy as np
 
 from localicl.arrays import first_true, row_sums, starts_of, unflatten
 from localicl.errors import InputError, brief, unknown
-from localicl.model.factors import read_likelihood
 from localicl.model.functions import THRESHOLD, XOR, Functions, LocalFunction, Table, Threshold, Xor
 from localicl.model.inputs import Inputs, bit_count, read_functions, read_inputs, read_table
 from localicl.runtime.blocks import make_room
@@ -142,6 +141,8 @@ def functions_of(family: LocalClass, data: Any, what: str) -> Functions:
     functions = _translated(family, inputs, what)
     if not hasattr(family, "input_factors"):
         return functions
+    from localicl.model.factors import read_likelihood
+
     rows = enumerate(unflatten(inputs.starts, inputs.literals), 1)
     likelihoods = tuple(read_likelihood(family, x, f"{what}, row {number}") for number, x in rows)
     return replace(functions, likelihoods=likelihoods)

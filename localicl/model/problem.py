@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from localicl.arrays import Array
 from localicl.errors import brief
-from localicl.model.factors import InputLikelihood
 from localicl.model.families import LocalClass, functions_of
 from localicl.model.functions import NO_FUNCTIONS, Functions
 from localicl.model.inputs import read_labels
 from localicl.model.noise import Rate, is_per_example, read_rate, read_rates
 from localicl.model.prior import Weights, read_prior
 from localicl.numbers import Factored
+
+if TYPE_CHECKING:
+    from localicl.model.factors import InputLikelihood
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -27,6 +27,9 @@ def make_room(size: float, what: str) -> None:
 
 def row_blocks(starts: Array, what: str) -> Iterator[slice]:
     """Runs of the rows of a ragged array, with room made for the work on each. A long row stands alone."""
+    if starts[-1] <= BLOCK_ENTRIES:
+        yield slice(0, len(starts) - 1)
+        return
     cuts = starts.searchsorted(np.arange(BLOCK_ENTRIES, starts[-1], BLOCK_ENTRIES))
     for first, last in pairwise(sorted({0, *cuts.tolist(), len(starts) - 1})):
         checkpoint()

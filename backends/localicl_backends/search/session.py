@@ -116,7 +116,7 @@ class SearchSession(CircuitSession):
         return self._compiler
 
     def _quota(self) -> float:
-        if not self._steps:
+        if self._steps < FIRST_QUOTA:
             return FIRST_QUOTA
         return NATIVE_QUOTA if search.is_native else INTERPRETED_QUOTA
 
