@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -102,4 +103,4 @@ def setting(name: str, value: object = True, flag: str | None = None) -> str:
     if not on_command_line.get():
         return f"{name}={value!r}"
     flag = flag or "--" + name.replace("_", "-")
-    return flag if value is True else f"{flag} {value}"
+    return flag if value is True else f"{flag} {shlex.quote(str(value))}"

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
 import pytest
 
@@ -13,7 +14,8 @@ from faulty import Faulty
 from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import PREPARING, Portfolio
 from localicl.engine.workload import Cost, Effort, Workload
-from localicl.runtime.limits import Limits
+from localicl.formats.dimacs import parse_dimacs
+from localicl.runtime.limits import Limits, checkpoint
 
 TOTAL = Workload()
 
@@ -204,3 +206,41 @@ def test_the_plan_has_the_interaction_graph(tmp_path):
     assert sorted(graph) == [1, 2, 3, 4, 5] and sorted(graph.edges) == [(1, 2), (1, 3), (2, 3), (3, 4)]
     assert cli("plan", EXAMPLES / "features.cnf", "--graph", tmp_path / "g.graphml").code == 0
     assert networkx.read_graphml(tmp_path / "g.graphml").nodes["1"]["name"] == "engine"
+
+
+#: No two neighbours are both 0, so the count is a Fibonacci number.
+CHAIN = parse_dimacs("p cnf 40 39\n" + "".join(f"{i} {i + 1} 0\n" for i in range(1, 40)))
+
+
+class Stalling(li.Engine):
+    """Promises an answer soon, and then never gives one."""
+
+    name = "stalling"
+
+    def open(self, formula, seed):
+        return StallingSession(self, formula, seed)
+
+
+class StallingSession(li.Session):
+    def cost(self, workload):
+        return Cost(0.001)
+
+    def total(self):
+        while True:
+            checkpoint()
+
+
+def test_a_counter_overtakes_a_route_that_outlasts_its_estimate():
+    auto = replace(need("auto"), engines=(Stalling(),), counters=(need("ganak"),))
+    posterior = li.Posterior(CHAIN, auto, jobs=2, timeout=30)
+    assert posterior.count() == 267914296 and posterior.routes == ["ganak"]
+
+
+def test_questions_after_a_counters_win_have_our_own_routes_again(monkeypatch):
+    need("ganak")
+    posterior = li.Posterior(CHAIN, jobs=2, timeout=30)
+    with monkeypatch.context() as patch:
+        patch.setattr("localicl_backends.auto.session.Presolver", lambda *_: StallingSession.total(None))
+        assert posterior.count() == 267914296 and posterior.routes == ["ganak"]
+    assert posterior.marginals(fractions=True).fractions[0] == Fraction(165580141, 267914296)
+    assert "ganak" not in posterior.routes

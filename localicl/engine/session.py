@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from localicl.model.functions import TABLE, THRESHOLD, Functions, LocalFunction,
 from localicl.model.inputs import read_functions
 from localicl.numbers import Rounded, log2, rounded
 
+T = TypeVar("T")
 #: The most by which one operation on doubles is off, as a share of its result.
 UNIT_ROUNDOFF = 2.0**-53
 #: The roundings that each bit and function can add to a term, and that sums of terms can add to that.
@@ -113,6 +116,11 @@ class Session:
             if not cost.next_step < POLICY.shares[cost.effort].limit * cost.seconds:
                 return
             self.advance(workload, cost.next_step)
+
+    def answer(self, workload: Workload, question: Callable[[Session], T]) -> T:
+        """Prepares for the workload, and then takes the question that it describes."""
+        self.expect(workload)
+        return question(self)
 
     def salvage(self, workload: Workload) -> bool:
         """After a limit cut `expect` short: whether it can still answer at once, within wider bounds."""

@@ -26,6 +26,12 @@ class Workload:
     episodes: Episodes | None = None
     #: The share of the total that an answer may leave out. Zero insists on an exact route.
     tolerance: float = 0.0
+    #: The first outside counter already has the whole formula, and so need not take a part of it.
+    is_raced: bool = False
+
+    @property
+    def is_total(self) -> bool:
+        return self.queries is None and not (self.draws or self.best or self.episodes)
 
     @property
     def cores(self) -> int:

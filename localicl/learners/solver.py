@@ -78,8 +78,7 @@ class Solver:
         with self._lock, self.limits.applied():
             session = self._taken(key)
             try:
-                session.expect(workload)
-                answer = question(session)
+                answer = session.answer(workload, question)
             except LimitExceeded as error:
                 if partly:
                     error.partial = self._salvaged(session, workload, question)

@@ -15,7 +15,6 @@ from localicl.engine.policy import POLICY
 from localicl.engine.protocol import Backend, Capabilities, Counter, Engine
 from localicl.engine.registry import create
 from localicl.errors import BackendNotInstalled
-from localicl.runtime.limits import budget
 
 if TYPE_CHECKING:
     from localicl.compile.formula import Formula
@@ -49,24 +48,27 @@ class Auto(Engine):
     def open(self, formula: Formula, seed: int) -> Session:
         from localicl_backends.auto.session import AutoSession
 
-        return AutoSession(self, formula, seed, lambda part: self.routes(part, seed))
+        return AutoSession(self, formula, seed)
 
     def routes(self, formula: Formula, seed: int) -> Iterator[Route]:
-        """Outside solvers get a core each while there are any to spare, and otherwise take turns."""
-        from localicl_backends.auto.routes import OutsideRoute, engine_routes
+        from localicl_backends.auto.routes import engine_routes
 
         engines = map(_engine, _ENGINE_NAMES) if self.engines is None else self.engines
         yield from engine_routes(engines, formula, seed)
-        for number, (name, solver) in enumerate(self._solvers(formula), 1):
-            yield OutsideRoute(name, solver, formula, seed, has_core=number < budget().jobs)
+        yield from self.outside_routes(formula, seed)
+
+    def outside_routes(self, formula: Formula, seed: int) -> Iterator[Route]:
+        from localicl_backends.auto.routes import OutsideRoute
+
+        for rank, (name, solver) in enumerate(self._solvers(formula), 1):
+            yield OutsideRoute(name, solver, formula, seed, rank)
 
     def _solvers(self, formula: Formula) -> Iterator[tuple[str, Callable[[], Backend]]]:
         """Each is made only if its turn comes, as looking one up takes longer than a small job does."""
         if self.counters is not None:
             yield from ((counter.name, partial(copy, counter)) for counter in self.counters)
-        elif not len(
-            formula.soft
-        ):  # Counters take noise as extra variables, and never beat our engines at it.
+        elif not len(formula.soft):
+            # Counters take noise as extra variables, and never beat our engines at it.
             yield "counter", _installed_counter
             if formula.shown is not None:
                 yield "pysat", partial(create, "pysat", {"solver": "cadical195", "limit": POLICY.few_models})

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -19,7 +20,6 @@ from localicl.engine.session import Session
 from localicl.engine.workload import Effort, Step, Workload
 from localicl.errors import (
     BackendFailed,
-    BackendNotInstalled,
     LocalICLError,
     LocalICLWarning,
     OutOfReach,
@@ -112,7 +112,7 @@ class Part:
     def _keep_informed(self, start: float) -> None:
         if time.monotonic() - start > POLICY.warn_after and self.portfolio.forecast > POLICY.soon:
             message = "no method can bound its time on this problem, so it is not expected to finish soon."
-            if any(isinstance(error, BackendNotInstalled) for error in self.portfolio.failures):
+            if not self.portfolio.is_noisy and find_spec("pyganak") is None:
                 message += (
                     " Ganak may be faster; it comes with localicl's extra `ganak`, or pip install pyganak."
                 )

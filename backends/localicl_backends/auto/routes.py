@@ -11,6 +11,7 @@ from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 
+from localicl.arrays import Array
 from localicl.compile.formula import Formula
 from localicl.engine.opening import open_session
 from localicl.engine.policy import POLICY
@@ -20,7 +21,7 @@ from localicl.engine.registry import create
 from localicl.engine.session import Session
 from localicl.engine.workload import Cost, Effort, Workload
 from localicl.errors import BackendUnsuitable
-from localicl.model.functions import Functions
+from localicl.model.functions import THRESHOLD, Functions
 from localicl.runtime.limits import budget, within
 from localicl_backends.shared.timings import SECONDS
 
@@ -34,6 +35,11 @@ def engine_routes(engines: Iterable[Engine], formula: Formula, seed: int) -> Ite
             continue  # It would refuse, but only after loading all of its code.
         with suppress(BackendUnsuitable):
             yield EngineRoute(engine.open(formula, seed))
+
+
+def are_clauses(functions: Functions) -> Array:
+    is_clause: Array = (functions.kinds == THRESHOLD) & (functions.zeros == 1)
+    return is_clause
 
 
 def encoding_seconds(functions: Functions) -> float:
@@ -81,20 +87,22 @@ class OutsideRoute:
     """
 
     def __init__(
-        self, name: str, solver: Callable[[], Backend], formula: Formula, seed: int, has_core: bool
+        self, name: str, solver: Callable[[], Backend], formula: Formula, seed: int, rank: int
     ) -> None:
+        """Solvers get a core each in the order of their `rank`, from 1, while there are any to spare."""
         self.name = name
         self._solver = solver
         self._formula = formula
         self._seed = seed
-        self._has_core = has_core
+        self._rank = rank
+        self._has_core = rank < budget().jobs
         self._session: Session | None = None
         self._run: _Background | None = None
         #: The seconds that the total took, once it is known.
         self._total_seconds = math.inf
 
     def estimate(self, workload: Workload) -> Cost:
-        if workload.draws or workload.best or workload.episodes:
+        if workload.draws or workload.best or workload.episodes or (workload.is_raced and self._rank == 1):
             return Cost()
         if self._session and math.isfinite(self._total_seconds):
             return self._answering_cost(self._session, workload)

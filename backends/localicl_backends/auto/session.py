@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -13,9 +15,8 @@ from localicl.arrays import Array
 from localicl.compile.formula import Episodes, Formula
 from localicl.compile.probes import convolved, odds_of, probes_of
 from localicl.compile.simplify import Simplified
-from localicl.engine.backend import Backend, Guarantee
+from localicl.engine.backend import Guarantee
 from localicl.engine.policy import POLICY
-from localicl.engine.portfolio import Route
 from localicl.engine.session import Precision, Session
 from localicl.engine.workload import Step, Workload
 from localicl.model.functions import UNSET, Functions
@@ -23,19 +24,25 @@ from localicl.numbers import Factored, Rounded, product
 from localicl.runtime.limits import reserve
 from localicl_backends.auto.parts import Part
 from localicl_backends.auto.presolve import Presolved, Presolver
+from localicl_backends.auto.race import Overtaken, is_worth_racing, racing
 from localicl_backends.auto.routes import EngineRoute
+
+if TYPE_CHECKING:
+    from localicl_backends.auto import Auto
+
+T = TypeVar("T")
 
 
 class AutoSession(Session):
-    def __init__(
-        self, backend: Backend, formula: Formula, seed: int, routes: Callable[[Formula], Iterable[Route]]
-    ) -> None:
+    def __init__(self, backend: Auto, formula: Formula, seed: int) -> None:
         super().__init__(backend, formula, seed)
-        self._routes_of = routes
+        self._auto = backend
         self._presolved: Presolved | None = None
+        #: Whether a counter found the total before presolving was of any use.
+        self._is_overtaken = False
 
     def _part(self, formula: Formula, bits: Array) -> Part:
-        return Part(formula, bits, self.formula.n, self._routes_of(formula))
+        return Part(formula, bits, self.formula.n, self._auto.routes(formula, self.seed))
 
     def _presolve(self, workload: Workload, may_solve: bool) -> Presolved:
         if self._presolved is None:
@@ -54,6 +61,20 @@ class AutoSession(Session):
             note = f"fixed by {' and '.join(presolved.stages)}"
             steps.insert(0, Step("simplify", n - rest.n, functions - len(rest.functions), 0, 0, note))
         return steps
+
+    def answer(self, workload: Workload, question: Callable[[Session], T]) -> T:
+        """A counter does its own presolving, so it races all of ours for the total of a CNF."""
+        if self._is_overtaken and not workload.is_total:
+            self._presolved, self._is_overtaken = None, False
+        is_raced = self._presolved is None and is_worth_racing(self.formula, workload)
+        route = next(self._auto.outside_routes(self.formula, self.seed), None) if is_raced else None
+        if route is None:
+            return super().answer(workload, question)
+        with suppress(Overtaken), racing(route, workload):
+            return super().answer(replace(workload, is_raced=True), question)
+        whole = Part(self.formula, np.arange(self.formula.n), self.formula.n, [route])
+        self._presolved, self._is_overtaken = Presolved(Simplified.of(self.formula), [whole], []), True
+        return super().answer(workload, question)
 
     def expect(self, workload: Workload) -> None:
         """Small parts go first. They share the tolerance, as what they leave out adds up."""
@@ -204,7 +225,7 @@ class AutoSession(Session):
 
     def updated(self, formula: Formula) -> Session | None:
         """Each new function joins the part whose bits it reads. None if one reads bits of two parts."""
-        if self._presolved is None or self._presolved.simplified is None:
+        if self._presolved is None or self._presolved.simplified is None or self._is_overtaken:
             return None
         more = formula.after(self.formula).given(self._simplified.assignment)
         if more is None:
@@ -224,7 +245,7 @@ class AutoSession(Session):
         if not all(parts):
             return None
         simplified = replace(self._simplified, factor=self._simplified.factor * factor)
-        later = AutoSession(self.backend, formula, self.seed, self._routes_of)
+        later = AutoSession(self._auto, formula, self.seed)
         later._presolved = replace(self._presolved, simplified=simplified, parts=list(filter(None, parts)))
         return later
 
@@ -237,7 +258,7 @@ class AutoSession(Session):
         is_bounded = session.guarantee == "bounds"
         # A bounding session goes on by itself, and a fresh one would only race it.
         twin = session.backend.name if is_bounded else None
-        others = (route for route in self._routes_of(formula) if route.name != twin)
+        others = (route for route in self._auto.routes(formula, self.seed) if route.name != twin)
         later = Part(formula, part.bits, part.whole, chain([EngineRoute(session)], others))
         if is_bounded:  # The exact routes have lost to it already.
             later.portfolio.quick += POLICY.prefer_exact
