@@ -1,6 +1,8 @@
 """Work that small jobs must not do, and that skipping it changes no answer."""
 
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -44,3 +46,13 @@ def test_certain_ties_are_not_solved_again(monkeypatch):
 def test_the_size_of_generated_tables_is_limited_however_the_class_is_spelt(name):
     with pytest.raises(li.InputError, match="size of the problem"):
         Recipe(name, 20, 20, 1000)
+
+
+@pytest.mark.parametrize("directives", ["", "c p show 1 2 3 0\nc p weight 1 0.3 0\nc p weight -1 0.7 0\n"])
+def test_a_small_count_loads_nothing_heavy(tmp_path, directives):
+    path = tmp_path / "small.cnf"
+    path.write_text(f"p cnf 6 3\n{directives}1 2 -4 0\n-1 3 5 0\n4 -5 6 0\n")
+    code = "import sys; from localicl.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    words = subprocess.check_output([sys.executable, "-c", code, "count", path], text=True).split()
+    assert "SATISFIABLE" in words
+    assert not {"llvmlite.binding", "numba", "localicl_backends.elimination.session"} & set(words)

@@ -19,7 +19,10 @@ _UNCHECKED_BYTES = 1 << 20
 
 
 def make_room(size: float, what: str) -> None:
-    """Stands before a NumPy call that allocates so many bytes, and takes time in step with them."""
+    """Stands before a NumPy call that allocates so many bytes, and takes time in step with them.
+
+    Callers count the arrays that are alive at once, so 24 bytes an entry means three arrays of int64.
+    """
     if size > _UNCHECKED_BYTES:
         checkpoint()
         reserve(size, what)
