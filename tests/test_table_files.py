@@ -409,6 +409,10 @@ def test_workbooks(read):
     book.save("w.xlsx")
     with pytest.raises(li.InputError, match=r"line 5, column 4 \('bo'\): '#DIV/0!'"):
         read(None, name="w.xlsx", sheet=1, results_sheet=2)
+    book.active["D5"] = "=1-0"
+    book.save("w.xlsx")
+    with pytest.raises(li.InputError, match="formula in cell D5 has no saved result"):
+        read(None, name="w.xlsx", sheet=1, results_sheet=2)
     with pytest.raises(li.InputError, match="as a workbook"):
         read(CLEAN, name="w.xlsx")
 

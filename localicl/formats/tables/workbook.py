@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import csv
 import io
+import re
+import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from localicl.errors import BackendFailed, InputError, brief, setting, unknown
 from localicl.formats.files import Path, byte_pieces, check_length, gathered, listed
 from localicl.runtime.worker import isolated
+
+#: In an .xlsx sheet, a cell with a formula and no result. A result that is empty text has the type "str".
+_UNCALCULATED = rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
 
 
 def read_sheet(path: Path, sheet: str | int | None, option: str) -> list[str]:
@@ -41,7 +47,20 @@ def _lines(data: bytes, sheet: str | int | None) -> tuple[list[str], list[str]]:
         filled = [found for found in map(book.get_sheet_by_name, names) if found.height]
     except CalamineError as error:
         raise InputError(f"cannot read it as a workbook: {error}") from None
+    if len(filled) == 1:
+        _refuse_uncalculated(data, book.sheet_names.index(filled[0].name) + 1)
     return [found.name for found in filled], list(_as_text(filled[0])) if len(filled) == 1 else []
+
+
+def _refuse_uncalculated(data: bytes, number: int) -> None:
+    """Scripts save formulas without their results, which calamine would give as empty cells."""
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        sheet = archive.read(f"xl/worksheets/sheet{number}.xml")
+        if b"</f>" in sheet and (cell := re.search(_UNCALCULATED, sheet)):
+            raise InputError(
+                f"the formula in cell {cell[1].decode()} has no saved result; "
+                "open the workbook in a spreadsheet program and save it"
+            )
 
 
 def _named(sheet: str | int, names: list[str]) -> str:
