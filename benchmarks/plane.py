@@ -1,5 +1,6 @@
-"""`auto` against the best peer on the cells of cells.txt. Pass --quick for every fourth cell, on one seed.
+"""`auto` against the best peer on the cells of cells.txt.
 
+Pass --once for one seed in place of two, and --quick for that on every fourth cell.
 With --ours it prints only our own warm times, which is the quick way to compare two versions.
 """
 
@@ -25,7 +26,7 @@ from localicl.model.specs import parse_spec
 from peers import BEST, DRAWS, PEERS, UPDATES, Job
 
 QUICK = "--quick" in sys.argv
-REPEATS = 1 if QUICK else 2
+REPEATS = 1 if QUICK or "--once" in sys.argv else 2
 #: The seconds that we get, and that each peer gets.
 LIMIT = 2 if QUICK else 5
 #: A cell is lost if we take longer than this factor and these seconds allow.

@@ -42,7 +42,7 @@ BACKENDS = {
     "prune": (40, Shape(bits=18, noise=1)),
     "pysat": (10, SMALL),
     "d4": (2, SMALL),
-    "ganak": (1, SMALL),
+    "ganak": (1, replace(SMALL, bits=5, densities=(0.5, 1))),
 }
 TURNS = [name for name, (share, _) in BACKENDS.items() for _ in range(share)]
 #: The share of problems whose kernels are interpreted, and the largest that are.

@@ -11,8 +11,8 @@ from typing import Any, get_args
 from localicl.caching import cached_property
 from localicl.campaigns.answers import log10
 from localicl.campaigns.summary import Summary, Tally, summed
-from localicl.campaigns.verdicts import CERTAIN, Disagreement, Row, judge
-from localicl.engine.backend import Guarantee
+from localicl.campaigns.verdicts import Disagreement, Row, judge
+from localicl.engine.backend import CERTAIN, Guarantee
 from localicl.formats.files import Path
 from localicl.formats.frames import data_frame
 from localicl.formats.log import Run

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from localicl.campaigns.answers import HUGE, Answer, first_different_digit, number, relative_error
+from localicl.engine.backend import CERTAIN
 from localicl.formats.files import printable
 from localicl.formats.log import Run
 from localicl.formats.reference import Published
@@ -17,8 +18,6 @@ from localicl.numbers import DECIMALS
 
 #: Bounds are written as floats, so they are given this much relative room.
 BOUND_ROUNDING = 1e-12
-#: An answer with one of these guarantees is wrong if it misses. The others may miss by chance.
-CERTAIN = ("exact", "bounds")
 
 _HALF = Decimal("0.5")
 _DRAWN = re.compile(r"([\w-]+:n=.*),seed=\d+")

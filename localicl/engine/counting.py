@@ -16,7 +16,7 @@ from localicl.compile.encode import error_counter, extended, to_cnf, with_errors
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes
 from localicl.engine.calls import Count, OnlyRounded, as_rounded, checked_count, quick_count, shares
-from localicl.engine.profiles import has_one_rate, weighed
+from localicl.engine.profiles import has_one_rate, shared_penalty, weighed
 from localicl.engine.protocol import Counter
 from localicl.engine.session import Precision, Session, bin_events
 from localicl.engine.workload import Step, Workload
@@ -30,6 +30,8 @@ from localicl.runtime.threads import spread
 CALL_WORK = 1e7
 #: Two counts that are each off by at most this share give a probability that is good to 1e-9.
 FLOAT_ERROR = 2e-10
+#: A noise rate whose weights have more bits than this is long.
+LONG_RATE_BITS = 24
 
 
 class _Group(NamedTuple):
@@ -56,6 +58,12 @@ class CountingSession(Session):
     def _by_profiles(self) -> bool:
         """Under one noise rate, a counter without weights counts each number of errors apart."""
         return has_one_rate(self.formula) and not self.backend.capabilities.weights
+
+    @cached_property
+    def _has_long_rate(self) -> bool:
+        """Exact weights may be written as clauses, and with many digits those are harder than a profile."""
+        penalty = shared_penalty(self.formula) if len(self.formula.soft) else None
+        return penalty is not None and max(penalty).bit_length() > LONG_RATE_BITS
 
     @property
     def rounding(self) -> float:
@@ -84,7 +92,7 @@ class CountingSession(Session):
 
     def _exactly(self, cnf: Callable[[], Cnf], profile: Callable[[], list[int]]) -> int:
         """A counter that rounds the weighted sum may yet give the profile, whose counts are far smaller."""
-        if not self._by_profiles:
+        if not (self._by_profiles or self._has_long_rate):
             try:
                 return checked_count(self.backend, cnf(), self.seed)
             except OnlyRounded:

@@ -13,8 +13,7 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.compile.formula import Episodes, Formula, likelihood, posterior_formula, prior_formula
-from localicl.engine.backend import GUARANTEES as GUARANTEES
-from localicl.engine.backend import Guarantee
+from localicl.engine.backend import GUARANTEES, Guarantee
 from localicl.engine.config import BackendLike
 from localicl.engine.protocol import Engine
 from localicl.engine.workload import Workload

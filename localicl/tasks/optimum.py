@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.engine.backend import Guarantee
+from localicl.engine.backend import GUARANTEES, Guarantee
 from localicl.errors import Inconsistent, setting
-from localicl.experiments.curves import GUARANTEES
 from localicl.experiments.plots import plot_accuracy
 from localicl.experiments.smc.masses import (
     is_lost,

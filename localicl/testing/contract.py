@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from localicl.engine.backend import CERTAIN
 from localicl.engine.config import BackendLike, resolve
 from localicl.engine.protocol import Backend, LpSolver
 from localicl.errors import LimitExceeded
@@ -124,7 +125,7 @@ def draws_follow_the_posterior(backend: Backend) -> Report:
 def finds_the_most_probable(backend: Backend) -> Report:
     """No backend has to offer this, but one that does must be right."""
     report = Report()
-    is_certain = backend.capabilities.guarantee in ("exact", "bounds") and not isinstance(backend, LpSolver)
+    is_certain = backend.capabilities.guarantee in CERTAIN and not isinstance(backend, LpSolver)
     for name, problem in _planted().items() if is_certain else ():
         with report.asking(backend, f"the most probable ({name})", is_optional=True):
             check_best(Posterior(problem, backend), Oracle(problem))

@@ -10,6 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from localicl.engine.backend import CERTAIN
 from localicl.engine.calls import count_interval
 from localicl.engine.protocol import Backend
 from localicl.errors import BackendUnsuitable, Inconsistent
@@ -90,7 +91,7 @@ def _check_evidence(posterior: Posterior, evidence: Fraction) -> None:
     guarantee = posterior.backend.capabilities.guarantee
     if guarantee != "bounds":
         check_total(posterior.backend, "the evidence", posterior.evidence(), evidence)
-    if evidence and guarantee in ("exact", "bounds"):
+    if evidence and guarantee in CERTAIN:
         low, high = posterior.evidence_bounds()
         expect(Fraction(low) <= evidence <= Fraction(high), "a bound on the evidence", (low, high), evidence)
         room = FLOAT_ERROR + 2 * DEFAULT_TOLERANCE

@@ -77,6 +77,11 @@ class ListSession(Enumeration):
         from localicl.engine.sat import list_models
 
         formula = self.formula
+        is_unread = np.bincount(formula.hard.bits, minlength=formula.n) == 0
+        if formula.shown is not None:
+            is_unread &= formula.shown
+        if np.count_nonzero(is_unread) >= limit.bit_length():
+            limit = 0  # Any one model has too many twins.
         models = list_models(formula, limit + 1, self.backend)
         if len(models) > limit:
             return None
