@@ -21,9 +21,12 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 
+# The other scripts take a folder of public files, or an outside program.
+BENCHMARKS := banded bayes campaigns claims curves enumeration estimates first_run improper plane reading scaling tasks
+
 bench: $(VENV)/.test
 	$(PIP) -e ".[bench]"
-	for script in $$(grep -l '^if __name__' benchmarks/*.py); do $(BIN)/python $$script || exit; done
+	for script in $(BENCHMARKS); do $(BIN)/python benchmarks/$$script.py || exit; done
 
 # The first install fails only where Ganak or ApproxMC has no wheel.
 $(VENV)/.base: pyproject.toml
