@@ -82,8 +82,11 @@ class Part:
             may_lose = cost.seconds > SEARCH_MAY_WIN * self.portfolio.quick
             note = f"{cost.note}, unless a short search ends first" if may_lose else cost.note
             return Step(route.name, *size, cost.seconds, cost.memory, note)
-        if self.portfolio.is_noisy and workload.tolerance:
+        names = [route.name for route in self.portfolio.routes]
+        if self.portfolio.is_noisy and workload.tolerance and "prune" in names:
             return Step("prune", *size, note=f"bounds, if few descriptions fit well. {alternatives()}")
+        if names and "search" not in names:
+            return Step(names[-1], *size, note="its time cannot be foreseen")
         if self.portfolio.is_noisy or self._looks_hopeless():
             return Step("search", *size, note=f"not expected to finish. {alternatives()}")
         return Step("search", *size, note="raced with a counter")
