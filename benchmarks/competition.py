@@ -1,7 +1,8 @@
 """`localicl count` beside a bare pyganak script on folders of CNFs: competition.py FOLDER...
 
 Both sides are whole processes with a limit of 10 s. A folder's counts.tsv has the columns `file`, and `count`
-or `log10`. A run that gives no right count in time scores twice the limit.
+or `log10`. A run that gives no right count in time scores twice the limit. Where no count is known,
+any is taken as right.
 """
 
 import csv
@@ -27,6 +28,8 @@ def log10(text):
 
 
 def is_right(count, row):
+    if not (row.get("log10") or row.get("count")):
+        return count is not None
     wanted = float(row["log10"]) if row.get("log10") else log10(row["count"])
     return count is not None and math.isclose(log10(count), wanted, abs_tol=1e-8)
 
