@@ -100,7 +100,7 @@ def probabilities(
 
 
 def _odds(session: Session, ask: Ask, precision: Precision) -> Array:
-    odds = np.asarray(ask(session, precision), precision.dtype)
+    odds: Array = np.asarray(ask(session, precision), precision.dtype)
     session.checked(odds.ravel(), 2 * np.arange(len(odds) + 1), precision)
     return odds
 
