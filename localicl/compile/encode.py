@@ -13,7 +13,7 @@ import numpy as np
 from localicl.arrays import unflatten
 from localicl.compile.cnf import Cnf, at_most
 from localicl.compile.formula import Formula
-from localicl.model.functions import THRESHOLD, Functions, LocalFunction, Table, Threshold, Xor
+from localicl.model.functions import Functions, LocalFunction, Table, Threshold, Xor
 from localicl.runtime.limits import checkpoint, reserve
 
 Clauses = list[list[int]]
@@ -41,7 +41,7 @@ class Encoder:
         return self.n
 
     def require_all(self, functions: Functions) -> None:
-        is_clause = (functions.kinds == THRESHOLD) & (functions.zeros == 1)
+        is_clause = functions.are_clauses
         clauses = functions.take(is_clause)
         self.clauses += unflatten(clauses.starts, clauses.literals)
         for function in functions.take(~is_clause):

@@ -69,7 +69,7 @@ class Simplified:
         system = System(xors, self.rest.n)
         if not system.is_consistent:
             return None
-        is_read = np.bincount(xors.bits, minlength=self.rest.n) > 0
+        is_read = xors.reads(self.rest.n)
         if len(system.free) <= FEW_FREE_BITS and is_few(int(is_read[system.free].sum())):
             hard = Functions.join([hard.take(hard.kinds != XOR), system.reduced()])
             return replace(self, rest=replace(self.rest, hard=hard)).propagated()

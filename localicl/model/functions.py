@@ -193,6 +193,16 @@ class Functions:
         """The value of each function that has only one, and UNSET for the others."""
         return np.where(self.zeros == 0, 1, np.where(self.zeros == sizes_of(self.offsets), 0, UNSET))
 
+    @property
+    def are_clauses(self) -> Array:
+        """For each function, whether it is 1 just when some literal is true."""
+        is_clause: Array = (self.kinds == THRESHOLD) & (self.zeros == 1)
+        return is_clause
+
+    def reads(self, n: int) -> Array:
+        """For each of n bits, whether some function reads it."""
+        return np.bincount(self.bits, minlength=n) > 0
+
     def take(self, rows: Array | Sequence[int]) -> Functions:
         """The functions at these indices, or under this mask."""
         rows = np.asarray(rows)

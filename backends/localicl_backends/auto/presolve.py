@@ -98,7 +98,7 @@ class Presolver:
             explain("%s leaves %d bits and %d functions", stage, after.rest.n, len(after.rest.functions))
             self.stages.append(stage)
         # Unread bits double the sweep's work, but are next to nothing in a large elimination.
-        is_kept = np.bincount(after.rest.functions.bits, minlength=after.rest.n) > 0
+        is_kept = after.rest.functions.reads(after.rest.n)
         if np.count_nonzero(is_kept) > max(MANY_READ_BITS, after.rest.n / 2):
             is_kept[:] = True
         self._group([np.flatnonzero(is_kept), np.flatnonzero(~is_kept)])

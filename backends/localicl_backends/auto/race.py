@@ -15,7 +15,6 @@ from localicl.engine.portfolio import Route, explain
 from localicl.engine.workload import Workload
 from localicl.errors import BackendError, BackendFailed, LocalICLError, OutOfMemory, OutOfReach
 from localicl.runtime.limits import available, budget, checkpoint, within
-from localicl_backends.auto.routes import are_clauses
 from localicl_backends.shared.timings import SECONDS
 
 #: So few bits are enumerated before any counter could start.
@@ -32,7 +31,7 @@ def is_worth_racing(formula: Formula, workload: Workload) -> bool:
     """Counters are at their best on clauses, and slow on the encodings of other functions."""
     if formula.n <= FEW_BITS or len(formula.soft) or not workload.is_total:
         return False
-    return budget().jobs > 1 and bool(are_clauses(formula.hard).all()) and available() > ROOM_FOR_TWO
+    return budget().jobs > 1 and bool(formula.hard.are_clauses.all()) and available() > ROOM_FOR_TWO
 
 
 @contextmanager

@@ -11,7 +11,6 @@ from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 
-from localicl.arrays import Array
 from localicl.compile.formula import Formula
 from localicl.engine.opening import open_session
 from localicl.engine.policy import POLICY
@@ -21,7 +20,7 @@ from localicl.engine.registry import create
 from localicl.engine.session import Session
 from localicl.engine.workload import Cost, Effort, Workload
 from localicl.errors import BackendUnsuitable
-from localicl.model.functions import THRESHOLD, Functions
+from localicl.model.functions import Functions
 from localicl.runtime.limits import budget, within
 from localicl_backends.shared.timings import SECONDS
 
@@ -35,11 +34,6 @@ def engine_routes(engines: Iterable[Engine], formula: Formula, seed: int) -> Ite
             continue  # It would refuse, but only after loading all of its code.
         with suppress(BackendUnsuitable):
             yield EngineRoute(engine.open(formula, seed))
-
-
-def are_clauses(functions: Functions) -> Array:
-    is_clause: Array = (functions.kinds == THRESHOLD) & (functions.zeros == 1)
-    return is_clause
 
 
 def encoding_seconds(functions: Functions) -> float:

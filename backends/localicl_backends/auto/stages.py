@@ -12,7 +12,7 @@ from localicl.arrays import flatten, unflatten
 from localicl.compile.formula import Formula
 from localicl.compile.simplify import Simplified
 from localicl.model.functions import THRESHOLD, XOR, Functions
-from localicl_backends.auto.routes import are_clauses, encoding_seconds
+from localicl_backends.auto.routes import encoding_seconds
 from localicl_backends.shared.timings import SECONDS
 
 #: The conflicts that the SAT solver may spend on the backbone.
@@ -45,7 +45,7 @@ def hidden(state: Simplified, is_worth: Worth) -> Simplified | None:
     from localicl.runtime.worker import isolated
     from localicl_backends.external.cadical import simplified
 
-    is_clause = are_clauses(rest.hard)
+    is_clause = rest.hard.are_clauses
     old, others = rest.hard.take(is_clause), rest.hard.take(~is_clause)
     is_frozen = rest.shown.copy()
     is_frozen[others.bits] = True

@@ -77,7 +77,7 @@ class ListSession(Enumeration):
         from localicl.engine.sat import list_models
 
         formula = self.formula
-        is_unread = np.bincount(formula.hard.bits, minlength=formula.n) == 0
+        is_unread = ~formula.hard.reads(formula.n)
         if formula.shown is not None:
             is_unread &= formula.shown
         if np.count_nonzero(is_unread) >= limit.bit_length():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from localicl.compile.formula import Formula
-from localicl.model.functions import THRESHOLD, Functions
+from localicl.model.functions import Functions
 
 #: A clause of k literals takes about this many bits off a count, times 2^-k.
 CLAUSE_BITS = 1.5
@@ -22,7 +22,7 @@ def largest_bits(formula: Formula) -> float:
 
 def information(hard: Functions) -> float:
     """Roughly the bits that these take off a count."""
-    clauses = hard.widths[(hard.kinds == THRESHOLD) & (hard.zeros == 1)]
+    clauses = hard.widths[hard.are_clauses]
     return float(CLAUSE_BITS * np.exp2(-clauses).sum() + FUNCTION_BITS * (len(hard) - len(clauses)))
 
 
