@@ -12,14 +12,15 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from localicl.runtime.limits import available, budget, checkpoint, within
+from localicl.runtime.pool import in_background
 
 T = TypeVar("T")
 
-#: Below this many steps, starting threads costs more than it saves.
-THREADED_WORK = 1e6
+#: Below this many steps, waking another thread costs more than it saves.
+THREADED_WORK = 5e5
 #: The steps between checkpoints, which take about 50 ms.
 SLICE_WORK = 5e7
-#: On one core, longer work than this goes to a thread, so that one long piece cannot outlast the time limit.
+#: Longer work than this is left to other threads, so that one long piece cannot outlast the time limit.
 WATCHED_WORK = 20 * SLICE_WORK
 #: Work that is worth threads is cut into at least this many pieces, so that they end together.
 FEWEST_PIECES = 8
@@ -27,28 +28,21 @@ FEWEST_PIECES = 8
 WAIT_SECONDS = 0.05
 
 
-def aside(task: Callable[[], None], threads: int, stage: str) -> None:
-    """Runs what cannot be interrupted in other threads, while this one heeds Ctrl-C and the limits."""
-    outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+#: Gets None when some work is done, or else what it raised.
+Outcome = SimpleQueue[BaseException | None]
 
-    def guarded() -> None:
-        try:
-            task()
-            outcomes.put(None)
-        except BaseException as error:
-            outcomes.put(error)
 
-    for _ in range(threads):
-        threading.Thread(target=copy_context().run, args=(guarded,), daemon=True).start()
-    while threads:
+def _await(outcome: Outcome) -> None:
+    """Waits for other threads, while this one heeds Ctrl-C and the limits."""
+    while True:
         try:
-            error = outcomes.get(timeout=WAIT_SECONDS)
+            error = outcome.get(timeout=WAIT_SECONDS)
         except Empty:
-            checkpoint(stage)
+            checkpoint()
             continue
         if error:
             raise error
-        threads -= 1
+        return
 
 
 def interruptible(task: Callable[[], T]) -> T:
@@ -59,18 +53,25 @@ def interruptible(task: Callable[[], T]) -> T:
     running: list[int] = []
     lock = threading.Lock()
     abandoned = threading.Event()
+    outcome: Outcome = SimpleQueue()
 
     def run() -> None:
-        running.append(threading.get_ident())
         try:
-            if not abandoned.is_set():
-                results.append(task())
-        finally:
-            with lock:
-                running.clear()
+            running.append(threading.get_ident())
+            try:
+                if not abandoned.is_set():
+                    results.append(task())
+            finally:
+                with lock:
+                    running.clear()
+            outcome.put(None)
+        except BaseException as error:
+            outcome.put(error)
 
     try:
-        aside(run, 1, "")
+        # The thread is not the pool's, as the exception that stops it may arrive late.
+        threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+        _await(outcome)
     finally:
         abandoned.set()
         with lock:
@@ -127,7 +128,7 @@ def _in_order(
     threads = min(outer.jobs, len(todo))
     if memory and threads > 1:
         threads = max(min(threads, int(available() // memory)), 1)
-    if work < (THREADED_WORK if threads > 1 else WATCHED_WORK):
+    if not todo or work < (THREADED_WORK if threads > 1 else WATCHED_WORK):
         for index, piece in enumerate(todo):
             checkpoint(stage, index, len(todo))
             take(task(piece))
@@ -137,29 +138,43 @@ def _in_order(
     early: dict[int, T] = {}
     taken = 0
     lock = threading.Lock()
-    stopped = threading.Event()
+    outcome: Outcome = SimpleQueue()
+    is_stopped = False
 
     def watch() -> None:
-        if stopped.is_set():
+        if is_stopped:
             raise InterruptedError
         if outer.watch:
             outer.watch()
 
     def drain() -> None:
-        nonlocal taken
-        with within(replace(outer, jobs=outer.jobs // threads, watch=watch)):
-            while (index := next(indices)) < len(todo):
-                checkpoint(stage, index, len(todo))
-                early[index] = task(todo[index])
-                with lock:
-                    while taken in early:
-                        take(early.pop(taken))
-                        taken += 1
+        nonlocal taken, is_stopped
+        try:
+            with within(inner):
+                while (index := next(indices)) < len(todo):
+                    checkpoint(stage, index, len(todo))
+                    early[index] = task(todo[index])
+                    with lock:
+                        while taken in early:
+                            take(early.pop(taken))
+                            taken += 1
+                        if taken == len(todo):
+                            outcome.put(None)
+        except BaseException as error:
+            outcome.put(error)
+            is_stopped = True
 
+    inner = replace(outer, jobs=outer.jobs // threads, watch=watch)
+    # Short work begins here at once, and may be over before another thread wakes.
+    takes_part = work < WATCHED_WORK
     try:
-        aside(drain, threads, "")
+        for _ in range(threads - takes_part):
+            in_background(drain)
+        if takes_part:
+            drain()
+        _await(outcome)
     finally:
-        stopped.set()
+        is_stopped = True
 
 
 def slices(count: int, work: float) -> list[tuple[int, int]]:
