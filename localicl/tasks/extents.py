@@ -11,11 +11,12 @@ as soon as that is known, which leaves fewer still.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array
+from localicl.arrays import Array, owners
 from localicl.errors import OutOfReach, setting
 from localicl.experiments.smc.masses import log
 from localicl.runtime.kernels import Kernel, helper
@@ -25,34 +26,42 @@ from localicl.tasks.definitions import Terms
 from localicl.tasks.listing import Listed, as_words, carried
 
 #: The extents that a table first has room for.
-FIRST_CAPACITY = 1 << 11
+FIRST_CAPACITY = 1 << 13
+#: Another episode begins in the same table only while at most this share of that room is taken.
+SHARED_ROOM = 0.5
+#: The literals' truth is worked out for about so many entries of the inputs at a time.
+BATCH_ENTRIES = 1 << 18
 #: No table has room for more counts than this. Filling one takes a few seconds.
 MAX_COUNTS = 1 << 28
 #: An odd number near 2^64 / golden ratio, as in Fibonacci hashing, written as a signed word.
 HASH_FACTOR = -0x61C8864680B583EB
 FREE = -1
+#: The places of `progress`: the episode, its coordinates that have been taken, and the rows in use.
+EPISODE, TAKEN, USED = range(3)
 
 
 class Table(NamedTuple):
-    """A hash table from extents to counts. The first extent is the empty one."""
+    """A hash table from extents to counts, for one episode after another. Each begins with the empty one."""
 
     #: (capacity, words). The row after the last extent is scratch.
     extents: Array
     #: (capacity, sizes): the number of terms of each size.
     counts: Array
-    #: (2 * capacity,), a power of two: a row of `extents`, or FREE.
+    #: (2 * capacity,), a power of two: a row of `extents`, or FREE. An earlier episode's row is free too.
     slots: Array
 
 
 class Coordinates(NamedTuple):
-    """An episode's sets of steps, with the coordinates in the order in which they are taken."""
+    """Each episode's sets of steps, with the coordinates in the order in which they are taken."""
 
-    #: (n, signs, words): the steps that satisfy each literal.
+    #: (episodes, n, signs, words): the steps that satisfy each literal.
     literals: Array
-    #: (words,): a term that misses one of these is ruled out there.
+    #: (episodes, words): a term that misses one of these is ruled out there.
     needed: Array
-    #: (n, words): a term that has one of these after this coordinate is ruled out by then, however it grows.
+    #: (episodes, n, words): a term with one of these after this coordinate is ruled out, however it grows.
     fatal: Array
+    #: (words,): all the steps.
+    steps: Array
 
 
 @helper
@@ -64,15 +73,15 @@ def _equals(extents: Array, row: int, other: int) -> bool:
 
 
 @helper
-def _find(table: Table, row: int) -> int:
-    """The row that the table has for this row's extent. If it has none, this one is entered."""
+def _find(table: Table, first: int, row: int) -> int:
+    """The row from `first` on that has this row's extent. If there is none, this one is entered."""
     code = np.int64(0)
     for word in range(table.extents.shape[1]):
         code = (code ^ (code >> 29) ^ table.extents[row, word]) * HASH_FACTOR
     slot = ((code ^ (code >> 29)) * HASH_FACTOR >> 32) & (len(table.slots) - 1)
-    while table.slots[slot] != FREE and not _equals(table.extents, table.slots[slot], row):
+    while table.slots[slot] >= first and not _equals(table.extents, table.slots[slot], row):
         slot = (slot + 1) & (len(table.slots) - 1)
-    if table.slots[slot] == FREE:
+    if table.slots[slot] < first:
         table.slots[slot] = row
     return int(table.slots[slot])
 
@@ -106,14 +115,17 @@ def _can_grow(counts: Array) -> bool:
 
 
 @helper
-def _extend(table: Table, used: int, literals: Array, needed: Array, fatal: Array) -> int:
-    """Lets the terms take a literal of one more coordinate, and returns the number of extents after that."""
+def _extend(table: Table, first: int, used: int, coordinates: Coordinates, episode: int, taken: int) -> int:
+    """Lets the terms take a literal of one more coordinate, and returns the rows in use after that."""
     extents, counts, _ = table
-    sizes = counts.shape[1]
+    literals = coordinates.literals[episode, taken]
+    needed = coordinates.needed[episode]
+    fatal = coordinates.fatal[episode, taken]
+    sizes = min(counts.shape[1], taken + 2)
     before = used
     # Only an extent within some literal can receive terms. Those go first, so that no term grows twice.
     for receivers_turn in (True, False):
-        for row in range(before):
+        for row in range(first, before):
             staying = 0
             for literal in literals:
                 staying += _is_within(extents[row], literal)
@@ -123,11 +135,10 @@ def _extend(table: Table, used: int, literals: Array, needed: Array, fatal: Arra
                 if _is_within(extents[row], literal):
                     continue
                 _narrow(extents[row], literal, needed, fatal, extents[used])
-                child = _find(table, used)
+                child = _find(table, first, used)
                 if child == used:
                     used += 1
-                    for size in range(sizes):
-                        counts[child, size] = 0
+                    counts[child, :] = 0
                 for size in range(sizes - 1):
                     counts[child, size + 1] += counts[row, size]
             if staying:
@@ -136,39 +147,71 @@ def _extend(table: Table, used: int, literals: Array, needed: Array, fatal: Arra
     return used
 
 
+@helper
+def _begin(table: Table, first: int, steps: Array) -> int:
+    """Writes the empty extent, and that of the empty term. Returns the rows in use after that."""
+    for word in range(len(steps)):
+        table.extents[first, word] = 0
+        table.extents[first + 1, word] = steps[word]
+    table.counts[first : first + 2] = 0
+    table.counts[first + 1, 0] = 1
+    return first + 2
+
+
 @Kernel
-def _fill(table: Table, coordinates: Coordinates, progress: Array) -> None:
-    """Takes more coordinates for as long as the table is sure to have room.
+def _fill(table: Table, coordinates: Coordinates, starts: Array, progress: Array) -> int:
+    """Goes on while the table is sure to have room. Returns False if an episode needs more of it.
 
     table     extents and counts in and out, slots scratch
-    progress  (2,) in and out: the coordinates taken, and the extents in the table
+    starts    (episodes + 1,) in and out: each episode's first row
+    progress  (3,) in and out
     """
-    for slot in range(len(table.slots)):
-        table.slots[slot] = FREE
-    for row in range(progress[1]):
-        _find(table, row)
-    literals, needed, fatal = coordinates
-    while progress[0] < len(literals) and (literals.shape[1] + 1) * progress[1] < len(table.extents):
-        progress[1] = _extend(table, progress[1], literals[progress[0]], needed, fatal[progress[0]])
-        progress[0] += 1
+    episodes, n, signs, _ = coordinates.literals.shape
+    table.slots[:] = FREE
+    while True:
+        episode = progress[EPISODE]
+        first = starts[episode]
+        if not progress[TAKEN]:
+            progress[USED] = _begin(table, first, coordinates.steps)
+        for row in range(first, progress[USED]):
+            _find(table, first, row)
+        while progress[TAKEN] < n:
+            if progress[USED] + signs * (progress[USED] - first) >= len(table.extents):
+                return False
+            progress[USED] = _extend(table, first, progress[USED], coordinates, episode, progress[TAKEN])
+            progress[TAKEN] += 1
+        progress[EPISODE] += 1
+        progress[TAKEN] = 0
+        starts[episode + 1] = progress[USED]
+        if episode + 1 == episodes or progress[USED] > SHARED_ROOM * FIRST_CAPACITY:
+            return True
 
 
 def term_masses(task: Terms, contexts: Contexts) -> Array:
     """For a task of one term, whose prior depends only on the term's size."""
+    batch = BATCH_ENTRIES // (contexts.steps * contexts.n) + 1
+    batches = (contexts.cut(first, first + batch) for first in range(0, len(contexts), batch))
+    return np.concatenate([masses for each in batches for masses in _runs_of_masses(task, each)])
+
+
+def _runs_of_masses(task: Terms, contexts: Contexts) -> Iterator[Array]:
+    """For as many episodes at a time as share a table."""
     log_priors = _log_priors(task, contexts.n)
     boosts = np.exp(task.log_boosts(contexts.n))
     signs = np.array([value for value in task.chances if value])
-    table = _new_table(FIRST_CAPACITY, -(-contexts.steps // 64), len(log_priors))
-    masses = np.empty((len(contexts), contexts.steps, 2))
-    for episode, likelihoods in enumerate(channel(contexts.noise)[contexts.labels]):
-        coordinates = _coordinates(contexts.xs[episode].T[:, None] == signs[:, None], likelihoods == 0)
-        table, used = _count_terms(table, coordinates, contexts.steps)
-        table.counts[:used, np.isneginf(log_priors)] = 0
-        rows, sizes = np.divmod(np.flatnonzero(table.counts[:used] > 0), len(log_priors))
+    likelihoods = channel(contexts.noise)[contexts.labels]
+    coordinates = _coordinates(contexts.xs.mT[:, :, None] == signs[:, None], likelihoods == 0)
+    table = _new_table(FIRST_CAPACITY, len(coordinates.steps), len(log_priors))
+    done = 0
+    while done < len(contexts):
+        table, starts = _count_terms(table, coordinates, done)
+        is_used = (table.counts[: starts[-1]] > 0) & (log_priors > -np.inf)
+        rows, sizes = np.divmod(np.flatnonzero(is_used), len(log_priors))
         extents = table.extents.take(rows, axis=0)
         log_prior = np.log(table.counts[rows, sizes]) + log_priors[sizes]
-        masses[episode] = carried(task, Listed(extents, extents, boosts[sizes], log_prior), likelihoods)
-    return masses
+        listed = Listed(owners(starts)[rows], extents, extents, boosts[sizes], log_prior)
+        yield carried(task, listed, likelihoods[done : done + len(starts) - 1])
+        done += len(starts) - 1
 
 
 def _log_priors(task: Terms, n: int) -> Array:
@@ -180,33 +223,33 @@ def _log_priors(task: Terms, n: int) -> Array:
 
 
 def _coordinates(satisfied: Array, is_ruled_out: Array) -> Coordinates:
-    """From the (n, signs, steps) literals' truth, and the (steps, 2) labels that a term must not give."""
-    is_needed, is_forbidden = is_ruled_out.T
-    is_alive = np.logical_and.accumulate(satisfied | ~is_needed, axis=2)
+    """From the (episodes, n, signs, steps) truth of literals, and the (episodes, steps, 2) barred labels."""
+    is_needed, is_forbidden = np.moveaxis(is_ruled_out, 2, 0)
+    is_alive = np.logical_and.accumulate(satisfied | ~is_needed[:, None, None], axis=3)
     # Literals that are soon ruled out add few extents, so they go first.
-    order = np.argsort(np.count_nonzero(is_alive, axis=(1, 2)))
+    order = np.arange(len(satisfied))[:, None], np.count_nonzero(is_alive, axis=(2, 3)).argsort(axis=1)
     # A forbidden step is fatal once no later literal can take it out of a living term's extent.
-    kept = np.bitwise_and.reduce(as_words(satisfied | ~is_alive), axis=1)[order]
-    fatal = np.bitwise_and.accumulate(np.vstack([as_words(is_forbidden), kept[:0:-1]]))[::-1]
-    return Coordinates(as_words(satisfied)[order], as_words(is_needed), fatal.copy())
+    kept = np.bitwise_and.reduce(as_words(satisfied | ~is_alive), axis=2)[order]
+    later = np.concatenate([as_words(is_forbidden)[:, None], kept[:, :0:-1]], axis=1)
+    fatal = np.bitwise_and.accumulate(later, axis=1)[:, ::-1]
+    steps = as_words(np.ones(satisfied.shape[3], bool))
+    return Coordinates(as_words(satisfied)[order], as_words(is_needed), fatal.copy(), steps)
 
 
-def _count_terms(table: Table, coordinates: Coordinates, steps: int) -> tuple[Table, int]:
-    """The table of all terms, which may have had to grow, and its number of extents."""
-    table.extents[:2] = as_words(np.repeat([[False], [True]], steps, axis=1))
-    table.counts[:2] = 0
-    table.counts[1, 0] = 1
-    progress = np.array([0, 2])
-    n = len(coordinates.literals)
+def _count_terms(table: Table, coordinates: Coordinates, episode: int) -> tuple[Table, Array]:
+    """All terms of some episodes from this one on: the table, which may have grown, and where each starts."""
+    episodes, n = coordinates.literals.shape[:2]
+    starts = np.zeros(episodes + 1, np.int64)
+    progress = np.array([episode, 0, 0])
     capacity = FIRST_CAPACITY
-    while progress[0] < n:
+    while True:
         checkpoint()
-        table = _with_room(table, progress[1], capacity)
+        table = _with_room(table, progress[USED], capacity)
         # Only the front of a table that has grown is used, as that stays in the cache.
         front = Table(table.extents[:capacity], table.counts, table.slots[: 2 * capacity])
-        _fill(front, coordinates, progress, work=capacity * n)
+        if _fill(front, coordinates, starts, progress, work=capacity * n):
+            return table, starts[episode : progress[EPISODE] + 1]
         capacity *= 2
-    return table, int(progress[1])
 
 
 def _new_table(capacity: int, words: int, sizes: int) -> Table:

@@ -23,8 +23,10 @@ CHUNK_CELLS = 1 << 20
 
 
 class Listed(NamedTuple):
-    """Targets as one episode sees them. A set of steps is a row of 64-bit words."""
+    """Targets, each as one episode sees it. A set of steps is a row of 64-bit words."""
 
+    #: (targets,): the number of that episode.
+    episodes: Array
     #: (targets, words): the steps at which the target's label is 1.
     positive: Array
     #: (targets, words): the steps whose input shows the pattern that the target plants.
@@ -36,13 +38,17 @@ class Listed(NamedTuple):
 
 
 @Kernel
-def _carry(listed: Listed, likelihoods: Array, sums: Array, powers: Array) -> None:
+def _carry(listed: Listed, all_likelihoods: Array, all_sums: Array, all_powers: Array) -> None:
     """Adds each target's weight at each step to the mass of its label there.
 
-    likelihoods  (steps, 2) in: the chance of the step's label, by the target's own
-    sums, powers (steps, 2) in and out: the masses, as sums * RANGE ** powers
+    all_likelihoods       (episodes, steps, 2) in: the chance of the step's label, by the target's own
+    all_sums, all_powers  (episodes, steps, 2) in and out: the masses, as sums * RANGE ** powers
     """
     for target in range(len(listed.log_prior)):
+        episode = listed.episodes[target]
+        likelihoods = all_likelihoods[episode]
+        sums = all_sums[episode]
+        powers = all_powers[episode]
         power = int(listed.log_prior[target] / LOG_RANGE)
         weight = math.exp(listed.log_prior[target] - power * LOG_RANGE)
         boost = listed.boosts[target]
@@ -78,10 +84,10 @@ def as_words(flags: Array) -> Array:
 
 
 def carried(task: Task, listed: Listed, likelihoods: Array) -> Array:
-    """The (steps, 2) masses of these targets, given each step's chance of its label by the target's own."""
-    steps = len(likelihoods)
-    sums = np.zeros((steps, 2))
-    powers = np.zeros((steps, 2), np.int64)
+    """The (episodes, steps, 2) masses of these targets, given each label's chance by the target's own."""
+    steps = likelihoods.shape[1]
+    sums = np.zeros(likelihoods.shape)
+    powers = np.zeros(likelihoods.shape, np.int64)
     chunk = 16 * CHUNK_CELLS // steps + 1
     for start in range(0, len(listed.log_prior), chunk):
         checkpoint()
@@ -132,6 +138,8 @@ def _masses(task: Task, parts: Iterable[tuple[Array, Array]], contexts: Contexts
             boosts = np.exp(task.log_boosts(contexts.n))[np.count_nonzero(targets[:, 0], axis=1)]
         for episode, xs in enumerate(contexts.xs):
             holds = as_words(task.margins(targets, xs) >= 0)
-            listed = Listed(np.bitwise_or.reduce(holds, axis=1), holds[:, 0].copy(), boosts, log_prior)
-            masses[episode] = np.logaddexp(masses[episode], carried(task, listed, likelihoods[episode]))
+            positive = np.bitwise_or.reduce(holds, axis=1)
+            listed = Listed(np.zeros(len(targets), np.int64), positive, holds[:, 0].copy(), boosts, log_prior)
+            own = slice(episode, episode + 1)
+            masses[own] = np.logaddexp(masses[own], carried(task, listed, likelihoods[own]))
     return masses

@@ -22,6 +22,9 @@ def log(values: Array) -> Array:
 
 def log_sum(logs: Array, axis: int) -> Array:
     """The log of the sum of the numbers with these logs."""
+    if logs.shape[axis] <= 2:  # NumPy is slow to reduce along so short an axis.
+        first, *others = np.moveaxis(logs, axis, 0)
+        return np.logaddexp(first, *others) if others else np.array(first)
     top = logs.max(axis, keepdims=True)
     top[np.isneginf(top)] = 0
     total: Array = log(np.exp(logs - top).sum(axis)) + top.squeeze(axis)
