@@ -214,6 +214,31 @@ def test_draws_are_the_same_with_little_memory():
     assert np.allclose(tight.marginals(Precision.FLOAT), roomy.marginals(Precision.FLOAT), rtol=1e-12)
 
 
+@pytest.mark.parametrize(("family", "noise"), [("perceptron", 0), ("table", 0.1), ("parity", 1e-200)])
+def test_messages_that_share_room_are_sent_again_on_the_way_down(monkeypatch, family, noise):
+    problem = li.generate(family, 150, 4, 130, queries=3, band=7, noise=noise, seed=2)
+    literals = Functions.join(
+        [Functions.units(np.array([3, -70])), Functions.units(np.array([150])).agreeing(0)]
+    )
+    questions = [
+        lambda session: session.marginals(Precision.FLOAT),
+        lambda session: session.odds(literals, Precision.FLOAT),
+        lambda session: session.odds(problem.queries, Precision.FINGERPRINT) % 101,
+        lambda session: session.marginals(Precision.FINGERPRINT) % 101,
+        lambda session: session.odds(problem.queries, Precision.FLOAT),
+    ]
+    monkeypatch.setattr(layout, "SEGMENT_ENTRIES", 2000)
+    roomy, tight = (opened("elimination", posterior_formula(problem)) for _ in range(2))
+    with kernels.tier("compiled"):
+        wanted = [question(roomy) for question in questions]
+        monkeypatch.setattr("localicl_backends.elimination.cost.KEPT_SHARE", 0)
+        monkeypatch.setattr("localicl_backends.elimination.cost.LEAST_SAVING", 1)
+        tight.marginals(Precision.FLOAT)
+        assert len(tight._floats.pool) < len(roomy._floats.pool) / 2
+        for question, answer in zip(questions, wanted):
+            assert np.allclose(question(tight).astype(float), answer.astype(float), rtol=1e-12, atol=0)
+
+
 def test_a_float_near_a_half_needs_no_exact_pass(monkeypatch):
     monkeypatch.setattr("localicl.engine.arithmetic.session.integers", None)
     n = 8000

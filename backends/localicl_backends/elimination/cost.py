@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+from localicl.arrays import Array
 from localicl.engine.arithmetic import Demand, passes
 from localicl.engine.workload import Workload
 from localicl.runtime.limits import available
@@ -17,6 +19,11 @@ from localicl_backends.shared.timings import SECONDS
 
 #: Every message is kept, in case a query follows, while they take at most this share of the free memory.
 KEPT_SHARE = 0.25
+#: Past so many bytes, touching fresh memory takes longer than sending the messages twice. No later question
+#: reads a pass in residues, so that has a lower limit.
+MOST_KEPT_FLOATS, MOST_KEPT_RESIDUES = 1 << 28, 1 << 25
+#: Messages are sent twice only if that takes this many times less room.
+LEAST_SAVING = 3
 #: The bytes of each bucket's weights, exponents and the like.
 BUCKET_BYTES = 64
 
@@ -31,9 +38,21 @@ class Progress(NamedTuple):
     blocks: Blocks | None
 
 
+def _is_large(layout: Layout, most: int) -> bool:
+    return 8 * layout.apart.size > min(most, KEPT_SHARE * available())
+
+
 def float_addresses(layout: Layout) -> Addresses:
     """For a pass that gives the total or draws."""
-    return layout.apart if 8 * layout.apart.size <= KEPT_SHARE * available() else layout.overlaid
+    return layout.overlaid if _is_large(layout, MOST_KEPT_FLOATS) else layout.apart
+
+
+def two_way_addresses(layout: Layout, is_exact: bool, wanted: Callable[[], Array] | None = None) -> Addresses:
+    """For passes up and down, after which the marginals are read, or the messages of the `wanted` buckets."""
+    if not _is_large(layout, MOST_KEPT_RESIDUES if is_exact else MOST_KEPT_FLOATS):
+        return layout.apart
+    addresses = layout.keeping(wanted()) if wanted else layout.overlaid
+    return addresses if LEAST_SAVING * addresses.size < layout.apart.size else layout.apart
 
 
 def pass_bytes(layout: Layout, addresses: Addresses) -> float:
@@ -89,7 +108,10 @@ def _queries(
     probing = demand or Demand(0, 0)
     up = 0.0 if done.is_sent_up else layout.work
     down = DOWNWARD_STEPS * layout.work
-    pool = pass_bytes(layout, layout.apart)
+    addresses = layout.apart if demand else two_way_addresses(layout, workload.exact)
+    pool = pass_bytes(layout, addresses)
+    if addresses is not layout.apart:
+        down += layout.work
     if workload.exact:
         count = passes(done.bits)
         work = up + count * (layout.work + down + probing.work) / min(workload.cores, count)

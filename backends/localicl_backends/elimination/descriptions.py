@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
 from localicl.arrays import Array
 from localicl.engine.arithmetic import IN_MAXIMA
-from localicl.runtime.limits import checkpoint, reserve
+from localicl.runtime.limits import reserve
 from localicl.runtime.threads import spread
 from localicl_backends.elimination.kernels.descent import descend, draw
 from localicl_backends.elimination.kernels.tree import Messages, Piece
@@ -19,9 +18,8 @@ from localicl_backends.elimination.layout import (
     MAX_CELLS,
     ROW_BITS,
     Layout,
-    pieces_of,
 )
-from localicl_backends.elimination.messages import send_up, sent_up
+from localicl_backends.elimination.messages import segments_downward, sent_up
 from localicl_backends.shared.ranking import heaviest
 
 #: Draws are shared between two threads once each would have this many.
@@ -64,19 +62,10 @@ def drawn(layout: Layout, messages: Messages, count: int, rng: np.random.Generat
             pace=pace,
         )
 
-    for first, last in reversed(list(pairwise(layout.segments.tolist()))):
-        checkpoint("sampling", n - last, n)
-        if messages.addresses is not layout.apart.starts:
-            send_up(layout, messages, _pieces_within(layout, first, last))
+    for first, last in segments_downward(layout, messages, "sampling"):
         work = float(layout.inputs[first:last].sum() + last - first) * steps
         spread("", partial(draw_group, Piece(first, last, work / groups)), tasks, work)
     return draws.T
-
-
-def _pieces_within(layout: Layout, first: int, last: int) -> list[Piece]:
-    costs = layout.costs[first:last]
-    pieces = pieces_of(costs, costs.sum())
-    return [piece._replace(first=first + piece.first, last=first + piece.last) for piece in pieces]
 
 
 def most_probable(layout: Layout, count: int) -> Array:

@@ -72,6 +72,8 @@ class Addresses(NamedTuple):
 
     starts: Array
     size: int
+    #: The entries from here on are used by one segment after another.
+    kept: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +147,11 @@ class Layout:
     def pieces(self) -> list[Piece]:
         return pieces_of(self.costs, self.work)
 
+    def pieces_within(self, first: int, last: int) -> list[Piece]:
+        costs = self.costs[first:last]
+        pieces = pieces_of(costs, costs.sum())
+        return [piece._replace(first=first + piece.first, last=first + piece.last) for piece in pieces]
+
     @cached_property
     def soft_count(self) -> int:
         return int(np.count_nonzero(self.tree.pairs != HARD))
@@ -170,7 +177,7 @@ class Layout:
     def apart(self) -> Addresses:
         """Room for every message."""
         starts = starts_of(1 << self.widths)
-        return Addresses(starts[:-1], int(starts[-1]))
+        return Addresses(starts[:-1], int(starts[-1]), int(starts[-1]))
 
     @cached_property
     def segments(self) -> Array:
@@ -182,16 +189,22 @@ class Layout:
     @cached_property
     def overlaid(self) -> Addresses:
         """Room for the messages that leave a segment, and for the others of just one segment at a time."""
+        return self.keeping(np.zeros(len(self.ranks), bool))
+
+    def keeping(self, is_wanted: Array) -> Addresses:
+        """The same, with room of their own for the messages of some more buckets."""
         if len(self.segments) <= 2:
             return self.apart
         lengths = sizes_of(self.segments)
         sizes = 1 << self.widths
         is_kept = (self.tree.parents == NONE) | (self.tree.parents >= self.segments[1:].repeat(lengths))
+        is_kept |= is_wanted
         kept = starts_of(sizes * is_kept)
         passing = starts_of(sizes * ~is_kept)
         within = passing[:-1] - passing[self.segments[:-1]].repeat(lengths)
         room = sizes_of(passing[self.segments]).max()
-        return Addresses(np.where(is_kept, kept[:-1], kept[-1] + within), int(kept[-1] + room))
+        starts = np.where(is_kept, kept[:-1], kept[-1] + within)
+        return Addresses(starts, int(kept[-1] + room), int(kept[-1]))
 
     def scratch(self, row_bits: int, lanes: int = 0) -> OpenBucket:
         """For rows of at most 2^row_bits lanes, or of exactly so many `lanes`."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from itertools import groupby
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ def sent_up(layout: Layout, arithmetic: Arithmetic, addresses: Addresses) -> Mes
     return messages
 
 
-def send_up(layout: Layout, messages: Messages, pieces: list[Piece]) -> None:
+def send_up(layout: Layout, messages: Messages, pieces: list[Piece], stage: str = "eliminating") -> None:
     """The parts of a wide bucket share the cores."""
 
     def send(piece: Piece) -> None:
@@ -63,28 +64,44 @@ def send_up(layout: Layout, messages: Messages, pieces: list[Piece]) -> None:
         upward(layout.tree, piece, messages, scratch, work=piece.work, pace=layout.pace)
 
     for first, group in groupby(pieces, key=lambda piece: piece.first):
-        checkpoint("eliminating", first, len(layout.ranks))
+        checkpoint(stage, first, len(layout.ranks))
         *parts, final = group
         if parts:
             spread("", send, parts, len(parts) * SLICE_WORK)
         send(final)
 
 
-def sent_down(layout: Layout, messages: Messages) -> Calibration:
-    """The messages must all have room of their own."""
+def segments_downward(layout: Layout, messages: Messages, stage: str) -> Iterator[tuple[int, int]]:
+    """The range of each segment's buckets, from the last, once its messages are in the pool again."""
+    n = len(layout.ranks)
+    for first, last in reversed(list(pairwise(layout.segments.tolist()))):
+        checkpoint(stage, n - last, n)
+        if messages.addresses is not layout.apart.starts:
+            send_up(layout, messages, layout.pieces_within(first, last), stage="")
+        yield first, last
+
+
+def sent_down(layout: Layout, messages: Messages, addresses: Addresses) -> Calibration:
+    """If the messages share room, only those with room of their own are left, with their outsides."""
     n = len(layout.ranks)
     reserve(messages.pool.nbytes, f"elimination at width {layout.width}")
-    size = len(messages.pool)
     zero = zero_of(messages.arithmetic)
-    outsides = np.full(size, zero) if zero else np.zeros(size)  # The system's zeros cost nothing.
+    outsides = np.full(addresses.size, zero) if zero else np.zeros(addresses.size)  # Zeros cost nothing.
     calibration = Calibration(messages, outsides, np.empty(n, np.int64), np.full((n, 2), zero))
-    work = DOWNWARD_STEPS * layout.work
-    for piece in sorted(layout.pieces, key=lambda piece: -piece.first):
-        checkpoint("distributing", n - piece.last, n)
-        scratch = layout.scratch(row_bits_for(downward, work, layout.pace))
-        downward(
-            layout.tree, piece, *calibration, scratch, work=DOWNWARD_STEPS * piece.work, pace=layout.pace
-        )
+    scratch = layout.scratch(row_bits_for(downward, DOWNWARD_STEPS * layout.work, layout.pace))
+
+    def send_down(pieces: list[Piece]) -> None:
+        for piece in sorted(pieces, key=lambda piece: -piece.first):
+            checkpoint("distributing", n - piece.last, n)
+            work = DOWNWARD_STEPS * piece.work
+            downward(layout.tree, piece, *calibration, scratch, work=work, pace=layout.pace)
+
+    if addresses is layout.apart:
+        send_down(layout.pieces)
+        return calibration
+    for first, last in segments_downward(layout, messages, "distributing"):
+        outsides[addresses.kept :] = zero
+        send_down(layout.pieces_within(first, last))
     return calibration
 
 

@@ -9,11 +9,12 @@ from queue import Empty, SimpleQueue
 import numpy as np
 
 from localicl.arrays import Array, sizes_of
+from localicl.caching import cached_property
 from localicl.compile.probes import Probes
 from localicl.engine.arithmetic import Demand
 from localicl.runtime.limits import checkpoint, reserve
 from localicl.runtime.threads import slices, spread
-from localicl_backends.elimination.kernels.paths import BATCH, ROOM, STEPS, VISITS, Plan, plan_probes
+from localicl_backends.elimination.kernels.paths import BATCH, BUCKET, ROOM, STEPS, VISITS, Plan, plan_probes
 from localicl_backends.elimination.kernels.probes import Carry, visit_buckets
 from localicl_backends.elimination.layout import MAX_CELLS, Layout, pieces_of
 from localicl_backends.elimination.messages import Calibration, row_bits_for
@@ -58,6 +59,15 @@ class Prober:
             checkpoint()
             first = plan_probes(*given, first, last, stride, plan, *scratch, work=work)
             yield plan
+
+    @cached_property
+    def wanted(self) -> Array:
+        """The mask of the buckets whose messages or outsides are read: those visited, and their children."""
+        is_visited = np.zeros(len(self.layout.ranks) + 1, bool)  # The last place stands for a root's parent.
+        for plan in self._plans(0, len(self.probes.kinds), 1):
+            is_visited[plan.visits[: int(plan.totals[VISITS]), BUCKET]] = True
+        is_wanted: Array = is_visited[:-1] | is_visited[self.layout.tree.parents]
+        return is_wanted
 
     def tallies(self, calibration: Calibration) -> Array:
         """The weight of each bin, as floats or residues."""

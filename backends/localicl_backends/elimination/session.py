@@ -20,14 +20,15 @@ from localicl.engine.arithmetic import (
     passes,
 )
 from localicl.engine.backend import Backend
+from localicl.engine.session import Precision
 from localicl.engine.workload import Cost, Workload
 from localicl.errors import OutOfReach
-from localicl.model.functions import UNSET
+from localicl.model.functions import UNSET, Functions
 from localicl.numbers import Factored
 from localicl.runtime.limits import budget
 from localicl_backends.elimination import cost, descriptions, messages, rounding
 from localicl_backends.elimination.kernels.tree import MAX_WIDTH, NONE, Messages
-from localicl_backends.elimination.layout import Layout
+from localicl_backends.elimination.layout import Addresses, Layout
 from localicl_backends.elimination.messages import Calibration
 from localicl_backends.elimination.orders import OrderSearch
 from localicl_backends.elimination.queries import Prober
@@ -114,19 +115,19 @@ class EliminationSession(ReusableSession):
             self._floats = messages.sent_up_safely(self.layout, cost.float_addresses(self.layout))
         return self._floats
 
-    def _calibrated(self, arithmetic: Arithmetic) -> Calibration:
+    def _calibrated(self, arithmetic: Arithmetic, addresses: Addresses) -> Calibration:
         layout = self.layout
         if arithmetic.kind == RESIDUES:
-            return messages.sent_down(layout, messages.sent_up(layout, arithmetic, layout.apart))
+            return messages.sent_down(layout, messages.sent_up(layout, arithmetic, addresses), addresses)
+        if self._floats is None or self._floats.addresses is not addresses.starts:
+            self._floats = self._calibration = None
+            self._floats = messages.sent_up_safely(layout, addresses)
         if self._calibration is None:
-            if self._floats is None or self._floats.addresses is not layout.apart.starts:
-                self._floats = None
-                self._floats = messages.sent_up_safely(layout, layout.apart)
-            self._calibration = messages.sent_down(layout, self._floats)
+            self._calibration = messages.sent_down(layout, self._floats, addresses)
             if messages.may_have_underflowed(layout, self._floats, self._calibration.spreads):
                 self._floats = self._calibration = None
-                self._floats = messages.sent_up(layout, IN_LOGARITHMS, layout.apart)
-                self._calibration = messages.sent_down(layout, self._floats)
+                self._floats = messages.sent_up(layout, IN_LOGARITHMS, addresses)
+                self._calibration = messages.sent_down(layout, self._floats, addresses)
         return self._calibration
 
     def pass_demand(self, is_total: bool) -> Demand:
@@ -204,7 +205,11 @@ class EliminationSession(ReusableSession):
         return int(self._constant.exact()) * super().total()
 
     def marginal_pass(self, arithmetic: Arithmetic) -> Array:
-        calibration = self._calibrated(arithmetic)
+        is_exact = arithmetic.kind == RESIDUES
+        calibration = None if is_exact else self._calibration
+        calibration = calibration or self._calibrated(
+            arithmetic, cost.two_way_addresses(self.layout, is_exact)
+        )
         weights: Array = calibration.marginals[self.layout.ranks]
         if is_logarithmic(calibration.messages.arithmetic):
             weights = np.exp(weights - weights.max(axis=1, keepdims=True))
@@ -217,7 +222,21 @@ class EliminationSession(ReusableSession):
 
     def tally_pass(self, probes: Probes, arithmetic: Arithmetic) -> Array:
         self._convolving = max(self._convolving, convolution_roundings(probes))
-        return self._prober_of(probes).tallies(self._calibrated(arithmetic))
+        prober = self._prober_of(probes)
+        addresses = self.layout.apart
+        if arithmetic.kind == RESIDUES:
+            addresses = cost.two_way_addresses(self.layout, True, lambda: prober.wanted)
+        return prober.tallies(self._calibrated(arithmetic, addresses))
+
+    def odds(self, queries: Functions, precision: Precision) -> Array:
+        """Queries of one literal are read off the marginals, if those take less room."""
+        is_exact = precision is not Precision.FLOAT
+        if (queries.widths != 1).any() or cost.two_way_addresses(self.layout, is_exact) is self.layout.apart:
+            return super().odds(queries, precision)
+        weights = self.marginals(precision)[queries.bits]
+        by_tally = np.where((queries.literals > 0)[:, None], weights, weights[:, ::-1])
+        labels = queries.values.reshape(-1, 2)
+        return np.stack([(by_tally * (labels == label)).sum(axis=1) for label in (0, 1)], axis=1)
 
     def tally_seconds(self, probes: Probes) -> float:
         work, memory = self._prober_of(probes).demand
