@@ -18,6 +18,8 @@ Number = int | float | Fraction | str
 
 #: Arithmetic that neither overflows nor underflows, and whose own rounding is negligible beside a double's.
 DECIMALS = Context(prec=40, Emax=10**17, Emin=-(10**17))
+#: A decimal count that is off by at most this share is called exact.
+FINE_ERROR = 1e-12
 #: A number that would be longer than this is not written out in full.
 MAX_EXACT_BITS = 40_000_000
 #: From this length on, FLINT's arithmetic saves more time than importing it takes.

@@ -32,6 +32,8 @@ _PROBLEMS = (
     # So small a noise makes the exact total long enough to be worked out in blocks.
     ("elimination", "perceptron", 6, 3, 40, 1e-20),
     ("prune", "perceptron", 12, 3, 40, 0.05),
+    ("sieve", "table", 17, 3, 12, 0),
+    ("sieve", "perceptron", 70, 3, 300, 0),
     ("sweep", "perceptron", 17, 3, 12, 0),
     # The sweep has code for counting errors in one byte, and in two.
     ("sweep", "perceptron", 9, 3, 12, 0.1),

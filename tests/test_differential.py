@@ -35,6 +35,7 @@ BACKENDS = {
     "listing": (10, replace(SMALL, projection=0)),
     "auto:engines=affine": (5, replace(SMALL, noise=0, projection=1, kinds=("or", "pool"))),
     "sweep": (90, Shape(bits=22)),
+    "sieve": (60, Shape(densities=(1, 2, 4), noise=0.3, blocks=3)),
     "elimination": (90, Shape()),
     "search": (90, WIDE),
     "contraction": (25, Shape(queries=3)),
@@ -49,7 +50,7 @@ TURNS = [name for name, (share, _) in BACKENDS.items() for _ in range(share)]
 INTERPRETED, INTERPRETED_BLOCK_BITS, INTERPRETED_BITS = 0.05, 9, 24
 STUCK_SECONDS = 60
 #: What must be reached: by the default backend on each tier, and within `auto` beside some other route.
-BY_DEFAULT = {"affine", "sweep", "elimination", "search", "propagation"}
+BY_DEFAULT = {"affine", "sieve", "sweep", "elimination", "search", "propagation"}
 COMBINED = BY_DEFAULT | {"contraction", "bdd", "prune", "ganak", "hidden", "gauss", "backbone"}
 
 

@@ -1,4 +1,4 @@
-"""The engines that visit every description, or every set of checks: sweep, listing and affine."""
+"""The engines that visit every description, or every set of checks: sweep, sieve, listing and affine."""
 
 import math
 import subprocess
@@ -18,6 +18,7 @@ from localicl.testing.oracle import Oracle
 from localicl.testing.problems import random_problem
 from localicl_backends.affine import Affine
 from localicl_backends.listing import Listing
+from localicl_backends.shared import enumeration
 from localicl_backends.shared.enumeration import WHOLE
 from localicl_backends.shared.scaling import exponentiate
 from localicl_backends.sweep import Sweep, layout
@@ -140,7 +141,8 @@ def test_auto_sweeps_dense_noisy_parities():
 
 @TIERS
 @pytest.mark.parametrize(("m", "prior"), [(60, None), (400, "1e-4"), (900, None), (60, "1e-90")])
-def test_floats_keep_their_relative_accuracy(tier, m, prior):
+def test_floats_keep_their_relative_accuracy(tier, m, prior, monkeypatch):
+    monkeypatch.setattr(enumeration, "QUICK_EXACT_SECONDS", 0)
     problem = restated(li.generate("perceptron", 17, 5, m, queries=3, noise=0.1, seed=m), "1/10", prior)
     session = SweepSession(Sweep(), posterior_formula(problem), 0)
     with kernels.tier(tier):
@@ -280,6 +282,71 @@ def test_updates_match_a_fresh_start(backend, family, n, noise, prior):
         close(session.marginals(Precision.FLOAT), fresh.marginals(Precision.FLOAT))
     denial = formula.requiring(problem.examples.take([0, 0]).agreeing(np.array([0, 1])))
     assert session.updated(denial).is_zero()
+
+
+@TIERS
+def test_the_sieve_on_every_kind_of_function(tier):
+    with kernels.tier(tier):
+        for seed in range(40):
+            problem = random_problem(seed, examples=8)
+            prior = li.Prior("1/3" if seed % 3 else None, size=(seed % 2, problem.n))
+            check_all(restated(problem, 0 if seed % 4 else "1/10", prior), "sieve")
+
+
+@pytest.mark.parametrize(
+    ("family", "n", "k", "m"),
+    [
+        ("perceptron", 63, 7, 60),
+        ("perceptron", 64, 5, 70),
+        ("perceptron", 126, 5, 260),
+        ("table", 90, 4, 130),
+        ("parity", 80, 3, 78),
+        ("disjunction", 100, 3, 330),
+    ],
+)
+def test_the_sieve_agrees_with_the_search_past_one_run_and_one_word(family, n, k, m):
+    problem = li.generate(family, n, k, m, queries=20, seed=3)
+    with kernels.tier("compiled"):
+        ours, theirs = (li.Posterior(problem, name) for name in ("sieve", "search"))
+        assert ours.count() == theirs.count()
+        assert ours.fractions() == theirs.fractions()
+        assert ours.marginals(fractions=True).fractions == theirs.marginals(fractions=True).fractions
+
+
+@pytest.mark.parametrize(("family", "n", "k", "m"), [("table", 44, 9, 440), ("perceptron", 50, 15, 200)])
+def test_auto_sifts_dense_problems(family, n, k, m):
+    problem, hidden = li.Recipe.parse(f"{family}:n={n},k={k},m={m},seed=5").draw()
+    with kernels.tier("compiled"):
+        posterior = li.Posterior(problem)
+        assert posterior.marginals().p.tolist() == list(hidden)
+    assert posterior.routes == ["sieve"]
+
+
+def test_the_sieve_keeps_its_limit():
+    problem = li.generate("disjunction", 30, 9, 3, seed=1)
+    with pytest.raises(li.BackendUnsuitable, match="more than 5,000"):
+        li.Posterior(problem, "sieve:limit=5000").count()
+    assert li.Posterior(problem).count() == li.Posterior(problem, "search").count()
+
+
+@pytest.mark.parametrize("backend", ["sweep", "sieve"])
+@pytest.mark.parametrize("prior", [None, "1/3"])
+def test_exact_marginals_are_counted_several_bits_at_a_time(backend, prior):
+    problem = li.generate("table", 18, 4, 60, seed=2)
+    problem = restated(problem, [0] * 4 + ["1/10"] * 56, prior)
+    with kernels.tier("compiled"):
+        ours, theirs = (li.Posterior(problem, name) for name in (backend, "elimination"))
+        assert ours.marginals(fractions=True).fractions == theirs.marginals(fractions=True).fractions
+
+
+@pytest.mark.parametrize("backend", ["sweep", "sieve"])
+def test_a_weighted_count_of_many_models_is_called_exact(backend, tmp_path):
+    weights = (f"c p weight {v} 0.{v + 10} 0\nc p weight -{v} 0.7 0\n" for v in range(1, 19))
+    (path := tmp_path / "many.cnf").write_text("p cnf 18 1\n1 2 3 0\n" + "".join(weights))
+    posterior = li.Posterior(li.load(path), backend)
+    count = posterior.decimal_count()
+    assert abs(Fraction(count.value) / posterior.weighted_count() - 1) <= count.error + 1e-39
+    assert count.error <= 1e-12
 
 
 def test_all_pairs_of_many_bits_are_listed():

@@ -119,6 +119,33 @@ def test_sums_are_in_order_and_keep_few_terms(jobs):
         assert summed("", term, range(50), SLICE_WORK, add=add)[0] == "".join(map(str, range(50)))
 
 
+@pytest.mark.parametrize("work", [SLICE_WORK, 100 * SLICE_WORK], ids=["short", "long"])
+@pytest.mark.parametrize("failing", [0, 1, 7])
+def test_a_failing_piece_stops_the_others(work, failing):
+    def piece(number):
+        if number == failing:
+            raise KeyError(number)
+        while number > failing:
+            checkpoint()
+
+    with Limits(jobs=3, timeout=60).applied():
+        with pytest.raises(KeyError):
+            spread("", piece, range(9), work)
+        assert spread("", abs, range(-9, 0), work) == list(range(9, 0, -1))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_copy_does_not_wait_for_its_parents_threads():
+    with Limits(jobs=2, timeout=20).applied():
+        spread("", abs, range(9), 100 * SLICE_WORK)
+        if not (child := os.fork()):
+            try:
+                os._exit(spread("", abs, range(9), 100 * SLICE_WORK) != list(range(9)))
+            finally:
+                os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+
+
 def test_only_as_many_pieces_run_at_once_as_fit():
     with Limits(memory="100M", jobs=4).applied():
         threads = spread("", lambda _: threading.get_ident(), range(9), SLICE_WORK, memory=60 * MB)

@@ -190,7 +190,7 @@ def test_only_certain_routes_can_join(options):
 def test_the_choice_is_shown_as_it_is_made(caplog):
     outcome = cli("predict", EXAMPLES / "perceptron.json", "-v")
     assert (
-        "sweep takes 12 bits" in outcome.err
+        "sieve takes 12 bits" in outcome.err
         and outcome.out == cli("predict", EXAMPLES / "perceptron.json").out
     )
     with caplog.at_level(logging.INFO, "localicl"):

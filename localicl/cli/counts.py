@@ -21,7 +21,7 @@ from localicl.errors import InputError, LimitExceeded, brief
 from localicl.learners.posterior import Posterior
 from localicl.model.prior import Prior
 from localicl.model.problem import Problem
-from localicl.numbers import DECIMALS, Rounded, rounded, to_decimal, to_text
+from localicl.numbers import DECIMALS, FINE_ERROR, Rounded, rounded, to_decimal, to_text
 
 if TYPE_CHECKING:
     from localicl.experiments.cubes import Cubes
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 DEFAULT_CUBE_BITS = 6
 #: The significant digits of a decimal count and of a logarithm.
 DIGITS = 15
-#: The result line calls a decimal exact if it is off by at most this share.
-EXACT_LINE_ERROR = 1e-12
 #: The guarantee `exact` allows a float to be off by this share.
 EXACT_FLOAT_ERROR = 1e-9
 
@@ -141,7 +139,7 @@ def _short(number: Decimal) -> str:
 def _lines(value: Fraction | Rounded, facts: dict[str, Any]) -> list[str]:
     decimal = _decimal(value)
     error = facts.get("relative_error", 0)
-    quality = "approx" if facts["guarantee"] == "pac" or error > EXACT_LINE_ERROR else "exact"
+    quality = "approx" if facts["guarantee"] == "pac" or error > FINE_ERROR else "exact"
     form = (
         "double prec-sci" if isinstance(value, Rounded) else "arb frac" if "w" in facts["type"] else "arb int"
     )
@@ -154,6 +152,6 @@ def _lines(value: Fraction | Rounded, facts: dict[str, Any]) -> list[str]:
     ]
     if facts["guarantee"] == "pac":
         lines.append(f"c s pac guarantees epsilon: {facts['epsilon']} delta: {facts['delta']}")
-    if error > EXACT_LINE_ERROR:
+    if error > FINE_ERROR:
         lines.append(f"c o rounding may have changed the count by a share of up to {error:.2g}")
     return lines

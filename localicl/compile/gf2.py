@@ -118,15 +118,9 @@ def _substitute(rows: Array, pool: Array, first: int, last: int, constant: Array
                     add_row(words[pivot], words[bit])
 
 
-def _ends(xors: Functions) -> tuple[Array, Array]:
-    """Each XOR's lowest and highest bit, which are arbitrary if it has none."""
-    bits = np.append(xors.bits, xors.bits[-1:] if len(xors.bits) else 0)
-    return np.minimum.reduceat(bits, xors.starts[:-1]), np.maximum.reduceat(bits, xors.starts[:-1])
-
-
 def gauss_steps(xors: Functions) -> float:
     """Roughly the loop steps that elimination takes."""
-    low, high = _ends(xors)
+    low, high = xors.ends
     span = int((high - low).max(initial=0))
     reductions = 1 + min(span, len(xors)) / 2
     return len(xors.bits) + len(xors) * reductions * (REDUCTION_STEPS + span / BITS_A_STEP)
@@ -161,7 +155,7 @@ class System:
         own = np.zeros(n // 64 + 1, int)
         equations = (xors.starts, xors.bits, parities_of(xors))
         # In order of their first bit, the rows of a banded system never leave the band.
-        low, high = _ends(xors)
+        low, high = xors.ends
         order = np.arange(len(xors)) if in_order else stable_order(low)
         longest = int((high - low).max(initial=0)) // 64 + 2
         work = gauss_steps(xors)

@@ -12,11 +12,11 @@ import numpy as np
 
 from localicl.arrays import Array, owners, row_sums, select, sizes_of, starts_of
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
-from localicl.runtime.blocks import make_room
+from localicl.runtime.blocks import BLOCK_ENTRIES, make_room
 from localicl.runtime.kernels import helper
 from localicl.runtime.words import ones
 
-_LABELS = np.array([0, 1], np.uint8)
+_LABELS = np.array([[0], [1]], np.uint8)
 #: What a refusal for lack of memory names.
 _WHAT = "tallying the queries"
 
@@ -51,6 +51,16 @@ class Probes(NamedTuple):
 
 
 def probes_of(queries: Functions) -> Probes:
+    """They are kept with a small batch, as the routes that are weighed each ask for them."""
+    if len(queries.literals) > BLOCK_ENTRIES:
+        return _probes_of(queries)
+    kept: dict[str, Probes] = vars(queries)
+    if "probes" not in kept:
+        kept["probes"] = _probes_of(queries)
+    return kept["probes"]
+
+
+def _probes_of(queries: Functions) -> Probes:
     bins = sizes_of(queries.offsets)
     np.minimum(bins, queries.zeros + 1, out=bins, where=queries.kinds == THRESHOLD)
     np.minimum(bins, 2, out=bins, where=queries.kinds == XOR)
@@ -68,7 +78,7 @@ def odds_of(queries: Functions, probes: Probes, tallies: Array) -> Array:
     if len(labels) > len(tallies):  # Some tallies share a bin, which has the label of the least of them.
         shifts = (queries.offsets[:-1] - firsts).repeat(sizes_of(probes.offsets))
         labels = labels[np.arange(len(tallies)) + shifts]
-    return np.add.reduceat(tallies[:, None] * (labels[:, None] == _LABELS), firsts)
+    return np.add.reduceat(tallies * (labels == _LABELS), firsts, axis=1).T
 
 
 def normalised(probes: Probes, tallies: Array) -> Array:

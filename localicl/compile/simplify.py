@@ -37,7 +37,7 @@ class Simplified:
 
     def propagated(self, more: Functions | None = None) -> Simplified | None:
         """After unit propagation, with `more` known to hold. None if there is no solution."""
-        from localicl.compile.propagate import is_loose, network_of, settle
+        from localicl.compile.propagate import DECIDED, is_loose, network_of, settle
 
         rest = self.rest
         values = np.full(rest.n, UNSET, np.int8)
@@ -47,10 +47,15 @@ class Simplified:
             if settle(net) < 0:
                 return None
             values = net.assignment
+            is_met = net.state[len(hard) - len(rest.hard) :, DECIDED] != 0
+            rest = replace(rest, hard=rest.hard.take(~is_met))
         reduced = rest.given(values)
         if reduced is None:
             return None
         rest, decided = reduced
+        is_any_decided = len(rest.hard) + len(rest.soft) < len(self.rest.hard) + len(self.rest.soft)
+        if not is_any_decided and (values == UNSET).all():
+            return self
         factor = self.factor * rest.weights.at(values) * decided
         assignment = self.assignment.copy()
         assignment[self.bits] = values

@@ -18,11 +18,10 @@ from localicl.engine.config import BackendLike
 from localicl.engine.protocol import Backend
 from localicl.errors import BackendUnsuitable
 from localicl.learners.posterior import Posterior
-from localicl.learners.weighted import SIGNED_ERROR
 from localicl.model.functions import Functions
 from localicl.model.inputs import whole_number
 from localicl.model.problem import Problem
-from localicl.numbers import DECIMALS, Rounded, rounded
+from localicl.numbers import DECIMALS, FINE_ERROR, Rounded, rounded
 from localicl.runtime.executors import run_tasks
 
 T = TypeVar("T")
@@ -79,9 +78,7 @@ class Cubes:
             # Under negative weights the parts cancel, and their errors do not.
             error = (worst + 10.0**-DECIMALS.prec) * float(magnitude / abs(total)) if total else np.inf
         return (
-            Rounded(rounded(total), error)
-            if error <= SIGNED_ERROR
-            else Rounded(rounded(self.weighted_count()))
+            Rounded(rounded(total), error) if error <= FINE_ERROR else Rounded(rounded(self.weighted_count()))
         )
 
 

@@ -17,10 +17,7 @@ from localicl.engine.workload import Workload
 from localicl.errors import BackendUnsuitable
 from localicl.learners.solver import Solver
 from localicl.model.functions import XOR, Functions
-from localicl.numbers import Factored, Rounded, rounded
-
-#: If cancellation would leave a signed count less accurate than this, it is computed exactly.
-SIGNED_ERROR = 1e-12
+from localicl.numbers import FINE_ERROR, Factored, Rounded, rounded
 
 
 class WeightedCount:
@@ -60,10 +57,10 @@ class WeightedCount:
         return value * self._balance() if negative and value.value and not is_signed else value
 
     def _balance(self) -> Rounded:
-        """The signed sum as a share of the sum of magnitudes."""
+        """The signed sum as a share of the sum of magnitudes. It is exact if much cancels."""
         (even, odd), rounding = self._parities(Precision.FLOAT)
         error = 2 * rounding / abs(even - odd) if even != odd else math.inf
-        if error <= SIGNED_ERROR:
+        if error <= FINE_ERROR:
             return Rounded(Decimal(even - odd), error)
         return Rounded(rounded(self._exact_balance()))
 

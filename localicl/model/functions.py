@@ -175,6 +175,12 @@ class Functions:
             np.add.reduceat(block.values ^ 1, block.offsets[:-1], dtype=np.int64, out=zeros[rows])
         return zeros
 
+    @cached_property
+    def ends(self) -> tuple[Array, Array]:
+        """Each function's lowest and highest bit, which are arbitrary if it has none."""
+        bits = np.concatenate([self.bits, self.bits[-1:] if len(self.bits) else [0]])
+        return np.minimum.reduceat(bits, self.starts[:-1]), np.maximum.reduceat(bits, self.starts[:-1])
+
     def _blocks(self) -> Iterable[tuple[slice, Functions]]:
         """Runs of rows and views of them, each so short that the temporaries of work on it stay small."""
         if len(self.values) <= BLOCK_ENTRIES:

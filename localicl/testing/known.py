@@ -14,7 +14,7 @@ from localicl.errors import BackendNotInstalled, BackendUnsuitable, LimitExceede
 from localicl.formats.dimacs import parse_dimacs
 from localicl.formats.files import Path
 from localicl.learners.posterior import Posterior
-from localicl.numbers import DECIMALS, Rounded, to_decimal
+from localicl.numbers import DECIMALS, FINE_ERROR, Rounded, to_decimal
 from localicl.runtime.limits import Limits
 
 #: No counter is ever sent this case, so getting it wrong does no harm.
@@ -40,8 +40,6 @@ CASES: dict[str, tuple[Cnf, int]] = {
 #: The seconds that each case gets, and that the large one gets.
 TIMEOUT = 20.0
 LARGE_TIMEOUT = 3.0
-#: A weighted count that is off by more than this share is reported as rounded.
-FINE_ERROR = 1e-12
 
 
 @dataclass(frozen=True)

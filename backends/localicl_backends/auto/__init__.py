@@ -22,7 +22,17 @@ if TYPE_CHECKING:
     from localicl.engine.session import Session
 
 #: Those that are quickest to estimate come first. Each is imported only if its turn comes.
-_ENGINE_NAMES = ("affine", "sweep", "listing", "elimination", "contraction", "search", "bdd", "prune")
+_ENGINE_NAMES = (
+    "affine",
+    "sieve",
+    "sweep",
+    "listing",
+    "elimination",
+    "contraction",
+    "search",
+    "bdd",
+    "prune",
+)
 #: Unless counters are named, the first of these that is installed joins them.
 COUNTERS = ("ganak", "d4")
 

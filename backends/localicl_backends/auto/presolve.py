@@ -23,7 +23,7 @@ from localicl_backends.shared.timings import SECONDS
 #: Components of at most so many bits stay together, as opening routes for each would cost more than it saves.
 TINY_BITS = 14
 #: Unread bits get a part of their own, unless the read ones are the most and at least so many.
-MANY_READ_BITS = 1000
+MANY_READ_BITS = 126
 #: A search is tried before a stage only if that stage takes this many times the least that any does.
 SEARCH_FIRST = 2
 
@@ -70,10 +70,15 @@ class Presolver:
                 self.simplified = stage(before, self._is_worth)
             except (BackendError, OutOfMemory) as error:  # The formula is as good without this stage.
                 explain("%s gave up: %s", stage.__name__, error)
-            if self.simplified is not before:
-                self._adopt(stage.__name__, before)
             if self.simplified is None:
+                explain("%s finds a contradiction", stage.__name__)
+                self.stages.append(stage.__name__)
+                self.parts = []
                 return
+            if self.simplified is not before:
+                self._note(stage.__name__, before.rest, self.simplified.rest)
+            if self.simplified is not before or stage is STAGES[0]:
+                self._set_unread_apart(self.simplified.rest)
         self._split()
 
     def _is_worth(self, seconds: float, horizon: float = math.inf) -> bool:
@@ -87,20 +92,18 @@ class Presolver:
             self._seconds = sum(choice.cost.seconds for choice in choices)
         return self._seconds > POLICY.presolve_gain * seconds
 
-    def _adopt(self, stage: str, before: Simplified) -> None:
-        after = self.simplified
-        if after is None:
-            explain("%s finds a contradiction", stage)
+    def _note(self, stage: str, before: Formula, after: Formula) -> None:
+        if after.n < before.n or stage != "propagation":
+            explain("%s leaves %d bits and %d functions", stage, after.n, len(after.functions))
             self.stages.append(stage)
-            self.parts = []
-            return
-        if after.rest.n < before.rest.n or stage != "propagation":
-            explain("%s leaves %d bits and %d functions", stage, after.rest.n, len(after.rest.functions))
-            self.stages.append(stage)
-        # Unread bits double the sweep's work, but are next to nothing in a large elimination.
-        is_kept = after.rest.functions.reads(after.rest.n)
-        if np.count_nonzero(is_kept) > max(MANY_READ_BITS, after.rest.n / 2):
+
+    def _set_unread_apart(self, rest: Formula) -> None:
+        """Each unread bit doubles the work of an enumeration, but is next to nothing in an elimination."""
+        is_kept = rest.functions.reads(rest.n)
+        if np.count_nonzero(is_kept) > max(MANY_READ_BITS, rest.n / 2):
             is_kept[:] = True
+        if self.parts and self.parts[0].formula is rest and is_kept.all():
+            return
         self._group([np.flatnonzero(is_kept), np.flatnonzero(~is_kept)])
 
     def _group(self, groups: list[Array]) -> None:

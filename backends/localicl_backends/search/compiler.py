@@ -26,7 +26,7 @@ HIDDEN = -1e12
 FIRST_CACHE = 1024
 QUICK_GROWTH_SHARE = 0.02
 #: The least room that is added to the circuit's arrays.
-SPARE = 1000
+SPARE = 4000
 #: The loop steps of the interpreter in one of the search's, and in moving one row of the cache.
 LOOP_STEPS = 4
 REHASH_STEPS = 20
@@ -98,6 +98,7 @@ class Compiler:
             pairs=n + formula.penalties.index,
             circuit=circuit,
         )
+        self._grow()
 
     @property
     def steps(self) -> int:

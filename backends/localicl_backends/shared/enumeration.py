@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array
+from localicl.arrays import Array, sizes_of
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes, normalised, probes_of
 from localicl.engine.arithmetic import IN_FLOATS, Arithmetic, integers, largest_bits, passes
 from localicl.engine.session import UNIT_ROUNDOFF, Precision, Session
 from localicl.engine.workload import Workload
-from localicl.model.functions import THRESHOLD, Functions
+from localicl.model.functions import TABLE, THRESHOLD, Functions
 from localicl.model.prior import Weights
 from localicl.numbers import DECIMALS, Rounded
 from localicl.runtime.limits import available, budget
@@ -36,6 +36,10 @@ STEPS_A_SECOND = 1e9
 LOG_ROUNDINGS = 24
 #: Integers of so many bits take about twice as long to weigh as short ones.
 LONG_BITS = 20_000
+#: A rounded total is worked out in integers, so that all its digits are right, if that is this quick.
+QUICK_EXACT_SECONDS = 0.01
+#: From GROUPED_FROM bits on, exact marginals are counted for GROUP_BITS at a time.
+GROUPED_FROM, GROUP_BITS = 15, 5
 
 
 class Sums(NamedTuple):
@@ -63,6 +67,12 @@ def piece_length(count: int, work: float) -> int:
     """The length of the pieces that `threads.slices` gives, for when they are too many to be listed."""
     pieces = max(work / SLICE_WORK, min(work / THREADED_WORK, FEWEST_PIECES), 1)
     return max(math.ceil(count / pieces), 1)
+
+
+def _groups(n: int) -> Probes:
+    """Tables that read all the bits between them, in order."""
+    starts = np.append(np.arange(0, n, GROUP_BITS), n)
+    return probes_of(Functions.build(TABLE, starts, np.arange(1, n + 1)))
 
 
 def probes_for(workload: Workload) -> Probes:
@@ -95,16 +105,18 @@ class Enumeration(Session):
         """What one call of `sums` allocates, if that may be much."""
         return 0.0
 
-    @property
-    def additions(self) -> float:
-        """The most additions that `sums` puts a term through."""
+    def additions(self, is_total: bool) -> float:
+        """The most additions that `sums` puts a term through, for `WHOLE` or else for any probes."""
         raise NotImplementedError
+
+    def _error(self, is_total: bool) -> float:
+        layers = self.census_layers
+        logarithms = (len(layers) + LOG_ROUNDINGS) * sum(layers.spreads)
+        return super().rounding + (logarithms + self.additions(is_total)) * UNIT_ROUNDOFF
 
     @property
     def rounding(self) -> float:
-        layers = self.census_layers
-        logarithms = (len(layers) + LOG_ROUNDINGS) * sum(layers.spreads)
-        return super().rounding + (logarithms + self.additions) * UNIT_ROUNDOFF
+        return self._error(is_total=False)
 
     def answer_seconds(self, probes: Probes, is_exact: bool) -> float:
         if not is_exact or self.formula.is_plain:
@@ -150,6 +162,22 @@ class Enumeration(Session):
             lambda arithmetic: self.sums(probes, arithmetic).bins, bits, precision, work, self.pass_bytes
         )
 
+    def marginals(self, precision: Precision) -> Array:
+        """A census takes a pass for each probe, so its probes are tables of several bits."""
+        n = self.formula.n
+        if precision is Precision.FLOAT or n < GROUPED_FROM:
+            return super().marginals(precision)
+        groups = _groups(n)
+        if not self._takes_census(groups):
+            return super().marginals(precision)
+        census = self.census(groups)
+        by_bit = []
+        for table, width in zip(np.split(census, groups.offsets[1:-1]), sizes_of(groups.starts).tolist()):
+            by_bit += [
+                table.reshape(-1, 2, 1 << bit, table.shape[1]).sum(axis=(0, 2)) for bit in range(width)
+            ]
+        return self.census_layers.weigh(np.concatenate(by_bit)).reshape(n, 2)
+
     def total(self) -> int:
         return 0 if self.is_zero() else int(self.tally(WHOLE, Precision.EXACT)[0])
 
@@ -175,9 +203,11 @@ class Enumeration(Session):
     def rounded_total(self) -> Rounded:
         if self.formula.is_plain or self.is_zero():
             return super().rounded_total()
+        if self.answer_seconds(WHOLE, is_exact=True) < QUICK_EXACT_SECONDS:
+            return super().rounded_total()
         mantissa, exponent = self._share
         share = DECIMALS.multiply(Decimal(mantissa), DECIMALS.power(2, Decimal(exponent)))
-        return Rounded(DECIMALS.multiply(share, self.formula.scale.rounded()), self.rounding)
+        return Rounded(DECIMALS.multiply(share, self.formula.scale.rounded()), self._error(is_total=True))
 
 
 def heaviest(logs: Array, count: int) -> Array:

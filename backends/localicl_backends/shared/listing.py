@@ -21,6 +21,7 @@ from localicl_backends.shared import columns, planes
 from localicl_backends.shared.carrying import Curve
 from localicl_backends.shared.columns import WORD, Listed, interpreted_seconds, reading_steps
 from localicl_backends.shared.enumeration import (
+    WHOLE,
     Enumeration,
     Sums,
     heaviest,
@@ -37,6 +38,8 @@ BYTES_EACH = 28
 #: The further steps for each description and probe of a census, and to weigh a description by one layer.
 CENSUS_STEPS = 0.5
 WEIGHING_STEPS = 8
+#: NumPy adds up an array pairwise, which puts a term through at most so many additions.
+PAIRWISE_ADDITIONS = 64
 #: The errors that are kept during an episode take at most so many bytes, and this share of the free memory.
 EPISODE_BYTES = 1 << 22
 EPISODE_SHARE = 1 / 8
@@ -45,6 +48,9 @@ EXAMPLE_BYTES = 80
 LITERAL_BYTES = 8
 #: Setting up an episode takes as long as this share of opening a list.
 EPISODE_SETUP = 0.3
+#: An answer is not worth estimating if the values that it reads, times the list's length, are at most
+#: TINY_WORK. No list takes less time than one of SHORTEST_LIST.
+TINY_WORK, SHORTEST_LIST = 1 << 20, 128
 
 
 class ListSession(Enumeration):
@@ -99,9 +105,9 @@ class ListSession(Enumeration):
     def pass_bytes(self) -> float:
         return BYTES_EACH * self.size
 
-    @property
-    def additions(self) -> float:
-        return 2 * columns.INTERPRETED_CHUNK + self.size / columns.COMPILED_CHUNK
+    def additions(self, is_total: bool) -> float:
+        in_chunks = min(2 * columns.INTERPRETED_CHUNK, self.size) + self.size / columns.COMPILED_CHUNK
+        return min(in_chunks, PAIRWISE_ADDITIONS) if is_total else in_chunks
 
     @cached_property
     def census_layers(self) -> Layers:
@@ -122,6 +128,9 @@ class ListSession(Enumeration):
         """The cost beside that of making the list."""
         setup = SECONDS["listing"]
         memory = self.size * (self.formula.n / 8 + BYTES_EACH)
+        note = f"a list of about {self.size:,.0f} descriptions"
+        if self._is_tiny(workload):
+            return Cost(setup, memory, note)
         if episodes := workload.episodes:
             memory += EXAMPLE_BYTES * len(episodes.agreements) + LITERAL_BYTES * len(episodes.agreements.bits)
             probes = probes_of(episodes.agreements)
@@ -138,9 +147,14 @@ class ListSession(Enumeration):
             interpreted += interpreted_seconds(self._tests.probes, self.size)
         if not workload.draws:
             setup += planes.weigh_bins.delay(interpreted, pace=1.0)
-        return Cost(
-            setup + seconds / workload.cores, memory, f"a list of about {self.size:,.0f} descriptions"
-        )
+        return Cost(setup + seconds / workload.cores, memory, note)
+
+    def _is_tiny(self, workload: Workload) -> bool:
+        if workload.episodes or (workload.exact and not self.formula.is_plain):
+            return False
+        queries = workload.queries or NO_FUNCTIONS
+        cells = 1 + len(queries.values) + len(self.formula.soft.values) + self.formula.n
+        return cells * max(self.size, SHORTEST_LIST) <= TINY_WORK
 
     def is_zero(self) -> bool:
         return not self.listed.size
@@ -188,6 +202,8 @@ class ListSession(Enumeration):
 
     def sums(self, probes: Probes, arithmetic: Arithmetic) -> Sums:
         weights, scale = self._residues(arithmetic) if arithmetic.kind == RESIDUES else self._floats
+        if probes is WHOLE:
+            return Sums(weights.sum(keepdims=True), scale)
         bins = np.zeros(probes.offsets[-1])
         return Sums(columns.read(planes.weigh_bins, self.listed, weights, probes, bins), scale)
 

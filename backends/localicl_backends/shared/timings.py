@@ -38,6 +38,8 @@ SECONDS = {
     "sweep.function": 2e-9,  # Finding a function's rows for a block, or placing an XOR in its spectrum.
     "census.cell": 3e-8,  # Weighing one count of a census, in Python's integers.
     "census.prime": 1.5e-4,  # Setting up a pass for one prime.
+    # sieve
+    "sieve.step": 1.1e-10,
     # listing
     "listing": 3e-4,
     "listing.step": 4e-10,

@@ -35,8 +35,8 @@ MOST_LISTED = 4_000_000
 LIST_SHARE = 1 / 4
 #: A sweep is not worth estimating if its functions and queries, times 2 to its bits or TINY_BITS, are at most
 #: TINY_WORK. Each pair of weights counts as KIND_ITEMS of them.
-TINY_BITS = 14
-TINY_WORK = 1 << 22
+TINY_BITS = 16
+TINY_WORK = 1 << 24
 KIND_ITEMS = 4
 
 
@@ -58,9 +58,12 @@ class SweepSession(Enumeration):
     def census_layers(self) -> Layers:
         return self._census_passes.layers
 
-    @property
-    def additions(self) -> float:
-        return self._passes.sizes.size + self._passes.sizes.blocks
+    def additions(self, is_total: bool) -> float:
+        """A block's total is added up pairwise."""
+        if self._passes.is_counted and self._list:
+            return self._list.additions(is_total)
+        sizes = self._passes.sizes
+        return sizes.blocks + (sizes.layout.bits if is_total else sizes.size)
 
     def pass_seconds(self, probes: Probes, is_census: bool = False) -> float:
         if is_census:

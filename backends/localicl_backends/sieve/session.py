@@ -1,0 +1,102 @@
+"""The sieve as a route. It is a search, but a short one is over before the other routes could be weighed."""
+
+from __future__ import annotations
+
+import math
+
+from localicl.arrays import Array
+from localicl.caching import cached_property
+from localicl.compile.formula import Episodes
+from localicl.engine.arithmetic import information
+from localicl.engine.workload import Cost, Effort, Workload
+from localicl.runtime.limits import checkpoint, reserve
+from localicl_backends.shared.columns import Listed
+from localicl_backends.shared.listing import BYTES_EACH, ListSession
+from localicl_backends.shared.timings import SECONDS
+from localicl_backends.sieve.growth import STEP_PACE, Forecast, Growth
+from localicl_backends.sieve.kernels import grow
+
+#: The steps that come before the first forecast.
+FIRST_STEPS = 1.5e6
+#: It begins at once if it expects a list this short, and goes on while it expects to end within these steps.
+SHORT_LIST, SHORT_RUN = 1 << 14, 8e6
+#: It is not tried if the list is expected to pass the limit by this factor.
+HOPELESS = 16
+#: The steps between checkpoints, as machine code and interpreted.
+NATIVE_QUOTA, INTERPRETED_QUOTA = 2e8, 4e6
+#: A turn is announced as this share of what remains, so that other searches have that long first.
+TURN_SHARE = 0.5
+#: A turn goes on while the sieve is within this factor of its forecast.
+OVERRUN = 1.3
+_NOTE = "lists the descriptions that fit"
+
+
+class SieveSession(ListSession):
+    _forecast: Forecast | None = None
+
+    @cached_property
+    def _growth(self) -> Growth:
+        return Growth(self.formula.hard, self.formula.n)
+
+    @property
+    def size(self) -> float:
+        return self._forecast.descriptions if self._forecast and not self.is_listed else super().size
+
+    def _run(self, quota: float) -> None:
+        growth = self._growth
+        growth.run(quota)
+        if growth.size > self.limit:
+            raise self.unsuitable(f"list more than {self.limit:,} descriptions; try auto, or raise its limit")
+        if growth.is_finished:
+            reserve((BYTES_EACH + self.formula.n / 4) * growth.size, "the list of descriptions")
+            self.listed = growth.listed()
+            del self._growth
+
+    def _run_until(self, steps: float) -> None:
+        while not self.is_listed and self._growth.steps < steps:
+            checkpoint("sifting")
+            self._run(min(steps - self._growth.steps, NATIVE_QUOTA if grow.is_native else INTERPRETED_QUOTA))
+        self._forecast = None if self.is_listed else self._growth.forecast()
+
+    def make_list(self) -> Listed:
+        self._run_until(math.inf)
+        return self.listed
+
+    def cost(self, workload: Workload) -> Cost:
+        if workload.episodes:
+            return Cost()
+        if not (self.is_listed or self._forecast):
+            expected = 2.0 ** (self.formula.n - information(self.formula.hard))
+            if expected > SHORT_LIST:
+                first = FIRST_STEPS * SECONDS["sieve.step"] if expected < HOPELESS * self.limit else math.inf
+                return Cost(note=_NOTE, is_firm=False, next_step=first, effort=Effort.SEARCHING)
+            self._begin()
+        if self._forecast is None:
+            return self.answer_cost(workload)
+        steps, descriptions = self._forecast
+        if descriptions > HOPELESS * self.limit:
+            return Cost(note=f"over {self.limit:,} descriptions fit")
+        rest = steps * SECONDS["sieve.step"] + (0 if workload.draws else grow.delay(steps, STEP_PACE))
+        return Cost(
+            rest + self.answer_cost(workload).seconds,
+            note=_NOTE,
+            is_firm=False,
+            next_step=TURN_SHARE * rest,
+            effort=Effort.SEARCHING,
+            spent=self._growth.steps * SECONDS["sieve.step"],
+        )
+
+    def _begin(self) -> None:
+        self._run(FIRST_STEPS)
+        self._run_until(FIRST_STEPS)
+        if self._forecast and FIRST_STEPS + self._forecast.steps < SHORT_RUN:
+            self._run_until(SHORT_RUN)
+
+    def advance(self, workload: Workload, seconds: float) -> None:
+        if self._forecast:
+            self._run_until(self._growth.steps + OVERRUN * self._forecast.steps + FIRST_STEPS)
+        else:
+            self._begin()
+
+    def curves(self, episodes: Episodes) -> Array | None:
+        return None
