@@ -71,14 +71,14 @@ def _probes_of(queries: Functions) -> Probes:
 
 
 def odds_of(queries: Functions, probes: Probes, tallies: Array) -> Array:
-    """The (queries, 2) weights of label 0 and label 1."""
-    make_room(24 * len(tallies) + 16 * len(queries), _WHAT)
+    """The (queries, 2) weights of label 0 and label 1. Any further axis of the tallies stays last."""
+    make_room(24 * tallies.size + 16 * len(queries), _WHAT)
     labels = queries.values
     firsts = probes.offsets[:-1]
     if len(labels) > len(tallies):  # Some tallies share a bin, which has the label of the least of them.
         shifts = (queries.offsets[:-1] - firsts).repeat(sizes_of(probes.offsets))
         labels = labels[np.arange(len(tallies)) + shifts]
-    return np.add.reduceat(tallies * (labels == _LABELS), firsts, axis=1).T
+    return np.add.reduceat(tallies.T[..., None, :] * (labels == _LABELS), firsts, axis=-1).T
 
 
 def normalised(probes: Probes, tallies: Array) -> Array:

@@ -31,6 +31,10 @@ class Policy:
     )
     #: Under noise nothing propagates, so an exact search seldom wins. Its share and pace shrink by this.
     noisy_search: float = 0.3
+    #: A search is far behind if its forecast is this many times another's.
+    outlook: float = 30.0
+    #: Forecasts are rough, so they change a search's pace by at most this factor.
+    favour: float = 4.0
     #: A search goes past its share while its forecast is under this part of the best known time.
     promising: float = 0.8
     #: A route this quick is not worth improving on. Each literal adds `quick_per_literal`.

@@ -58,11 +58,19 @@ class Portfolio:
     """Routes are opened in order, and only until one is under `quick` seconds. Earlier ones win ties."""
 
     def __init__(
-        self, routes: Iterable[Route], quick: float = 0.0, is_noisy: bool = False, policy: Policy = POLICY
+        self,
+        routes: Iterable[Route],
+        quick: float = 0.0,
+        is_noisy: bool = False,
+        policy: Policy = POLICY,
+        *,
+        is_loose: bool = False,
     ) -> None:
         self.quick = quick
         self.is_noisy = is_noisy
         self.policy = policy
+        #: Whether the noisy functions are few and soon decided, so that a search does well despite them.
+        self.is_loose = is_loose
         #: Why routes gave up, or were passed over for their memory.
         self.failures: list[LocalICLError] = []
         self.routes: list[Route] = []
@@ -135,18 +143,29 @@ class Portfolio:
         if self._seconds(best.cost) < self.quick:
             return None
         queue = []
+        forecasts = [cost.seconds for cost in map(self._cost, self.routes) if not cost.is_firm]
+        far_behind = self.policy.outlook * min(forecasts, default=math.inf)
         for place, route in enumerate(self.routes):
             cost = self._cost(route)
             if cost.effort in efforts and self._deserves(cost, best):
-                share = self._share(cost)
-                clock = share.delay + (cost.spent + cost.next_step) / share.pace
+                clock = self._clock(cost, is_behind=far_behind < cost.seconds < math.inf)
                 if clock <= horizon:
                     queue.append((cost.is_running, clock, place))
         return self.routes[min(queue)[2]] if queue else None
 
+    def _clock(self, cost: Cost, is_behind: bool) -> float:
+        """When a route's next step is due. A search is slowed if far behind, and hastened near its end."""
+        share = self._share(cost)
+        pace = share.pace
+        spent = cost.spent
+        if not cost.is_firm:
+            pace /= self.policy.favour if is_behind else 1
+            spent = min(spent, max(cost.seconds, spent / self.policy.favour))
+        return share.delay + (spent + cost.next_step) / pace
+
     def _share(self, cost: Cost) -> Share:
         share = self.policy.shares[cost.effort]
-        if self.is_noisy and cost.effort is Effort.SEARCHING:
+        if self.is_noisy and not self.is_loose and cost.effort is Effort.SEARCHING:
             cut = self.policy.noisy_search
             return Share(cut * share.limit, cut * share.pace, share.delay)
         return share

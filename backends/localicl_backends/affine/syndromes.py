@@ -74,7 +74,8 @@ class SyndromeSession(Session):
         checks = self._checks
         if len(checks) > MAX_CHECKS or (workload.best and not decoding.is_feasible(checks)):
             return Cost()
-        sums = 1 + (sum(1 for _ in self._decided(probes)) if probes else 0)
+        decided = sum(1 for _ in self._decided(probes)) if probes else 0
+        sums = decided + (decided > 0 or not probes)  # Queries that are all ties need no total.
         seconds = self._summation.seconds(sums, workload.cores)
         memory = gauss_memory(formula.functions, checks.system.n) + checks.forms.nbytes
         if workload.best:

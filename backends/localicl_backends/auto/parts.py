@@ -25,7 +25,7 @@ from localicl.errors import (
     OutOfReach,
     setting,
 )
-from localicl.model.functions import UNSET
+from localicl.model.functions import THRESHOLD, UNSET
 from localicl.runtime import kernels
 
 #: With a total of more bits than this, and no bit more central than that, a search is unlikely to end.
@@ -33,6 +33,8 @@ MANY_SOLUTIONS_BITS = 60
 LOW_CENTRALITY = 2
 #: A route that takes longer than this many times `quick` leaves a search the time to win.
 SEARCH_MAY_WIN = 3
+#: On over LOOSE_FROM bits, with at most so many noisy pools for each, an exact search often beats bounds.
+LOOSE_FROM, FEW_EXAMPLES_A_BIT = 24, 3
 
 
 def alternatives() -> str:
@@ -43,6 +45,14 @@ def alternatives() -> str:
     )
 
 
+def _is_loose(formula: Formula) -> bool:
+    """Whether the soft functions are few, and each an OR or an AND, which one literal can decide."""
+    soft = formula.soft
+    if not 0 < len(soft) <= FEW_EXAMPLES_A_BIT * formula.n or formula.n <= LOOSE_FROM:
+        return False
+    return bool(((soft.kinds == THRESHOLD) & ((soft.zeros == 1) | (soft.zeros == soft.widths))).all())
+
+
 class Part:
     """Some `bits` of a formula over `whole` bits, which no function joins to the others."""
 
@@ -51,7 +61,9 @@ class Part:
         self.bits = bits
         self.whole = whole
         quick = POLICY.quick + POLICY.quick_per_literal * len(formula.functions.bits)
-        self.portfolio = Portfolio(routes, quick, is_noisy=bool(len(formula.soft)))
+        self.portfolio = Portfolio(
+            routes, quick, is_noisy=bool(len(formula.soft)), is_loose=_is_loose(formula)
+        )
         #: The session of the route that was chosen last.
         self.session: Session | None = None
         self._shared: tuple[Workload, Workload] | None = None

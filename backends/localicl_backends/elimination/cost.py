@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -38,13 +39,13 @@ class Progress(NamedTuple):
     blocks: Blocks | None
 
 
-def _is_large(layout: Layout, most: int) -> bool:
+def _is_large(layout: Layout, most: float) -> bool:
     return 8 * layout.apart.size > min(most, KEPT_SHARE * available())
 
 
 def float_addresses(layout: Layout) -> Addresses:
     """For a pass that gives the total or draws."""
-    return layout.overlaid if _is_large(layout, MOST_KEPT_FLOATS) else layout.apart
+    return layout.overlaid if _is_large(layout, math.inf) else two_way_addresses(layout, is_exact=False)
 
 
 def two_way_addresses(layout: Layout, is_exact: bool, wanted: Callable[[], Array] | None = None) -> Addresses:

@@ -7,8 +7,10 @@ Floats take one pass. Exact integers take one *census*, which counts the descrip
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ import numpy as np
 from localicl.arrays import Array, sizes_of
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
-from localicl.compile.probes import Probes, normalised, probes_of
+from localicl.compile.probes import Probes, normalised, odds_of, probes_of
 from localicl.engine.arithmetic import IN_FLOATS, Arithmetic, integers, largest_bits, passes
 from localicl.engine.session import UNIT_ROUNDOFF, Precision, Session
 from localicl.engine.workload import Workload
@@ -150,17 +152,29 @@ class Enumeration(Session):
     def tally(self, probes: Probes, precision: Precision) -> Array:
         if precision is Precision.FLOAT:
             return normalised(probes, self.sums(probes, IN_FLOATS).bins)
+        return self.exactly(probes, precision, lambda bins: bins)
+
+    def odds(self, queries: Functions, precision: Precision) -> Array:
+        if precision is Precision.FLOAT:
+            return super().odds(queries, precision)
+        probes = probes_of(queries)
+        return self.exactly(probes, precision, partial(odds_of, queries, probes))
+
+    def exactly(self, probes: Probes, precision: Precision, merged: Callable[[Array], Array]) -> Array:
+        """Some sums of the bins, which are `merged` while they are still machine numbers."""
         if self.formula.is_plain:  # Doubles hold these counts exactly.
             bins, scale = self.sums(probes, IN_FLOATS)
-            counts: Array = (bins * 2.0**scale).astype(np.int64).astype(object)
+            counts: Array = (merged(bins) * 2.0**scale).astype(np.int64).astype(object)
             return counts
         if self._takes_census(probes):
-            return self.census_layers.weigh(self.census(probes))
+            census = merged(self.census(probes))
+            return self.census_layers.weigh(census.reshape(-1, census.shape[-1])).reshape(census.shape[:-1])
+
+        def residues(arithmetic: Arithmetic) -> Array:
+            return merged(self.sums(probes, arithmetic).bins)
+
         work = STEPS_A_SECOND * self.pass_seconds(probes)
-        bits = largest_bits(self.formula)
-        return integers(
-            lambda arithmetic: self.sums(probes, arithmetic).bins, bits, precision, work, self.pass_bytes
-        )
+        return integers(residues, largest_bits(self.formula), precision, work, self.pass_bytes)
 
     def marginals(self, precision: Precision) -> Array:
         """A census takes a pass for each probe, so its probes are tables of several bits."""
@@ -168,15 +182,15 @@ class Enumeration(Session):
         if precision is Precision.FLOAT or n < GROUPED_FROM:
             return super().marginals(precision)
         groups = _groups(n)
-        if not self._takes_census(groups):
-            return super().marginals(precision)
-        census = self.census(groups)
-        by_bit = []
-        for table, width in zip(np.split(census, groups.offsets[1:-1]), sizes_of(groups.starts).tolist()):
-            by_bit += [
-                table.reshape(-1, 2, 1 << bit, table.shape[1]).sum(axis=(0, 2)) for bit in range(width)
+
+        def by_bit(bins: Array) -> Array:
+            tables = zip(np.split(bins, groups.offsets[1:-1]), sizes_of(groups.starts).tolist())
+            shapes = [
+                (table, (-1, 2, 1 << bit, *bins.shape[1:])) for table, width in tables for bit in range(width)
             ]
-        return self.census_layers.weigh(np.concatenate(by_bit)).reshape(n, 2)
+            return np.stack([table.reshape(shape).sum(axis=(0, 2)) for table, shape in shapes])
+
+        return self.exactly(groups, precision, by_bit)
 
     def total(self) -> int:
         return 0 if self.is_zero() else int(self.tally(WHOLE, Precision.EXACT)[0])

@@ -48,7 +48,7 @@ SECONDS = {
     # elimination
     "elimination": 2e-4,
     "elimination.step": 3.2e-10,
-    "elimination.byte": 1e-10,  # Touching fresh memory.
+    "elimination.byte": 2.5e-10,  # Touching fresh memory.
     "elimination.literal": 4e-8,  # Laying out the buckets.
     "elimination.pass": 4e-5,  # Setting up a pass for one prime.
     "transfer": 4e-2,

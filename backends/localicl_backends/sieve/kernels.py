@@ -25,6 +25,8 @@ RUN = 1024
 CHECKS_A_DROP = 8
 #: A step is one pass of vector instructions over a candidate's word. A drop or a look-up takes so many.
 SCALAR_STEPS = 4
+#: Storing a description, sorting it and turning it into columns take so many.
+LISTING_STEPS = 100
 #: Starting on a row takes as long as so many candidates.
 ROW_STEPS = 64
 #: The columns of `Stack.counts`: the candidates that wait at a level, those taken from it, and their steps.
@@ -211,13 +213,14 @@ def grow(rules: Rules, stack: Stack, found: Array, quota: int) -> int:
             break
         counts[level, WAITING] -= size
         counts[level, TAKEN] += size
+        before = counts[level, STEPS]
         if level == n:
+            end = counts[n, TAKEN]
             for word in range(len(found)):
-                end = counts[n, TAKEN]
                 copy(found[word, end - size : end], stack.candidates[n, word, counts[n, WAITING] :])
+            counts[n, STEPS] += LISTING_STEPS * size
         else:
-            before = counts[level, STEPS]
             _extend(rules, stack, level, size)
-            quota -= counts[level, STEPS] - before
-            level += 1
+        quota -= counts[level, STEPS] - before
+        level = min(level + 1, n)
     return True

@@ -9,7 +9,7 @@ from localicl.caching import cached_property
 from localicl.compile.formula import Episodes
 from localicl.engine.arithmetic import information
 from localicl.engine.workload import Cost, Effort, Workload
-from localicl.runtime.limits import checkpoint, reserve
+from localicl.runtime.limits import budget, checkpoint, reserve
 from localicl_backends.shared.columns import Listed
 from localicl_backends.shared.listing import BYTES_EACH, ListSession
 from localicl_backends.shared.timings import SECONDS
@@ -19,12 +19,16 @@ from localicl_backends.sieve.kernels import grow
 #: The steps that come before the first forecast.
 FIRST_STEPS = 1.5e6
 #: It begins at once if it expects a list this short, and goes on while it expects to end within these steps.
-SHORT_LIST, SHORT_RUN = 1 << 14, 8e6
+SHORT_LIST, SHORT_RUN = 1 << 14, 5e6
 #: It is not tried if the list is expected to pass the limit by this factor.
 HOPELESS = 16
 #: The steps between checkpoints, as machine code and interpreted.
 NATIVE_QUOTA, INTERPRETED_QUOTA = 2e8, 4e6
-#: A turn is announced as this share of what remains, so that other searches have that long first.
+#: A round on several cores takes at most about this share of the steps so far.
+ROUND_SHARE = 0.25
+#: Until the sieve has taken this share of its forecast, it only takes that much more, to improve it.
+TRIAL_SHARE = 0.02
+#: After that a turn is announced as this share of what remains, so that other searches have that long.
 TURN_SHARE = 0.5
 #: A turn goes on while the sieve is within this factor of its forecast.
 OVERRUN = 1.3
@@ -42,9 +46,9 @@ class SieveSession(ListSession):
     def size(self) -> float:
         return self._forecast.descriptions if self._forecast and not self.is_listed else super().size
 
-    def _run(self, quota: float) -> None:
+    def _run(self, quota: float, cores: int = 1) -> None:
         growth = self._growth
-        growth.run(quota)
+        growth.run(quota, cores)
         if growth.size > self.limit:
             raise self.unsuitable(f"list more than {self.limit:,} descriptions; try auto, or raise its limit")
         if growth.is_finished:
@@ -52,14 +56,17 @@ class SieveSession(ListSession):
             self.listed = growth.listed()
             del self._growth
 
-    def _run_until(self, steps: float) -> None:
-        while not self.is_listed and self._growth.steps < steps:
+    def _run_until(self, steps: float, cores: int = 1) -> None:
+        while not self.is_listed and (done := self._growth.steps) < steps:
             checkpoint("sifting")
-            self._run(min(steps - self._growth.steps, NATIVE_QUOTA if grow.is_native else INTERPRETED_QUOTA))
+            quota = min(steps - done, NATIVE_QUOTA if grow.is_native else INTERPRETED_QUOTA)
+            # A core that runs out of candidates is idle for the rest of a round, so rounds begin short.
+            quota = min(quota, ROUND_SHARE * done + FIRST_STEPS)
+            self._run(quota, cores if done >= FIRST_STEPS and grow.is_native else 1)
         self._forecast = None if self.is_listed else self._growth.forecast()
 
     def make_list(self) -> Listed:
-        self._run_until(math.inf)
+        self._run_until(math.inf, budget().jobs)
         return self.listed
 
     def cost(self, workload: Workload) -> Cost:
@@ -76,15 +83,20 @@ class SieveSession(ListSession):
         steps, descriptions = self._forecast
         if descriptions > HOPELESS * self.limit:
             return Cost(note=f"over {self.limit:,} descriptions fit")
-        rest = steps * SECONDS["sieve.step"] + (0 if workload.draws else grow.delay(steps, STEP_PACE))
+        each = SECONDS["sieve.step"] / workload.cores
+        rest = steps * each + (0 if workload.draws else grow.delay(steps, STEP_PACE))
         return Cost(
             rest + self.answer_cost(workload).seconds,
             note=_NOTE,
             is_firm=False,
-            next_step=TURN_SHARE * rest,
+            next_step=(TRIAL_SHARE if self._is_on_trial else TURN_SHARE) * rest,
             effort=Effort.SEARCHING,
-            spent=self._growth.steps * SECONDS["sieve.step"],
+            spent=self._growth.steps * each,
         )
+
+    @property
+    def _is_on_trial(self) -> bool:
+        return self._forecast is not None and self._growth.steps < TRIAL_SHARE * self._forecast.steps
 
     def _begin(self) -> None:
         self._run(FIRST_STEPS)
@@ -94,7 +106,8 @@ class SieveSession(ListSession):
 
     def advance(self, workload: Workload, seconds: float) -> None:
         if self._forecast:
-            self._run_until(self._growth.steps + OVERRUN * self._forecast.steps + FIRST_STEPS)
+            more = (TRIAL_SHARE if self._is_on_trial else OVERRUN) * self._forecast.steps + FIRST_STEPS
+            self._run_until(self._growth.steps + more, workload.cores)
         else:
             self._begin()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -140,8 +141,9 @@ class SweepSession(Enumeration):
     def updated(self, formula: Formula) -> Session | None:
         return self._list.updated(formula) if self._passes.is_counted and self._list else None
 
-    def tally(self, probes: Probes, precision: Precision) -> Array:
-        return self._list.tally(probes, precision) if self._list else super().tally(probes, precision)
+    def exactly(self, probes: Probes, precision: Precision, merged: Callable[[Array], Array]) -> Array:
+        exactly = self._list.exactly if self._list else super().exactly
+        return exactly(probes, precision, merged)
 
     def sums(self, probes: Probes, arithmetic: Arithmetic) -> Sums:
         return (self._list or self._passes).sums(probes, arithmetic)

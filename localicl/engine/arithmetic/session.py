@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from localicl.arrays import Array, sizes_of
-from localicl.compile.probes import Probes, normalised
-from localicl.engine.arithmetic.kinds import IN_FLOATS, Arithmetic
+from localicl.compile.probes import Probes, normalised, odds_of, probes_of
+from localicl.engine.arithmetic.kinds import IN_FLOATS, Arithmetic, reduce
 from localicl.engine.arithmetic.remainders import integers
 from localicl.engine.session import Precision, Session
+from localicl.model.functions import Functions
 from localicl.numbers import DECIMALS, Factored, Rounded, product
 
 
@@ -86,10 +89,22 @@ class KernelSession(Session):
     def tally(self, probes: Probes, precision: Precision) -> Array:
         if precision is Precision.FLOAT:
             return normalised(probes, self.tally_pass(probes, IN_FLOATS))
+        return self._exactly(probes, precision, lambda bins: bins)
+
+    def odds(self, queries: Functions, precision: Precision) -> Array:
+        if precision is Precision.FLOAT:
+            return super().odds(queries, precision)
+        probes = probes_of(queries)
+        return self._exactly(probes, precision, partial(odds_of, queries, probes))
+
+    def _exactly(self, probes: Probes, precision: Precision, merged: Callable[[Array], Array]) -> Array:
+        """Some sums of the bins, which are `merged` while they are still residues."""
+
+        def residues(arithmetic: Arithmetic) -> Array:
+            return merged(reduce(self.tally_pass(probes, arithmetic), arithmetic))
+
         bits = self._touched_bits(sizes_of(probes.starts).max(initial=0))
-        return integers(
-            lambda arithmetic: self.tally_pass(probes, arithmetic), bits, precision, *self.pass_demand(False)
-        )
+        return integers(residues, bits, precision, *self.pass_demand(False))
 
     def marginals(self, precision: Precision) -> Array:
         if precision is not Precision.FLOAT:
