@@ -19,6 +19,8 @@ from localicl.runtime.limits import Limits
 INTERRUPTED, BROKEN_PIPE = 130, 141
 #: The allocations between collections of garbage. Imports make many objects, and no garbage.
 COLLECTION_INTERVAL = 200_000
+#: The longest that a thread which feeds a solver waits for its turn at the interpreter.
+SWITCH_SECONDS = 5e-4
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -54,6 +56,7 @@ def run() -> NoReturn:
     """The executable. It owns its process, so it may set what a library must not."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting a thread pool that we never use takes time.
     sys.set_int_max_str_digits(0)
+    sys.setswitchinterval(SWITCH_SECONDS)
     gc.set_threshold(COLLECTION_INTERVAL)
     code = main()
     if worker := sys.modules.get("localicl.runtime.worker"):

@@ -60,15 +60,21 @@ def own_bytes() -> int:
     try:
         if _statm[0] != os.getpid():
             _statm = os.getpid(), os.open("/proc/self/statm", os.O_RDONLY)
-        _, resident, mapped, _ = os.pread(_statm[1], 128, 0).split(None, 3)
-        return (int(resident) - int(mapped)) * mmap.PAGESIZE
+        return _unmapped(os.pread(_statm[1], 128, 0))
     except (OSError, ValueError):  # There is no /proc, or the host program closed our descriptor.
         _statm = (0, -1)
         return held_by(os.getpid())
 
 
+def _unmapped(statm: bytes) -> int:
+    _, resident, mapped, _ = statm.split(None, 3)
+    return (int(resident) - int(mapped)) * mmap.PAGESIZE
+
+
 def held_by(pid: int) -> int:
     """The same for any process, and 0 for one that has ended."""
+    with suppress(OSError, ValueError), open(f"/proc/{pid}/statm", "rb", 0) as file:
+        return _unmapped(file.read())  # Importing psutil takes as long as a small count.
     import psutil
 
     with suppress(psutil.Error, OSError):

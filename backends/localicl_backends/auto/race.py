@@ -13,12 +13,21 @@ from localicl.compile.formula import Formula
 from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import Route, explain
 from localicl.engine.workload import Workload
-from localicl.errors import BackendError, BackendFailed, LocalICLError, OutOfMemory, OutOfReach
+from localicl.errors import (
+    BackendError,
+    BackendFailed,
+    LocalICLError,
+    OutOfMemory,
+    OutOfReach,
+    on_command_line,
+)
 from localicl.runtime.limits import available, budget, checkpoint, within
 from localicl_backends.shared.timings import SECONDS
 
 #: So few bits are enumerated before any counter could start.
 FEW_BITS = 24
+#: A command counts so many seconds as spent already.
+HEAD_START = 2 * SECONDS["worker"]
 #: With fewer bytes than this, the counter might take those that our own route needs.
 ROOM_FOR_TWO = 1 << 30
 
@@ -40,6 +49,7 @@ def racing(route: Route, workload: Workload) -> Iterator[None]:
     race = _Race(route, workload)
     try:
         with within(replace(budget(), watch=race.watch)):
+            checkpoint()
             yield
     except (BackendError, OutOfMemory, OutOfReach) as error:
         explain("our own routes gave up: %s", error)
@@ -54,14 +64,17 @@ def racing(route: Route, workload: Workload) -> Iterator[None]:
 
 
 class _Race:
-    """The counter starts once we have spent as long as starting it takes, so quick jobs never pay for it."""
+    """The counter starts once we have spent as long as starting it takes, so quick jobs never pay for it.
+
+    A command does not wait for that, as merely loading our own routes will take it longer.
+    """
 
     def __init__(self, route: Route, workload: Workload) -> None:
         #: Why the counter gave up, if it has.
         self.failure: LocalICLError | None = None
         self._route = route
         self._workload = workload
-        self._start = time.monotonic()
+        self._start = time.monotonic() - on_command_line.get() * HEAD_START
         self._delay: float | None = None
         self._outer_watch = budget().watch
         self._outer_context = copy_context()
