@@ -2,7 +2,7 @@
 
 Both sides are whole processes with a limit of 10 s. A folder's counts.tsv has the columns `file`, and `count`
 or `log10`. A run that gives no right count in time scores twice the limit. Where no count is known,
-any is taken as right.
+Ganak's is taken as right, and any if it has none.
 """
 
 import csv
@@ -38,6 +38,8 @@ def measure(folder, row):
     path = str(folder / row["file"])
     theirs, _, their_count = run([*BARE, path], LIMIT)
     ours, _, line = run([*OURS, path], LIMIT)
+    if not (row.get("log10") or row.get("count")):
+        row = row | {"count": their_count}
     answer = json.loads(line or "{}")
     is_wrong = bool(line) and not is_right(answer["count"], row)
     is_lost = ours > MARGIN * theirs + SLACK

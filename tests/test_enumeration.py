@@ -322,6 +322,13 @@ def test_auto_sifts_dense_problems(family, n, k, m):
     assert posterior.routes == ["sieve"]
 
 
+@pytest.mark.parametrize("prior", [None, "1/3"])
+def test_wide_tables_are_evaluated_on_a_short_list(prior):
+    problem = restated(li.generate("table", 12, 9, 8, queries=6, seed=4), 0, prior)
+    assert 1 < li.Posterior(problem).count() < 2**9 / 9
+    check_all(restated(problem, 0, li.Prior(prior, size=(0, 12))), "sieve")
+
+
 def test_the_sieve_keeps_its_limit():
     problem = li.generate("disjunction", 30, 9, 3, seed=1)
     with pytest.raises(li.BackendUnsuitable, match="more than 5,000"):

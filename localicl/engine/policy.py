@@ -27,6 +27,7 @@ class Policy:
             Effort.SEARCHING: Share(limit=1 / 10, pace=1),
             Effort.BOUNDING: Share(limit=1 / 10, pace=4, delay=0.015),
             Effort.COUNTING: Share(limit=1 / 10, pace=1 / 2),
+            Effort.LISTING: Share(limit=1 / 10, pace=2),
         }
     )
     #: Under noise nothing propagates, so an exact search seldom wins. Its share and pace shrink by this.
@@ -58,7 +59,7 @@ class Policy:
     #: The longest that one route keeps the others waiting, if it can stop so soon.
     turn: float = 0.05
     #: A SAT solver lists up to so many models, where that may beat counting them.
-    few_models: int = 3000
+    few_models: int = 10_000
     #: `plan` looks for routes for about this long.
     planning_horizon: float = 0.5
     #: A stage of presolving runs only if the best known route takes this many times as long.

@@ -143,8 +143,7 @@ class Portfolio:
         if self._seconds(best.cost) < self.quick:
             return None
         queue = []
-        forecasts = [cost.seconds for cost in map(self._cost, self.routes) if not cost.is_firm]
-        far_behind = self.policy.outlook * min(forecasts, default=math.inf)
+        far_behind = self.policy.outlook * self.favourite.cost.seconds
         for place, route in enumerate(self.routes):
             cost = self._cost(route)
             if cost.effort in efforts and self._deserves(cost, best):
@@ -210,6 +209,12 @@ class Portfolio:
         """The seconds that the bounding routes expect to need. Other searches' forecasts are too rough."""
         costs = self._costs.values()
         return min((cost.seconds for cost in costs if cost.effort is Effort.BOUNDING), default=math.inf)
+
+    @property
+    def favourite(self) -> Choice:
+        """The search with the best forecast so far."""
+        searches = (Choice(*each) for each in self._costs.items() if not each[1].is_firm)
+        return min(searches, key=lambda choice: choice.cost.seconds, default=NO_CHOICE)
 
     def shortage(self) -> OutOfMemory | None:
         """If it is for lack of memory that no route was found, the error that says so."""

@@ -52,6 +52,8 @@ class Effort(Enum):
     BOUNDING = "bounding"
     #: Solving by an outside counter.
     COUNTING = "counting"
+    #: Solving by an outside solver that lists the solutions, and soon gives up if they are many.
+    LISTING = "listing"
 
 
 @dataclass(frozen=True)

@@ -282,7 +282,7 @@ class Functions:
 
     def evaluate(self, descriptions: Array) -> Array:
         """The (descriptions, functions) matrix of values, for rows of 0/1 bits."""
-        make_room(24 * len(descriptions) * len(self.values), _WHAT)
+        make_room(24 * len(descriptions) * (len(self.literals) + len(self)), _WHAT)
         running = np.zeros((len(descriptions), len(self.literals) + 1), np.int64)
         np.cumsum((descriptions[:, self.bits] == (self.literals > 0)) * self.steps, 1, out=running[:, 1:])
         values: Array = self.values[self.offsets[:-1] + np.diff(running[:, self.starts])]

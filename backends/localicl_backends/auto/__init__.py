@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
@@ -14,12 +14,14 @@ from localicl.engine.backend import CERTAIN
 from localicl.engine.policy import POLICY
 from localicl.engine.protocol import Backend, Capabilities, Counter, Engine
 from localicl.engine.registry import create
+from localicl.engine.workload import Effort
 from localicl.errors import BackendNotInstalled
 
 if TYPE_CHECKING:
     from localicl.compile.formula import Formula
     from localicl.engine.portfolio import Route
     from localicl.engine.session import Session
+    from localicl_backends.auto.routes import Outside
 
 #: Those that are quickest to estimate come first. Each is imported only if its turn comes.
 _ENGINE_NAMES = (
@@ -70,18 +72,20 @@ class Auto(Engine):
     def outside_routes(self, formula: Formula, seed: int) -> Iterator[Route]:
         from localicl_backends.auto.routes import OutsideRoute
 
-        for rank, (name, solver) in enumerate(self._solvers(formula), 1):
-            yield OutsideRoute(name, solver, formula, seed, rank)
+        for rank, solver in enumerate(self._solvers(formula), 1):
+            yield OutsideRoute(solver, formula, seed, rank)
 
-    def _solvers(self, formula: Formula) -> Iterator[tuple[str, Callable[[], Backend]]]:
-        """Each is made only if its turn comes, as looking one up takes longer than a small job does."""
+    def _solvers(self, formula: Formula) -> Iterator[Outside]:
+        from localicl_backends.auto.routes import Outside
+
         if self.counters is not None:
-            yield from ((counter.name, partial(copy, counter)) for counter in self.counters)
+            yield from (Outside(counter.name, partial(copy, counter)) for counter in self.counters)
         elif not len(formula.soft):
             # Counters take noise as extra variables, and never beat our engines at it.
-            yield "counter", _installed_counter
+            yield Outside("counter", _installed_counter)
             if formula.shown is not None:
-                yield "pysat", partial(create, "pysat", {"solver": "cadical195", "limit": POLICY.few_models})
+                options = {"solver": "cadical195", "limit": POLICY.few_models}
+                yield Outside("pysat", partial(create, "pysat", options), Effort.LISTING)
 
 
 def __getattr__(name: str) -> tuple[Engine, ...]:

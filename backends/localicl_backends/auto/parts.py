@@ -90,6 +90,12 @@ class Part:
     def plan(self, workload: Workload) -> Step:
         route, cost = self.portfolio.explore(self.share_of(workload), POLICY.planning_horizon, PREPARING)
         size = self.formula.n, len(self.formula.functions)
+        search, forecast = self.portfolio.favourite
+        is_likelier = forecast.seconds < POLICY.promising * min(cost.seconds, POLICY.hopeless)
+        if search and is_likelier and forecast.effort is Effort.SEARCHING:
+            return Step(
+                search.name, *size, forecast.seconds, note=f"{forecast.note}; judged by a short trial"
+            )
         if route is not None:
             may_lose = cost.seconds > SEARCH_MAY_WIN * self.portfolio.quick
             note = f"{cost.note}, unless a short search ends first" if may_lose else cost.note

@@ -48,7 +48,7 @@ class Presolver:
         self.parts = [part(formula, np.arange(formula.n))]
         self.stages: list[str] = []
         self._part = part
-        self._efforts = ANY_EFFORT - {Effort.COUNTING} if may_solve else PREPARING
+        self._efforts = ANY_EFFORT - {Effort.COUNTING, Effort.LISTING} if may_solve else PREPARING
         #: What the parts would take, when last asked. Estimates only fall.
         self._seconds = math.inf
 

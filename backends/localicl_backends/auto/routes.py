@@ -10,6 +10,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from localicl.compile.formula import Formula
 from localicl.engine.opening import open_session
@@ -74,18 +75,23 @@ class EngineRoute:
         """It works only when it is advanced."""
 
 
+class Outside(NamedTuple):
+    """A solver is made only if its turn comes, as looking one up takes longer than a small job does."""
+
+    name: str
+    make: Callable[[], Backend]
+    effort: Effort = Effort.COUNTING
+
+
 class OutsideRoute:
     """A solver in another process finds the total in the background.
 
     A counter then takes about as long again for each query. An engine says what its queries take.
     """
 
-    def __init__(
-        self, name: str, solver: Callable[[], Backend], formula: Formula, seed: int, rank: int
-    ) -> None:
+    def __init__(self, solver: Outside, formula: Formula, seed: int, rank: int) -> None:
         """Solvers get a core each in the order of their `rank`, from 1, while there are any to spare."""
-        self.name = name
-        self._solver = solver
+        self.name, self._solver, self._effort = solver
         self._formula = formula
         self._seed = seed
         self._rank = rank
@@ -100,7 +106,7 @@ class OutsideRoute:
             return Cost()
         if self._session and math.isfinite(self._total_seconds):
             return self._answering_cost(self._session, workload)
-        waiting = Cost(is_firm=False, effort=Effort.COUNTING)
+        waiting = Cost(is_firm=False, effort=self._effort)
         if self._run is None:
             return replace(waiting, next_step=SECONDS["worker"] + encoding_seconds(self._formula.hard))
         if self._run.is_done.is_set():

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
-from localicl.arrays import Array
 from localicl.engine.arithmetic import Demand, passes
 from localicl.engine.workload import Workload
 from localicl.runtime.limits import available
@@ -15,6 +13,7 @@ from localicl_backends.elimination.kernels.passes import downward, upward
 from localicl_backends.elimination.kernels.probes import visit_buckets
 from localicl_backends.elimination.layout import Addresses, Layout
 from localicl_backends.elimination.messages import DOWNWARD_STEPS
+from localicl_backends.elimination.queries import Prober
 from localicl_backends.elimination.transfer import Blocks
 from localicl_backends.shared.timings import SECONDS
 
@@ -22,7 +21,7 @@ from localicl_backends.shared.timings import SECONDS
 KEPT_SHARE = 0.25
 #: Past so many bytes, touching fresh memory takes longer than sending the messages twice. No later question
 #: reads a pass in residues, so that has a lower limit.
-MOST_KEPT_FLOATS, MOST_KEPT_RESIDUES = 1 << 28, 1 << 25
+MOST_KEPT_FLOATS, MOST_KEPT_RESIDUES = 1 << 27, 1 << 25
 #: Messages are sent twice only if that takes this many times less room.
 LEAST_SAVING = 3
 #: The bytes of each bucket's weights, exponents and the like.
@@ -48,12 +47,17 @@ def float_addresses(layout: Layout) -> Addresses:
     return layout.overlaid if _is_large(layout, math.inf) else two_way_addresses(layout, is_exact=False)
 
 
-def two_way_addresses(layout: Layout, is_exact: bool, wanted: Callable[[], Array] | None = None) -> Addresses:
-    """For passes up and down, after which the marginals are read, or the messages of the `wanted` buckets."""
+def two_way_addresses(layout: Layout, is_exact: bool, prober: Prober | None = None) -> Addresses:
+    """For passes up and down, after which the marginals are read, or else what these probes want."""
     if not _is_large(layout, MOST_KEPT_RESIDUES if is_exact else MOST_KEPT_FLOATS):
         return layout.apart
-    addresses = layout.keeping(wanted()) if wanted else layout.overlaid
+    addresses = prober.addresses if prober else layout.overlaid
     return addresses if LEAST_SAVING * addresses.size < layout.apart.size else layout.apart
+
+
+def lasting_addresses(layout: Layout, prober: Prober) -> Addresses:
+    """For probes that follow others, and so suggest that more will come."""
+    return two_way_addresses(layout, False, prober) if _is_large(layout, math.inf) else layout.apart
 
 
 def pass_bytes(layout: Layout, addresses: Addresses) -> float:
@@ -69,9 +73,9 @@ def residue_seconds(layout: Layout, bits: float, cores: int) -> float:
 
 
 def estimate(
-    layout: Layout, workload: Workload, demand: Demand | None, done: Progress
+    layout: Layout, workload: Workload, prober: Prober | None, done: Progress
 ) -> tuple[float, float]:
-    """The seconds and the bytes. `demand` is that of the queries, unless they are marginals."""
+    """The seconds and the bytes. `prober` is that of the queries, unless they are marginals."""
     is_calibrated = bool(workload.queries) and not workload.draws
     up = 0.0 if done.is_sent_up else layout.work
     if workload.best:
@@ -79,7 +83,7 @@ def estimate(
         memory = pass_bytes(layout, layout.apart) + pass_bytes(layout, float_addresses(layout))
         seconds = work * SECONDS["elimination.step"] + workload.best * SECONDS["ranking"]
     elif is_calibrated:
-        seconds, memory = _queries(layout, workload, demand, done)
+        seconds, memory = _queries(layout, workload, prober, done)
     else:
         seconds = up * SECONDS["elimination.step"]
         memory = pass_bytes(layout, float_addresses(layout))
@@ -95,21 +99,21 @@ def estimate(
         delays = [upward.delay(layout.work * (1 + workload.exact * passes(done.bits)), layout.pace)]
         if is_calibrated:
             delays.append(downward.delay(DOWNWARD_STEPS * layout.work, layout.pace))
-        if demand:
-            delays.append(visit_buckets.delay(demand.work, layout.pace))
+        if prober:
+            delays.append(visit_buckets.delay(prober.demand.work, layout.pace))
         seconds += sum(delays)
     return seconds, memory
 
 
 def _queries(
-    layout: Layout, workload: Workload, demand: Demand | None, done: Progress
+    layout: Layout, workload: Workload, prober: Prober | None, done: Progress
 ) -> tuple[float, float]:
     """Threads are used only as far as they fit, so the memory is that of one."""
     assert workload.queries is not None
-    probing = demand or Demand(0, 0)
+    probing = prober.demand if prober else Demand(0, 0)
     up = 0.0 if done.is_sent_up else layout.work
     down = DOWNWARD_STEPS * layout.work
-    addresses = layout.apart if demand else two_way_addresses(layout, workload.exact)
+    addresses = two_way_addresses(layout, workload.exact, prober)
     pool = pass_bytes(layout, addresses)
     if addresses is not layout.apart:
         down += layout.work

@@ -16,7 +16,7 @@ from localicl.runtime.limits import checkpoint, reserve
 from localicl.runtime.threads import slices, spread
 from localicl_backends.elimination.kernels.paths import BATCH, BUCKET, ROOM, STEPS, VISITS, Plan, plan_probes
 from localicl_backends.elimination.kernels.probes import Carry, visit_buckets
-from localicl_backends.elimination.layout import MAX_CELLS, Layout, pieces_of
+from localicl_backends.elimination.layout import MAX_CELLS, Addresses, Layout, pieces_of
 from localicl_backends.elimination.messages import Calibration, row_bits_for
 from localicl_backends.shared.semiring import is_logarithmic, one_of, zero_of
 
@@ -61,13 +61,12 @@ class Prober:
             yield plan
 
     @cached_property
-    def wanted(self) -> Array:
-        """The mask of the buckets whose messages or outsides are read: those visited, and their children."""
+    def addresses(self) -> Addresses:
+        """With lasting room for just the messages that are read: those visited, and their children's."""
         is_visited = np.zeros(len(self.layout.ranks) + 1, bool)  # The last place stands for a root's parent.
         for plan in self._plans(0, len(self.probes.kinds), 1):
             is_visited[plan.visits[: int(plan.totals[VISITS]), BUCKET]] = True
-        is_wanted: Array = is_visited[:-1] | is_visited[self.layout.tree.parents]
-        return is_wanted
+        return self.layout.keeping(is_visited[:-1] | is_visited[self.layout.tree.parents])
 
     def tallies(self, calibration: Calibration) -> Array:
         """The weight of each bin, as floats or residues."""

@@ -81,12 +81,12 @@ class EliminationSession(ReusableSession):
             return Cost(note=f"width over {MAX_WIDTH}", next_step=next_step)
         queries = workload.queries
         is_probed = queries is not None and not workload.draws and (queries.widths > 1).any()
-        demand = Prober(layout, probes_of(queries)).demand if queries and is_probed else None
+        prober = self._prober_of(probes_of(queries)) if queries and is_probed else None
         bits = 0.0
         if workload.exact:
             bits = expected_bits(self.formula) if self._root_bits is None else self._root_bits.max(initial=0)
         done = cost.Progress(bool(self._floats), bool(self._calibration), bits, self._blocks)
-        seconds, memory = cost.estimate(layout, workload, demand, done)
+        seconds, memory = cost.estimate(layout, workload, prober, done)
         return Cost(seconds, memory, f"width {layout.width}", next_step=next_step)
 
     @property
@@ -223,9 +223,13 @@ class EliminationSession(ReusableSession):
     def tally_pass(self, probes: Probes, arithmetic: Arithmetic) -> Array:
         self._convolving = max(self._convolving, convolution_roundings(probes))
         prober = self._prober_of(probes)
-        addresses = self.layout.apart
-        if arithmetic.kind == RESIDUES:
-            addresses = cost.two_way_addresses(self.layout, True, lambda: prober.wanted)
+        is_exact = arithmetic.kind == RESIDUES
+        if is_exact or self._calibration is None:
+            addresses = cost.two_way_addresses(self.layout, is_exact, prober)
+        elif self._calibration.messages.addresses is self.layout.apart.starts:
+            addresses = self.layout.apart
+        else:
+            addresses = cost.lasting_addresses(self.layout, prober)
         return prober.tallies(self._calibrated(arithmetic, addresses))
 
     def odds(self, queries: Functions, precision: Precision) -> Array:

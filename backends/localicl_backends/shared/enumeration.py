@@ -155,9 +155,11 @@ class Enumeration(Session):
         return self.exactly(probes, precision, lambda bins: bins)
 
     def odds(self, queries: Functions, precision: Precision) -> Array:
-        if precision is Precision.FLOAT:
-            return super().odds(queries, precision)
         probes = probes_of(queries)
+        if precision is Precision.FLOAT:
+            odds = odds_of(queries, probes, self.sums(probes, IN_FLOATS).bins)
+            shares: Array = odds / odds.sum(axis=1, keepdims=True)
+            return shares
         return self.exactly(probes, precision, partial(odds_of, queries, probes))
 
     def exactly(self, probes: Probes, precision: Precision, merged: Callable[[Array], Array]) -> Array:

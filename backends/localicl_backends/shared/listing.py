@@ -12,8 +12,9 @@ from localicl.compile.formula import Episodes, Formula
 from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import RESIDUES, Arithmetic, reduce
 from localicl.engine.backend import Backend
+from localicl.engine.session import Precision
 from localicl.engine.workload import Cost, Workload
-from localicl.model.functions import NO_FUNCTIONS
+from localicl.model.functions import NO_FUNCTIONS, Functions
 from localicl.model.prior import Weights
 from localicl.runtime.limits import available, checkpoint, reserve
 from localicl.runtime.threads import slices, spread
@@ -206,6 +207,16 @@ class ListSession(Enumeration):
             return Sums(weights.sum(keepdims=True), scale)
         bins = np.zeros(probes.offsets[-1])
         return Sums(columns.read(planes.weigh_bins, self.listed, weights, probes, bins), scale)
+
+    def odds(self, queries: Functions, precision: Precision) -> Array:
+        """Wide tables have more bins than a short list has literals to read, so they are evaluated."""
+        is_long = self.listed.size * len(queries.literals) >= len(queries.values)
+        if is_long or not (precision is Precision.FLOAT or self.formula.is_plain):
+            return super().odds(queries, precision)
+        ones = queries.evaluate(self._rows(np.arange(self.listed.size)))
+        weights = self._floats.bins
+        odds = np.stack([weights @ (1 - ones), weights @ ones], axis=1)
+        return odds / weights.sum() if precision is Precision.FLOAT else odds.astype(np.int64).astype(object)
 
     def census(self, probes: Probes) -> Array:
         census = np.zeros((probes.offsets[-1], self.census_layers.sizes[0]), np.int64)

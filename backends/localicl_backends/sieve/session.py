@@ -76,7 +76,7 @@ class SieveSession(ListSession):
             expected = 2.0 ** (self.formula.n - information(self.formula.hard))
             if expected > SHORT_LIST:
                 first = FIRST_STEPS * SECONDS["sieve.step"] if expected < HOPELESS * self.limit else math.inf
-                return Cost(note=_NOTE, is_firm=False, next_step=first, effort=Effort.SEARCHING)
+                return Cost(note=_NOTE, is_firm=False, next_step=first)
             self._begin()
         if self._forecast is None:
             return self.answer_cost(workload)
@@ -90,7 +90,7 @@ class SieveSession(ListSession):
             note=_NOTE,
             is_firm=False,
             next_step=(TRIAL_SHARE if self._is_on_trial else TURN_SHARE) * rest,
-            effort=Effort.SEARCHING,
+            effort=Effort.PLANNING if self._is_on_trial else Effort.SEARCHING,
             spent=self._growth.steps * each,
         )
 

@@ -15,6 +15,7 @@ from localicl.engine.arithmetic import Arithmetic, information
 from localicl.engine.backend import Backend
 from localicl.engine.session import Precision, Session
 from localicl.engine.workload import Cost, Workload
+from localicl.model.functions import Functions
 from localicl.runtime.limits import budget, reserve
 from localicl_backends.shared.columns import PROBE_STEPS, from_numbers, reading_steps
 from localicl_backends.shared.enumeration import Enumeration, Sums, probes_for, with_soft_bits
@@ -140,6 +141,9 @@ class SweepSession(Enumeration):
 
     def updated(self, formula: Formula) -> Session | None:
         return self._list.updated(formula) if self._passes.is_counted and self._list else None
+
+    def odds(self, queries: Functions, precision: Precision) -> Array:
+        return self._list.odds(queries, precision) if self._list else super().odds(queries, precision)
 
     def exactly(self, probes: Probes, precision: Precision, merged: Callable[[Array], Array]) -> Array:
         exactly = self._list.exactly if self._list else super().exactly
