@@ -239,6 +239,16 @@ def test_bits_may_have_any_name(read, header):
     assert list(problem.names.values()) == header.split(",")[:-1]
 
 
+@pytest.mark.parametrize("name", ["Average Joe", "Count Basie", "Total Eclipse", "mean streets"])
+def test_a_name_with_a_word_for_totals_is_an_example(read, name):
+    rows = with_column(0, "pool", "P1", "P2", "P3", name, "P5")
+    problem = read(
+        text([*rows, ["Count of carriers", 2, 3, 2, 2, 3], ["Mean by well", 0.4, 0.6, 0.4, 0.4, 0.6]])
+    )
+    assert problem.labels.tolist() == LABELS and problem.example_names[3] == name
+    assert len(read(text([*rows[:2], rows[3], ["Count of carriers", 1, 1, 1, 1, ""]])).queries) == 0
+
+
 def test_totals_that_look_like_an_example(read):
     problem = read("pool,a,b,c,total,y\nP1,1,0,0,1,1\nP2,0,1,0,1,0\n,1,1,0,,1\n")
     assert (problem.n, len(problem.examples), len(problem.queries)) == (3, 2, 0)

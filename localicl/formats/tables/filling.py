@@ -14,11 +14,13 @@ from localicl.formats.tables.coding import Coder
 from localicl.formats.tables.grid import SLICE_CELLS, Grid, watched
 from localicl.formats.tables.rows import HEAD_LINES, JOINT, Row, aligned, find_header, is_data
 from localicl.formats.tables.sums import without_sums
-from localicl.formats.tables.words import ASIDES, ENTRY, TOTALS, meaning, words_of
+from localicl.formats.tables.words import ASIDES, ENTRY, QUALIFIERS, TOTALS, meaning, number, words_of
 from localicl.runtime.limits import checkpoint, reserve
 
 #: What a cell costs while it is in a list.
 _LISTED_BYTES = 16
+#: An example may have so many numbers that are no entries, such as an age and a cycle threshold.
+OTHER_NUMBERS = 2
 
 
 def read_grid(rows: Iterator[Row], reading: Reading) -> Grid:
@@ -77,10 +79,18 @@ def _is_aside(row: Row, is_listing: bool = False) -> bool:
         return False
     words = words_of(first)
     if words & TOTALS and not any(map(str.isdigit, first)):
-        return True
+        # A name such as "Average Joe" is an example's. If it has the sums after all, those give it away.
+        return words <= TOTALS | QUALIFIERS or not _is_like_an_example(rest.split(JOINT))
     if first.startswith("#") and not first[1:].strip().isdigit():
         return not any(meaning(cell) & ENTRY for cell in rest.split(JOINT))
     return not is_listing and len(words) > 2 and " " in first and not rest.strip(JOINT + " ")
+
+
+def _is_like_an_example(cells: list[str]) -> bool:
+    """Whether they are mostly entries, with few of the other numbers that totals and means have."""
+    entries = sum(bool(meaning(cell) & ENTRY) for cell in cells)
+    others = sum(number(cell) is not None and not meaning(cell) & ENTRY for cell in cells)
+    return others <= OTHER_NUMBERS and entries > others
 
 
 def _fitted(header: Row, rows: Iterable[Row]) -> Iterator[Row]:

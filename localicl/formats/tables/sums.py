@@ -9,10 +9,10 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.formats.files import listed, note
 from localicl.formats.tables.grid import Grid, slices, translated
-from localicl.formats.tables.words import NO, REMARKS, SUMS, YES, meaning, number, words_of
+from localicl.formats.tables.words import NO, REMARKS, TOTALS, YES, meaning, number, words_of
 from localicl.runtime.limits import checkpoint
 
-_TOTAL = re.compile(rf"\b(?:{'|'.join(sorted(SUMS))})\b", re.IGNORECASE)
+_TOTAL = re.compile(rf"\b(?:{'|'.join(sorted(TOTALS))})\b", re.IGNORECASE)
 
 
 def without_sums(grid: Grid) -> Grid:

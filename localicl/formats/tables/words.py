@@ -34,6 +34,8 @@ MEMBERS = {"members", "samples", "specimens"}
 SUMS = {"total", "totals", "subtotal", "sum", "sums"}
 SUMS |= {"gesamt", "summe", "somme", "suma", "totale", "totaal", "σ"}
 TOTALS = SUMS | {"count", "mean", "average"}
+#: Words that may stand beside those in the name of a row of totals.
+QUALIFIERS = {"grand", "sub", "overall", "all", "column", "columns", "row", "rows", "of", "per", "positives"}
 REMARKS = {"remark", "remarks", "comment", "comments", "note", "notes"}
 #: Columns with these words in their names are no inputs, unless they hold nothing but entries.
 ASIDES = REMARKS | TOTALS | {"date", "time", "timestamp", "size", "operator", "technician"}
