@@ -71,7 +71,7 @@ class CountingSession(Session):
 
     def plan(self, workload: Workload) -> list[Step]:
         calls = 1 + len(workload.queries or ())
-        if self._by_profiles:
+        if self._by_profiles or (workload.exact and self._has_long_rate):
             calls *= len(self.formula.soft) + 2
         return [self.step(note=f"up to {calls} counts of {len(self.cnf.clauses)} clauses")]
 

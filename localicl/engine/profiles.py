@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from localicl.arrays import Array
 from localicl.compile.formula import Formula
 from localicl.errors import BackendUnsuitable
 from localicl.runtime.limits import checkpoint
 
 #: Past this many bits in the total, FLINT's multiplication repays the time that importing it takes.
 FLINT_BITS = 300_000
-#: A run of entries this short is summed by Horner's rule.
-HORNER_ENTRIES = 32
+#: Polynomials of up to so many terms are summed term by term.
+SHORT_POLYNOMIAL = 32
+#: Between checkpoints, integers are multiplied by factors of about so many bits in all.
+SLICE_BITS = 1 << 19
 
 
 def shared_penalty(formula: Formula) -> tuple[int, int] | None:
@@ -31,24 +36,46 @@ def weighed(formula: Formula, profile: list[int]) -> int:
     penalty = shared_penalty(formula)
     if penalty is None:
         raise BackendUnsuitable("an error profile gives the total only under one noise rate")
-    integer: Any = int
-    if len(profile) * max(penalty).bit_length() > FLINT_BITS:
-        from flint import fmpz
+    return int(weighed_columns(np.array(profile, object)[:, None], *penalty)[0])
 
-        integer = fmpz
-    wrong, right = map(integer, penalty)
-    power = cache(pow)
 
-    def part(entries: list[int]) -> Any:
-        """Halving keeps the factors of each product alike in length, which fast multiplication needs."""
-        if len(entries) <= HORNER_ENTRIES:
-            total = integer(0)
-            for place, count in enumerate(reversed(entries)):
-                total = total * wrong + count * power(right, place)
-            return total
-        checkpoint()
-        half = len(entries) // 2
-        fewer = part(entries[:half]) * power(right, len(entries) - half)
-        return fewer + part(entries[half:]) * power(wrong, half)
+def weighed_columns(profiles: Array, wrong: int, right: int) -> Array:
+    """The same sum for each column of an array of profiles."""
+    if len(profiles) * max(abs(wrong), right).bit_length() <= FLINT_BITS:
+        return _by_halves(profiles, wrong, right, int)
+    from flint import fmpz
 
-    return int(part(profile))
+    return np.array([int(total) for total in _by_halves(profiles, wrong, right, fmpz)], object)
+
+
+def terms_of(errors: Array, m: int, wrong: int, right: int) -> Array:
+    """What a description weighs with each of these numbers of errors among m examples."""
+    return np.array([wrong**j * right ** (m - j) for j in errors.tolist()], object)
+
+
+def _by_halves(profiles: Array, wrong: int, right: int, integer: Callable[[int], Any]) -> Array:
+    """Halving keeps the factors of each product alike in length, which fast multiplication needs."""
+    if not profiles.any():
+        return np.zeros(profiles.shape[1], object)
+    if len(profiles) <= SHORT_POLYNOMIAL:
+        used = np.flatnonzero(profiles.any(axis=1))
+        sums: Array = terms_of(used, len(profiles) - 1, wrong, right) @ profiles[used].astype(object)
+        return sums
+    half = len(profiles) // 2
+    few = _by_halves(profiles[:half], wrong, right, integer)
+    many = _by_halves(profiles[half:], wrong, right, integer)
+    sums = _times_power(few, right, len(profiles) - half, integer)
+    sums += _times_power(many, wrong, half, integer)
+    return sums
+
+
+def _times_power(numbers: Array, base: int, exponent: int, integer: Callable[[int], Any]) -> Array:
+    """In place. Factors of two are shifts, so a base that is a power of two takes nearly linear time."""
+    twos = max((base & -base).bit_length() - 1, 0)
+    power = np.array([integer(base >> twos) ** exponent], object)
+    length = max(SLICE_BITS // (power[0].bit_length() + 1), 1)
+    for first in range(0, len(numbers), length):
+        checkpoint("exact arithmetic")
+        numbers[first : first + length] *= power
+    numbers <<= twos * exponent
+    return numbers

@@ -44,9 +44,7 @@ class ListingSession(ListSession):
 
     def _try_solver(self, episodes: Episodes) -> None:
         self._has_tried_solver = True
-        limit = self._solver_limit(episodes)
-        is_too_free = not len(self.formula.hard) and self.formula.n >= limit.bit_length()
-        if not is_too_free and (listed := self.solved(limit)):
+        if listed := self.solved(self._solver_limit(episodes)):
             self.listed = listed
 
     def cost(self, workload: Workload) -> Cost:

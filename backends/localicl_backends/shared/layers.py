@@ -19,6 +19,7 @@ from localicl.arrays import Array, starts_of
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.engine.arithmetic import Arithmetic, reduce
+from localicl.engine.profiles import terms_of, weighed_columns
 from localicl.model.functions import Functions
 from localicl.numbers import log2_ratio
 from localicl.runtime.limits import checkpoint, reserve
@@ -28,10 +29,6 @@ FEWEST_CODES = 255
 MOST_CODES = (1 << 15) - 1
 #: Where several layers are needed anyway, their tables stay small enough for the fastest cache.
 CACHED_CODES = 1 << 12
-#: Polynomials of up to so many terms are summed term by term.
-SHORT_POLYNOMIAL = 32
-#: Between checkpoints, integers are multiplied by factors of about so many bits in all.
-SLICE_BITS = 1 << 19
 
 
 class Kind(NamedTuple):
@@ -58,39 +55,6 @@ class Kind(NamedTuple):
             return np.fromiter(running, float)
 
         return reduce(powers(self.zero) * powers(self.one)[::-1], arithmetic)
-
-    def integers(self, zeros: Array) -> Array:
-        return np.array([self.zero**j * self.one ** (self.size - j) for j in zeros.tolist()], object)
-
-    def weigh(self, counts: Array) -> Array:
-        """The exact sum of `counts[j]` times the weight of j functions being 0 and the others 1.
-
-        Halving keeps the multiplications of long integers few.
-        """
-        if not counts.any():
-            return np.zeros(counts.shape[1], object)
-        if len(counts) <= SHORT_POLYNOMIAL:
-            used = np.flatnonzero(counts.any(axis=1))
-            sums: Array = Kind(self.zero, self.one, len(counts) - 1).integers(used) @ counts[used].astype(
-                object
-            )
-            return sums
-        half = len(counts) // 2
-        few = _times_power(self.weigh(counts[:half]), self.one, len(counts) - half)
-        many = _times_power(self.weigh(counts[half:]), self.zero, half)
-        return np.asarray(few + many)
-
-
-def _times_power(numbers: Array, base: int, exponent: int) -> Array:
-    """In place. Factors of two are shifts, so the total of a profile takes nearly linear time."""
-    twos = max((base & -base).bit_length() - 1, 0)
-    power = (base >> twos) ** exponent
-    length = max(SLICE_BITS // (power.bit_length() + 1), 1)
-    for first in range(0, len(numbers), length):
-        checkpoint("exact arithmetic")
-        numbers[first : first + length] *= power
-    numbers <<= twos * exponent
-    return numbers
 
 
 class Layers:
@@ -157,7 +121,9 @@ class Layers:
     @cached_property
     def integers(self) -> list[Array]:
         return self._tables(
-            lambda kind: kind.integers(np.arange(kind.size + 1)), np.outer, np.ones(1, object)
+            lambda kind: terms_of(np.arange(kind.size + 1), kind.size, kind.zero, kind.one),
+            np.outer,
+            np.ones(1, object),
         )
 
     def _tables(
@@ -178,7 +144,7 @@ class Layers:
         """The exact weight of each bin, from the (bins, codes) numbers of descriptions in a single layer."""
         sums = census.T
         for kind in reversed(self.kinds[-1]):
-            sums = kind.weigh(sums.reshape(kind.size + 1, -1))
+            sums = weighed_columns(sums.reshape(kind.size + 1, -1), kind.zero, kind.one)
         return sums.ravel().astype(object)
 
 

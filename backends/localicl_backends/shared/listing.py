@@ -88,6 +88,8 @@ class ListSession(Enumeration):
         if formula.shown is not None:
             is_unread &= formula.shown
         if np.count_nonzero(is_unread) >= limit.bit_length():
+            if not len(formula.hard):
+                return None
             limit = 0  # Any one model has too many twins.
         models = list_models(formula, limit + 1, self.backend)
         if len(models) > limit:
