@@ -34,7 +34,7 @@ MARGIN, SLACK = 1.25, 0.02
 FAMILIES = ["perceptron", "disjunction", "parity", "table"]
 TWO_RATES = li.Noise(false_positive=0.02, false_negative=0.15)
 EPISODES = 1280
-FORCED = ["sweep", "elimination", "contraction", "search", "affine"]
+FORCED = ["sieve", "sweep", "elimination", "contraction", "search", "affine"]
 
 
 @dataclass(frozen=True)

@@ -329,6 +329,27 @@ def test_wide_tables_are_evaluated_on_a_short_list(prior):
     check_all(restated(problem, 0, li.Prior(prior, size=(0, 12))), "sieve")
 
 
+def test_the_sieves_draws_do_not_depend_on_the_cores_or_the_tier():
+    problem = li.generate("table", 66, 6, 62, seed=8)
+    with kernels.tier("compiled"):
+        one, three = (li.Posterior(problem, "sieve", jobs=jobs) for jobs in (1, 3))
+        assert (one.sample(50) == three.sample(50)).all() and one.count() == three.count() > 1
+    small = li.generate("perceptron", 30, 5, 20, seed=8)
+    draws = []
+    for tier in ("compiled", "interpreted"):
+        with kernels.tier(tier):
+            draws.append(li.Posterior(small, "sieve").sample(50))
+    assert (draws[0] == draws[1]).all()
+
+
+def test_the_sieve_stops_at_a_time_or_memory_limit():
+    with kernels.tier("compiled"):
+        with pytest.raises(li.OutOfTime):
+            li.Posterior(li.generate("table", 120, 9, 400), "sieve", timeout=0.2).count()
+        with pytest.raises(li.OutOfMemory):
+            li.Posterior(li.generate("disjunction", 40, 9, 3), "sieve:limit=1000000000", memory="50M").count()
+
+
 def test_the_sieve_keeps_its_limit():
     problem = li.generate("disjunction", 30, 9, 3, seed=1)
     with pytest.raises(li.BackendUnsuitable, match="more than 5,000"):
@@ -354,6 +375,18 @@ def test_a_weighted_count_of_many_models_is_called_exact(backend, tmp_path):
     count = posterior.decimal_count()
     assert abs(Fraction(count.value) / posterior.weighted_count() - 1) <= count.error + 1e-39
     assert count.error <= 1e-12
+
+
+@pytest.mark.parametrize("count", [1, 3, 20])
+@pytest.mark.parametrize("possible", [0, 2, 40, 20_001])
+def test_the_heaviest_of_many_entries(count, possible):
+    rng = np.random.default_rng(possible)
+    logs = np.full(20_001, -np.inf)
+    logs[rng.permutation(len(logs))[:possible]] = rng.integers(0, 300, possible)
+    logs[-1] = 500 if possible else -np.inf
+    places = enumeration.heaviest(logs, count)
+    assert len(set(places)) == len(places)
+    assert logs[places].tolist() == sorted(logs[logs > -np.inf], reverse=True)[:count]
 
 
 def test_all_pairs_of_many_bits_are_listed():

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from localicl.arrays import Array, stable_order, starts_of
+from localicl.arrays import Array, sizes_of, stable_order, starts_of
 from localicl.runtime.blocks import make_room
 from localicl.runtime.limits import checkpoint, reserve
-from localicl.runtime.threads import slices
+from localicl.runtime.threads import slices, spread
 from localicl_backends.elimination.kernels.tree import MAX_WIDTH, NONE, BucketTree, connect, copy_functions
 from localicl_backends.elimination.layout import Layout, Terms
 
@@ -55,21 +55,23 @@ def lay_out(terms: Terms, ranks: Array, homes: Array, is_cut: Array | None = Non
         next_sibling=np.full(n, NONE, np.int32),
         child_counts=np.zeros(n, np.int32),
         first_function=starts_of(np.bincount(homes, minlength=n)),
-        starts=np.zeros(m + 1, np.int64),
+        starts=starts_of(functions.widths[rows]),
         bits=np.zeros(literals, np.int32),
         steps=np.zeros(literals, np.int32),
         bases=np.zeros(m, np.int32),
         kinds=functions.kinds[rows],
         zeros=functions.zeros[rows],
-        offsets=np.zeros(m + 1, np.int64),
+        offsets=starts_of(sizes_of(functions.offsets)[rows]),
         values=np.zeros(len(functions.values), np.uint8),
         pairs=terms.pairs[order],
     )
     given = (functions.starts, functions.literals, functions.offsets, functions.values)
     spans = slices(m, COPY_STEPS * literals)
-    for first, last in spans:
-        checkpoint()
-        copy_functions(tree, first, last, rows, ranks, *given, work=4 * literals / len(spans))
+
+    def copy_span(span: tuple[int, int]) -> None:
+        copy_functions(tree, *span, rows, ranks, *given, work=4 * literals / len(spans))
+
+    spread("", copy_span, spans, COPY_STEPS * literals * (len(spans) > 1))
     checkpoint()
     is_cut = np.zeros(n, bool) if is_cut is None else is_cut
     roots = np.empty(n, np.int32)

@@ -24,6 +24,7 @@ from localicl_backends.elimination.kernels.tree import (
     Piece,
     add_down,
 )
+from localicl_backends.shared.underflow import TABLE_SPREAD
 
 #: Rows of 2^8 lanes stay in the processor's first cache. NumPy needs longer ones to pay for each call.
 ROW_BITS = 8
@@ -164,6 +165,16 @@ class Layout:
         additions = np.where(parents == NONE, 0.0, np.exp2(widths[parents] + 1 - widths))
         add_down(parents, additions, work=2 * len(additions))
         return float((additions + np.exp2(widths + 1)).max(initial=0))
+
+    @cached_property
+    def widest_spread(self) -> float:
+        """A bound on the spreads of one bucket's inputs and outside together, as no term is in two."""
+        terms = self.terms
+        weights = sum(count * max(pair).bit_length() for pair, count in terms.weights.counts)
+        penalties = self.soft_count * max(
+            (max(pair).bit_length() for pair in terms.penalties.pairs), default=0
+        )
+        return weights + penalties + len(self.ranks) + TABLE_SPREAD * (self.most_inputs + 1)
 
     def by_bucket(self, of_bits: Array, of_pairs: Array) -> Array:
         """Each bucket's sum of a number for its bit, and one for each of its soft functions' pairs."""

@@ -115,7 +115,7 @@ def bucket_spreads(layout: Layout, messages: Messages) -> Array:
 
 
 def may_have_underflowed(layout: Layout, messages: Messages, outside_spreads: Array | int = 0) -> bool:
-    if messages.arithmetic.kind != FLOATS:
+    if messages.arithmetic.kind != FLOATS or layout.widest_spread <= FLOAT_RANGE:
         return False
     return bool((bucket_spreads(layout, messages) + outside_spreads > FLOAT_RANGE).any())
 

@@ -40,6 +40,8 @@ LOG_ROUNDINGS = 24
 LONG_BITS = 20_000
 #: A rounded total is worked out in integers, so that all its digits are right, if that is this quick.
 QUICK_EXACT_SECONDS = 0.01
+#: The largest entries are sought among RUNS_EACH runs for each that is wanted, if the runs are this long.
+RUNS_EACH, SHORTEST_RUN = 4, 64
 #: From GROUPED_FROM bits on, exact marginals are counted for GROUP_BITS at a time.
 GROUPED_FROM, GROUP_BITS = 15, 5
 
@@ -112,8 +114,9 @@ class Enumeration(Session):
         raise NotImplementedError
 
     def _error(self, is_total: bool) -> float:
-        layers = self.census_layers
-        logarithms = (len(layers) + LOG_ROUNDINGS) * sum(layers.spreads)
+        logarithms = 0.0
+        if not self.formula.is_plain:
+            logarithms = (len(self.census_layers) + LOG_ROUNDINGS) * sum(self.census_layers.spreads)
         return super().rounding + (logarithms + self.additions(is_total)) * UNIT_ROUNDOFF
 
     @property
@@ -228,7 +231,12 @@ class Enumeration(Session):
 
 def heaviest(logs: Array, count: int) -> Array:
     """The places of the `count` largest entries that are not minus infinity, from the largest."""
-    places = np.flatnonzero(logs > -np.inf)
+    floor = -np.inf
+    if len(logs) >= RUNS_EACH * count * SHORTEST_RUN:
+        # So many entries are at least as large as the maxima of so many runs, which saves sorting the rest.
+        runs = RUNS_EACH * count
+        floor = np.sort(logs[: len(logs) // runs * runs].reshape(runs, -1).max(axis=1))[-count]
+    places = np.flatnonzero(logs >= floor if floor > -np.inf else logs > floor)
     if len(places) > count:
         places = np.sort(places[np.argpartition(-logs[places], count)[:count]])
     ordered: Array = places[np.argsort(-logs[places], kind="stable")]

@@ -131,7 +131,7 @@ class ListSession(Enumeration):
         """The cost beside that of making the list."""
         setup = SECONDS["listing"]
         memory = self.size * (self.formula.n / 8 + BYTES_EACH)
-        note = f"a list of about {self.size:,.0f} descriptions"
+        note = f"lists about {self.size:,.0f} of the descriptions"
         if self._is_tiny(workload):
             return Cost(setup, memory, note)
         if episodes := workload.episodes:

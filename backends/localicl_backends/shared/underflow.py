@@ -26,6 +26,8 @@ LN2 = math.log(2)
 #: A table of more entries than this is not rescaled while its exponent is within the second number of 0.
 _LONG_TABLE = 1000
 _NEAR_ONE = 32
+#: So a table's spread may pass the ratio of its entries by this many places.
+TABLE_SPREAD = _NEAR_ONE + 2
 #: A double's bits hold its exponent plus the bias, in a field above its fraction.
 _FRACTION_BITS = 52
 _BIAS = 1022

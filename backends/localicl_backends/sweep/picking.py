@@ -102,7 +102,7 @@ def most_probable(passes: Passes, count: int) -> Array:
         if peaks[block] <= floor:
             break
         peaks_of(np.array([block]), scratch)
-        places = np.flatnonzero(scratch.weights > floor)
+        places = heaviest(scratch.weights, count)
         numbers = np.append(numbers, places + (block << passes.blocks.bits))
         logs = np.append(logs, scratch.weights[places])
         if len(logs) > count:

@@ -40,6 +40,8 @@ LIST_SHARE = 1 / 4
 TINY_BITS = 16
 TINY_WORK = 1 << 24
 KIND_ITEMS = 4
+#: An exact answer under one rate is as quick, with up to so many.
+CENSUS_ITEMS = 64
 
 
 class SweepSession(Enumeration):
@@ -101,7 +103,8 @@ class SweepSession(Enumeration):
         items = (
             len(formula.functions) + len(workload.queries or ()) + KIND_ITEMS * len(formula.penalties.pairs)
         )
-        is_one_pass = formula.is_plain or not workload.exact
+        has_small_census = len(formula.penalties.pairs) == 1 and formula.weights.is_uniform
+        is_one_pass = formula.is_plain or not workload.exact or (has_small_census and items <= CENSUS_ITEMS)
         if items << max(formula.n, TINY_BITS) <= TINY_WORK and is_one_pass:
             return Cost(SECONDS["sweep"], SCRATCH_BYTES << formula.n, f"2^{formula.n} descriptions")
         passes = self._passes

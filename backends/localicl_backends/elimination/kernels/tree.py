@@ -106,27 +106,23 @@ def copy_functions(
 ) -> None:
     """Puts the tree's functions from `first` to before `last` in place, as a pass would else wait on memory.
 
-    tree: in, its `kinds`; out, its `starts`, `bits`, `steps`, `bases`, `offsets` and `values`, which are 0.
+    tree: in, its `kinds`, `starts` and `offsets`; out, its `bits`, `steps`, `values` and `bases`.
     rows: (m,) in, the number that each function has in the last four arrays.
     ranks: (bits,) in, the bucket of each bit.
     starts, literals, offsets, values: in, as in `Functions`.
     """
-    at = tree.starts[first]
-    cell = tree.offsets[first]
     for f in range(first, last):
-        step = 1
-        for literal in literals[starts[rows[f]] : starts[rows[f] + 1]]:
-            tree.bits[at] = ranks[abs(literal) - 1]
-            tree.steps[at] = step if literal > 0 else -step
-            tree.bases[f] += 0 if literal > 0 else step
-            at += 1
-            if tree.kinds[f] == TABLE:
-                step *= 2
-        own = values[offsets[rows[f]] : offsets[rows[f] + 1]]
-        copy(tree.values[cell : cell + len(own)], own)
-        cell += len(own)
-        tree.starts[f + 1] = at
-        tree.offsets[f + 1] = cell
+        own = literals[starts[rows[f]] :]
+        base = 0
+        shift = 0
+        for j in range(tree.starts[f + 1] - tree.starts[f]):
+            at = tree.starts[f] + j
+            tree.bits[at] = ranks[abs(own[j]) - 1]
+            tree.steps[at] = (1 if own[j] > 0 else -1) << shift
+            base += int(own[j] < 0) << shift
+            shift += tree.kinds[f] == TABLE
+        tree.bases[f] = base
+        copy(tree.values[tree.offsets[f] : tree.offsets[f + 1]], values[offsets[rows[f]] :])
 
 
 @helper
