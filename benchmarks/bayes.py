@@ -20,6 +20,8 @@ POINTS = [
     ("disjunction:n=1000,k=3,m=1500,queries=1", "predict", ["Ganak"], 15, None),
     ("perceptron:n=80,k=5,m=50,queries=1", "predict", ["Ganak", "d4"], 5, None),
     ("perceptron:n=50,k=11,m=30,queries=1", "predict", ["Ganak", "d4"], 5, None),
+    ("perceptron:n=100,k=9,m=1000,queries=1", "predict", ["Ganak", "d4"], 5, None),
+    ("table:n=40,k=9,m=400,queries=1", "predict", ["Ganak", "d4"], 5, None),
 ]
 
 

@@ -24,6 +24,7 @@ JOBS = {
         "table:n=22,k=5,m=400,noise=0.1,queries=300",
         "parity:n=24,k=12,m=2000,noise=0.1,queries=5",
     ],
+    "sieve": ["perceptron:n=50,k=9,m=35,queries=100"],
     "elimination": [
         "perceptron:n=40,k=3,m=40,band=6,queries=1",
         "perceptron:n=20000,k=5,m=40000,band=8,noise=0.1,queries=100",

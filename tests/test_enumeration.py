@@ -17,10 +17,12 @@ from localicl.runtime import kernels
 from localicl.testing.oracle import Oracle
 from localicl.testing.problems import random_problem
 from localicl_backends.affine import Affine
+from localicl_backends.auto import Auto
 from localicl_backends.listing import Listing
 from localicl_backends.shared import enumeration
 from localicl_backends.shared.enumeration import WHOLE
 from localicl_backends.shared.scaling import exponentiate
+from localicl_backends.sieve import Sieve
 from localicl_backends.sweep import Sweep, layout
 from localicl_backends.sweep.session import SweepSession
 
@@ -355,6 +357,9 @@ def test_the_sieve_keeps_its_limit():
     with pytest.raises(li.BackendUnsuitable, match="more than 5,000"):
         li.Posterior(problem, "sieve:limit=5000").count()
     assert li.Posterior(problem).count() == li.Posterior(problem, "search").count()
+    few = li.generate("disjunction", 12, 5, 3, seed=1)
+    tight = Auto(engines=(Sieve(limit=2), Sweep()))
+    assert li.Posterior(few, tight).count() == li.Posterior(few, "sieve").count() > 2
 
 
 @pytest.mark.parametrize("backend", ["sweep", "sieve"])

@@ -9,6 +9,7 @@ from localicl.caching import cached_property
 from localicl.compile.formula import Episodes
 from localicl.engine.arithmetic import information
 from localicl.engine.workload import Cost, Effort, Workload
+from localicl.errors import BackendUnsuitable, OutOfMemory
 from localicl.runtime.limits import budget, checkpoint, reserve
 from localicl_backends.shared.columns import Listed
 from localicl_backends.shared.listing import BYTES_EACH, ListSession
@@ -30,8 +31,8 @@ ROUND_SHARE = 0.25
 TRIAL_SHARE = 0.02
 #: After that a turn is announced as this share of what remains, so that other searches have that long.
 TURN_SHARE = 0.5
-#: A turn goes on while the sieve is within this factor of its forecast.
-OVERRUN = 1.3
+#: A turn goes on while the sieve is within this factor of its forecast, for at most so many steps.
+OVERRUN, LONGEST_TURN = 1.3, 1e10
 _NOTE = "lists the descriptions that fit"
 
 
@@ -77,7 +78,10 @@ class SieveSession(ListSession):
             if expected > SHORT_LIST:
                 first = FIRST_STEPS * SECONDS["sieve.step"] if expected < HOPELESS * self.limit else math.inf
                 return Cost(note=_NOTE, is_firm=False, next_step=first)
-            self._begin()
+            try:
+                self._begin()
+            except (BackendUnsuitable, OutOfMemory) as error:
+                return Cost(note=str(error))
         if self._forecast is None:
             return self.answer_cost(workload)
         steps, descriptions = self._forecast
@@ -107,7 +111,7 @@ class SieveSession(ListSession):
     def advance(self, workload: Workload, seconds: float) -> None:
         if self._forecast:
             more = (TRIAL_SHARE if self._is_on_trial else OVERRUN) * self._forecast.steps + FIRST_STEPS
-            self._run_until(self._growth.steps + more, workload.cores)
+            self._run_until(self._growth.steps + min(more, LONGEST_TURN), workload.cores)
         else:
             self._begin()
 
