@@ -131,13 +131,13 @@ class Kernel:
         will_wait = (_tier == "compiled" or _is_patient) and _may_compile() and not self.supply.failure
         return will_wait or self.supply.is_ready
 
-    def delay(self, work: float, pace: float = SCALAR_PACE) -> float:
+    def delay(self, work: float, pace: float = SCALAR_PACE, compiling: float = COMPILE_SECONDS) -> float:
         """The seconds that this work would lose for lack of machine code. Routes add it to their estimate."""
         seconds = work * pace
         if seconds < LOAD_AFTER or self.is_native:
             return 0.0
         will_compile = _tier != "interpreted" and _may_compile() and not self.supply.failure
-        return min(seconds, COMPILE_SECONDS) if will_compile else seconds
+        return min(seconds, compiling) if will_compile else seconds
 
     @cached_property
     def supply(self) -> Supply:

@@ -24,6 +24,8 @@ KEPT_SHARE = 0.25
 MOST_KEPT_FLOATS, MOST_KEPT_RESIDUES = 1 << 27, 1 << 25
 #: Messages are sent twice only if that takes this many times less room.
 LEAST_SAVING = 3
+#: Interpreted probes take this many times as long for each step as a pass, and so many seconds to compile.
+PROBING_PACE, PROBES_COMPILE = 2, 8.0
 #: The bytes of each bucket's weights, exponents and the like.
 BUCKET_BYTES = 64
 
@@ -100,7 +102,7 @@ def estimate(
         if is_calibrated:
             delays.append(downward.delay(DOWNWARD_STEPS * layout.work, layout.pace))
         if prober:
-            delays.append(visit_buckets.delay(prober.demand.work, layout.pace))
+            delays.append(visit_buckets.delay(prober.demand.work, PROBING_PACE * layout.pace, PROBES_COMPILE))
         seconds += sum(delays)
     return seconds, memory
 
