@@ -31,9 +31,8 @@ LABELS = SURE_LABELS | {"y"}
 ROW_NAMES = {"id", "name", "pool", "test", "tube", "well", "sample", "example", "case", "query", "row"}
 ROW_NAMES |= {"index", "number", "no", "nr", "unnamed", "patient", "subject", "barcode"}
 MEMBERS = {"members", "samples", "specimens"}
-SUMS = {"total", "totals", "subtotal", "sum", "sums"}
-SUMS |= {"gesamt", "summe", "somme", "suma", "totale", "totaal", "σ"}
-TOTALS = SUMS | {"count", "mean", "average"}
+TOTALS = {"total", "totals", "subtotal", "sum", "sums", "count", "mean", "average"}
+TOTALS |= {"gesamt", "summe", "somme", "suma", "totale", "totaal", "σ"}
 #: Words that may stand beside those in the name of a row of totals.
 QUALIFIERS = {"grand", "sub", "overall", "all", "column", "columns", "row", "rows", "of", "per", "positives"}
 REMARKS = {"remark", "remarks", "comment", "comments", "note", "notes"}
