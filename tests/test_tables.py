@@ -210,7 +210,7 @@ def test_draws_are_the_same_with_little_memory():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("localicl_backends.elimination.cost.KEPT_SHARE", 0)
         assert (tight.sample(70, np.random.default_rng(1)) == wanted).all()
-    assert len(tight._floats.pool) < len(roomy._floats.pool) / 5
+    assert len(tight.tables.floats.pool) < len(roomy.tables.floats.pool) / 5
     assert np.allclose(tight.marginals(Precision.FLOAT), roomy.marginals(Precision.FLOAT), rtol=1e-12)
 
 
@@ -234,7 +234,7 @@ def test_messages_that_share_room_are_sent_again_on_the_way_down(monkeypatch, fa
         monkeypatch.setattr("localicl_backends.elimination.cost.KEPT_SHARE", 0)
         monkeypatch.setattr("localicl_backends.elimination.cost.LEAST_SAVING", 1)
         tight.marginals(Precision.FLOAT)
-        assert len(tight._floats.pool) < len(roomy._floats.pool) / 2
+        assert len(tight.tables.floats.pool) < len(roomy.tables.floats.pool) / 2
         for question, answer in zip(questions, wanted):
             assert np.allclose(question(tight).astype(float), answer.astype(float), rtol=1e-12, atol=0)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from localicl.engine.arithmetic import Demand, passes
+from localicl.engine.arithmetic import passes
 from localicl.engine.workload import Workload
 from localicl.runtime.limits import available
 from localicl_backends.elimination.descriptions import descent_work
@@ -14,6 +14,7 @@ from localicl_backends.elimination.kernels.probes import visit_buckets
 from localicl_backends.elimination.layout import Addresses, Layout
 from localicl_backends.elimination.messages import DOWNWARD_STEPS
 from localicl_backends.elimination.queries import Prober
+from localicl_backends.elimination.support import BIN_BYTES, Support, most_entries
 from localicl_backends.elimination.transfer import Blocks
 from localicl_backends.shared.timings import SECONDS
 
@@ -24,8 +25,8 @@ KEPT_SHARE = 0.25
 MOST_KEPT_FLOATS, MOST_KEPT_RESIDUES = 1 << 27, 1 << 25
 #: Messages are sent twice only if that takes this many times less room.
 LEAST_SAVING = 3
-#: Interpreted probes take this many times as long for each step as a pass, and so many seconds to compile.
-PROBING_PACE, PROBES_COMPILE = 2, 8.0
+#: The kernel for probes takes so many seconds to compile.
+PROBES_COMPILE = 8.0
 #: The bytes of each bucket's weights, exponents and the like.
 BUCKET_BYTES = 64
 
@@ -35,31 +36,28 @@ class Progress(NamedTuple):
 
     is_sent_up: bool
     is_sent_down: bool
+    support: Support | None
     #: The length of the longest of the total's factors, or a guess at it.
     bits: float
     blocks: Blocks | None
 
 
-def _is_large(layout: Layout, most: float) -> bool:
-    return 8 * layout.apart.size > min(most, KEPT_SHARE * available())
+class Estimate(NamedTuple):
+    seconds: float
+    memory: float
 
 
-def float_addresses(layout: Layout) -> Addresses:
-    """For a pass that gives the total or draws."""
-    return layout.overlaid if _is_large(layout, math.inf) else two_way_addresses(layout, is_exact=False)
+def _is_cramped(layout: Layout) -> bool:
+    return 8 * layout.apart.size > KEPT_SHARE * available()
 
 
-def two_way_addresses(layout: Layout, is_exact: bool, prober: Prober | None = None) -> Addresses:
-    """For passes up and down, after which the marginals are read, or else what these probes want."""
-    if not _is_large(layout, MOST_KEPT_RESIDUES if is_exact else MOST_KEPT_FLOATS):
+def addresses_for(layout: Layout, most: float = MOST_KEPT_FLOATS, prober: Prober | None = None) -> Addresses:
+    """Past `most` bytes the messages share their room, but for any that these probes read."""
+    is_cramped = _is_cramped(layout)
+    if 8 * layout.apart.size <= most and not is_cramped:
         return layout.apart
-    addresses = prober.addresses if prober else layout.overlaid
-    return addresses if LEAST_SAVING * addresses.size < layout.apart.size else layout.apart
-
-
-def lasting_addresses(layout: Layout, prober: Prober) -> Addresses:
-    """For probes that follow others, and so suggest that more will come."""
-    return two_way_addresses(layout, False, prober) if _is_large(layout, math.inf) else layout.apart
+    shared = prober.addresses if prober else layout.overlaid
+    return shared if is_cramped or LEAST_SAVING * shared.size < layout.apart.size else layout.apart
 
 
 def pass_bytes(layout: Layout, addresses: Addresses) -> float:
@@ -74,56 +72,80 @@ def residue_seconds(layout: Layout, bits: float, cores: int) -> float:
     )
 
 
-def estimate(
-    layout: Layout, workload: Workload, prober: Prober | None, done: Progress
-) -> tuple[float, float]:
-    """The seconds and the bytes. `prober` is that of the queries, unless they are marginals."""
+def probe_seconds(prober: Prober, cores: int) -> float:
+    """Of one pass of the probes over the whole tables."""
+    work = prober.demand.work
+    threads = min(cores, len(prober.probes.kinds))
+    return work * SECONDS["elimination.step"] / threads + visit_buckets.delay(
+        work, prober.pace, PROBES_COMPILE
+    )
+
+
+def on_support(prober: Prober, support: Support) -> Estimate:
+    """Of the probes on just the entries that have weight."""
+    memory = BIN_BYTES * prober.bins * float(support.sizes.sum())
+    each = SECONDS["support.product"] + SECONDS["support.lane"] * support.sizes
+    seconds = float(prober.products @ each) + SECONDS["support.literal"] * len(prober.probes.bits)
+    return Estimate(seconds if memory < available() else math.inf, memory)
+
+
+def seeking_seconds(layout: Layout) -> float:
+    """The most that it takes to find the support, or to give that up, after a pass up."""
+    if _is_cramped(layout):
+        return math.inf
+    return SECONDS["support.bucket"] * len(layout.ranks) + SECONDS["support.entry"] * most_entries(layout)
+
+
+def estimate(layout: Layout, workload: Workload, prober: Prober | None, done: Progress) -> Estimate:
+    """`prober` is that of the queries, unless they are marginals."""
     is_calibrated = bool(workload.queries) and not workload.draws
     up = 0.0 if done.is_sent_up else layout.work
     if workload.best:
         work = up + layout.work + workload.best * descent_work(layout)
-        memory = pass_bytes(layout, layout.apart) + pass_bytes(layout, float_addresses(layout))
+        memory = pass_bytes(layout, layout.apart) + pass_bytes(layout, addresses_for(layout))
         seconds = work * SECONDS["elimination.step"] + workload.best * SECONDS["ranking"]
     elif is_calibrated:
         seconds, memory = _queries(layout, workload, prober, done)
     else:
-        seconds = up * SECONDS["elimination.step"]
-        memory = pass_bytes(layout, float_addresses(layout))
-        if workload.exact:
-            exact = residue_seconds(layout, done.bits, workload.cores)
-            memory += pass_bytes(layout, layout.overlaid)
-            if done.blocks and done.blocks.seconds(workload.cores) < exact:
-                exact = done.blocks.seconds(workload.cores)
-                memory += done.blocks.memory
-            seconds += exact
+        seconds, memory = _total(layout, workload, done)
     seconds += SECONDS["elimination"] + memory * SECONDS["elimination.byte"]
     if not workload.draws:
-        delays = [upward.delay(layout.work * (1 + workload.exact * passes(done.bits)), layout.pace)]
-        if is_calibrated:
-            delays.append(downward.delay(DOWNWARD_STEPS * layout.work, layout.pace))
-        if prober:
-            delays.append(visit_buckets.delay(prober.demand.work, PROBING_PACE * layout.pace, PROBES_COMPILE))
-        seconds += sum(delays)
-    return seconds, memory
+        seconds += upward.delay(layout.work * (1 + workload.exact * passes(done.bits)), layout.pace)
+    if is_calibrated:
+        seconds += downward.delay(DOWNWARD_STEPS * layout.work, layout.pace)
+    if prober and done.support and not workload.exact:
+        return min(Estimate(seconds, memory), on_support(prober, done.support))
+    return Estimate(seconds, memory)
 
 
-def _queries(
-    layout: Layout, workload: Workload, prober: Prober | None, done: Progress
-) -> tuple[float, float]:
+def _total(layout: Layout, workload: Workload, done: Progress) -> Estimate:
+    seconds = 0.0 if done.is_sent_up else layout.work * SECONDS["elimination.step"]
+    memory = pass_bytes(layout, addresses_for(layout))
+    if not workload.exact:
+        return Estimate(seconds, memory)
+    exact = residue_seconds(layout, done.bits, workload.cores)
+    memory += pass_bytes(layout, layout.overlaid)
+    if done.blocks and done.blocks.seconds(workload.cores) < exact:
+        return Estimate(seconds + done.blocks.seconds(workload.cores), memory + done.blocks.memory)
+    return Estimate(seconds + exact, memory)
+
+
+def _queries(layout: Layout, workload: Workload, prober: Prober | None, done: Progress) -> Estimate:
     """Threads are used only as far as they fit, so the memory is that of one."""
-    assert workload.queries is not None
-    probing = prober.demand if prober else Demand(0, 0)
     up = 0.0 if done.is_sent_up else layout.work
     down = DOWNWARD_STEPS * layout.work
-    addresses = two_way_addresses(layout, workload.exact, prober)
+    addresses = addresses_for(layout, MOST_KEPT_RESIDUES if workload.exact else MOST_KEPT_FLOATS, prober)
     pool = pass_bytes(layout, addresses)
+    room = prober.demand.memory if prober else 0.0
     if addresses is not layout.apart:
         down += layout.work
-    if workload.exact:
-        count = passes(done.bits)
-        work = up + count * (layout.work + down + probing.work) / min(workload.cores, count)
-        seconds = work * SECONDS["elimination.step"] + 3 * count * SECONDS["elimination.pass"]
-        return seconds, 3 * pool + probing.memory
-    threads = min(workload.cores, len(workload.queries))
-    work = up + down * (not done.is_sent_down) + probing.work / threads
-    return work * SECONDS["elimination.step"], 2 * pool + probing.memory
+    if not workload.exact:
+        seconds = (up + down * (not done.is_sent_down)) * SECONDS["elimination.step"]
+        return Estimate(seconds + (probe_seconds(prober, workload.cores) if prober else 0), 2 * pool + room)
+    count = passes(done.bits)
+    probing = prober.demand.work if prober else 0.0
+    work = up + count * (layout.work + down + probing) / min(workload.cores, count)
+    seconds = work * SECONDS["elimination.step"] + 3 * count * SECONDS["elimination.pass"]
+    if prober:
+        seconds += visit_buckets.delay(count * probing, prober.pace, PROBES_COMPILE)
+    return Estimate(seconds, 3 * pool + room)

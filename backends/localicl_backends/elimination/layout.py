@@ -141,8 +141,7 @@ class Layout:
     @cached_property
     def pace(self) -> float:
         """The seconds that each of those takes if it is interpreted."""
-        along_rows = float(self.row_costs.sum()) / max(self.work, 1)
-        return along_rows * ROW_PACE + (1 - along_rows) * INPUT_PACE
+        return pace_of(self.work - float(self.row_costs.sum()), self.work)
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -238,6 +237,11 @@ class Layout:
     def bits(self) -> int:
         """The buckets, and any bits after them that are never summed out."""
         return max(len(self.ranks), int(self.tree.bits.max(initial=0)) + 1)
+
+
+def pace_of(readying: float, work: float) -> float:
+    """The seconds of an interpreted step, if so many of the steps are for readying inputs."""
+    return ROW_PACE + INPUT_PACE * readying / max(work, 1)
 
 
 def pieces_of(costs: Array, work: float) -> list[Piece]:

@@ -14,9 +14,19 @@ from localicl.compile.probes import Probes
 from localicl.engine.arithmetic import Demand
 from localicl.runtime.limits import checkpoint, reserve
 from localicl.runtime.threads import slices, spread
-from localicl_backends.elimination.kernels.paths import BATCH, BUCKET, ROOM, STEPS, VISITS, Plan, plan_probes
+from localicl_backends.elimination.kernels.paths import (
+    BATCH,
+    BUCKET,
+    COLUMNS,
+    PRODUCTS,
+    ROOM,
+    STEPS,
+    VISITS,
+    Plan,
+    plan_probes,
+)
 from localicl_backends.elimination.kernels.probes import Carry, visit_buckets
-from localicl_backends.elimination.layout import MAX_CELLS, Addresses, Layout, pieces_of
+from localicl_backends.elimination.layout import INPUT_STEPS, MAX_CELLS, Addresses, Layout, pace_of, pieces_of
 from localicl_backends.elimination.messages import Calibration, row_bits_for
 from localicl_backends.shared.semiring import is_logarithmic, one_of, zero_of
 
@@ -24,33 +34,45 @@ from localicl_backends.shared.semiring import is_logarithmic, one_of, zero_of
 SAMPLE = 8
 #: The loop steps of planning a probe, for each bucket of the tree. It visits about a third of them.
 PLANNING_STEPS = 10
+#: Readying a bucket for a probe takes this many times as long as for a pass.
+READYING = 2
 
 
 class Prober:
-    """Some probes on a layout, and their `demand`."""
+    """Some probes on a layout, with their `demand` and the `pace` of its steps if they are interpreted."""
 
     def __init__(self, layout: Layout, probes: Probes) -> None:
         self.layout = layout
         self.probes = probes._replace(bits=layout.ranks[probes.bits])
         self.bins = int(sizes_of(probes.offsets).max(initial=1))
-        self.demand = self._sampled_demand() if len(probes.bits) else Demand(0, 0)
+        #: The products of bins that all of them take for each entry of each bucket.
+        self.products = np.zeros(len(layout.ranks))
+        self.demand = Demand(0, 0)
+        self.pace = layout.pace
+        if len(probes.bits):
+            self._judge()
 
-    def _sampled_demand(self) -> Demand:
-        """Judged by evenly spaced probes, with the widest among them."""
+    def _judge(self) -> None:
+        """By evenly spaced probes, with the widest among them."""
         widths = sizes_of(self.probes.starts)
         stride = len(widths) // SAMPLE + 1
         first = int(widths.argmax()) % stride
-        work = room = 0.0
+        scale = float(len(self.probes.bits) / widths[first::stride].sum())
+        work = room = inputs = 0.0
         for plan in self._plans(first, len(widths), stride):
+            visits = plan.visits[: int(plan.totals[VISITS])]
+            np.add.at(self.products, visits[:, BUCKET], scale * visits[:, PRODUCTS])
+            inputs += self.layout.inputs[visits[:, BUCKET]].sum() + len(visits)
             work += plan.totals[STEPS]
             room = max(room, plan.totals[ROOM])
-        return Demand(float(work * len(self.probes.bits) / widths[first::stride].sum()), 8 * float(room))
+        self.demand = Demand(scale * float(work), 8 * float(room))
+        self.pace = pace_of(float(READYING * INPUT_STEPS * inputs), float(work))
 
     def _plans(self, first: int, last: int, stride: int) -> Iterator[Plan]:
         """For one batch after another of a range of probes, in the same memory."""
         layout = self.layout
         n = len(layout.ranks)
-        visits = np.empty((n + BATCH, 8), np.int64)
+        visits = np.empty((n + BATCH, COLUMNS), np.int64)
         plan = Plan(visits, np.empty(n + BATCH), np.empty(3), np.empty(n, np.int64), np.empty(n, np.int64))
         given = (layout.tree, layout.roots, layout.costs, self.probes)
         scratch = (np.empty(n, np.int64), np.zeros(n // 64 + 1, np.int64), np.empty(64, np.int64))
@@ -86,7 +108,7 @@ class Prober:
         layout = self.layout
         work = self.demand.work
         fitting_bits = max(MAX_CELLS // self.bins, 1).bit_length() - 1
-        row_bits = min(row_bits_for(visit_buckets, work, layout.pace), fitting_bits, layout.width)
+        row_bits = min(row_bits_for(visit_buckets, work, self.pace), fitting_bits, layout.width)
         scratch = layout.scratch(row_bits)
         rows = np.empty((4, self.bins << row_bits))
         carry = Carry(np.empty(0), rows, np.empty((2, self.bins)), np.zeros(1, np.int64))
@@ -100,5 +122,5 @@ class Prober:
                 carry = carry._replace(tables=np.empty(size))
             for piece in pieces_of(plan.costs[: int(plan.totals[VISITS])], plan.totals[STEPS]):
                 checkpoint()
-                visit_buckets(*given, plan, piece, results, carry, scratch, work=piece.work, pace=layout.pace)
+                visit_buckets(*given, plan, piece, results, carry, scratch, work=piece.work, pace=self.pace)
         rooms.put(carry.tables)

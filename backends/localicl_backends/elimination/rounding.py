@@ -17,6 +17,8 @@ from localicl_backends.shared.underflow import LOG_ROUNDINGS
 
 #: For turning the bins into shares, and the like.
 FINAL_ROUNDINGS = 8
+#: For making a bucket's shares, and for taking them into a product and a sum.
+SHARE_ROUNDINGS = 4
 
 
 def total_error(layout: Layout, messages: Messages) -> float:
@@ -36,6 +38,15 @@ def tally_error(layout: Layout, messages: Messages, outside_spreads: Array | int
         return total_error(layout, messages) + roundings * UNIT_ROUNDOFF
     sizes = _log_sizes(layout, messages, outside_spreads)
     return float((layout.factors + 1) @ sizes + roundings * sizes.max(initial=0)) * UNIT_ROUNDOFF
+
+
+def support_error(layout: Layout, messages: Messages, entries: int, convolving: float) -> float:
+    """Along a term, the errors of the messages cancel between one share and the next.
+
+    Each of the support's entries can add two terms to a sum of masses.
+    """
+    roundings = SHARE_ROUNDINGS * len(layout.ranks) + 2 * entries + convolving
+    return 2 * total_error(layout, messages) + roundings * UNIT_ROUNDOFF
 
 
 def _log_sizes(layout: Layout, messages: Messages, outside_spreads: Array | int) -> Array:

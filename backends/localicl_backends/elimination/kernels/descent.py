@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.runtime.kernels import Kernel, vector
+from localicl.runtime.kernels import Kernel, helper, vector
 from localicl_backends.elimination.kernels.rows import (
     SCATTERED,
     OpenBucket,
@@ -47,6 +47,39 @@ def _toss(bits: Array, chances: Array, zeros: Array, ones: Array) -> None:
         bits[j] = chances[j] * (zeros[j] + ones[j]) < ones[j]
 
 
+@helper
+def weigh_values(
+    tree: BucketTree,
+    v: int,
+    messages: Messages,
+    bits: Array,
+    rows: Array,
+    first: int,
+    lanes: int,
+    s: OpenBucket,
+) -> None:
+    """Sets the first two of `s.rows` to the weights of bit v being 0 and 1, up to a factor for each lane.
+
+    The lanes are the columns of `bits` from `first` on, and a bit u of the scope is in the row `rows[u]`.
+    """
+    scope = tree.scopes[tree.scope_starts[v] : tree.scope_starts[v + 1]]
+    width = len(scope)
+    describe(tree, v, messages, s)
+    for i in range(inputs_of(tree, v)):
+        s.shapes[i] = SCATTERED
+        indices = s.indices[i * lanes : (i + 1) * lanes]
+        indices[:] = anchor(s, i, width)
+        for place in range(width):
+            if s.steps[i, place]:
+                _step_where(indices, bits[rows[scope[place]], first:], s.steps[i, place])
+    for value in range(2):
+        row = s.rows[value * lanes : (value + 1) * lanes]
+        if not make_row(row, tree, v, value << width, messages, s):
+            row[:] = zero_of(messages.arithmetic)
+    if is_logarithmic(messages.arithmetic):
+        _from_logs(s.rows[:lanes], s.rows[lanes : 2 * lanes])
+
+
 @Kernel
 def draw(
     tree: BucketTree,
@@ -68,24 +101,9 @@ def draw(
     """
     lanes = chances.shape[1]
     for v in range(piece.last - 1, piece.first - 1, -1):
-        scope = tree.scopes[tree.scope_starts[v] : tree.scope_starts[v + 1]]
-        width = len(scope)
-        describe(tree, v, messages, s)
-        for i in range(inputs_of(tree, v)):
-            s.shapes[i] = SCATTERED
-            indices = s.indices[i * lanes : (i + 1) * lanes]
-            indices[:] = anchor(s, i, width)
-            for place in range(width):
-                if s.steps[i, place]:
-                    _step_where(indices, draws[order[scope[place]], first_draw:], s.steps[i, place])
-        for value in range(2):
-            row = s.rows[value * lanes : (value + 1) * lanes]
-            if not make_row(row, tree, v, value << width, messages, s):
-                row[:] = zero_of(messages.arithmetic)
+        weigh_values(tree, v, messages, draws, order, first_draw, lanes, s)
         zeros = s.rows[:lanes]
         ones = s.rows[lanes : 2 * lanes]
-        if is_logarithmic(messages.arithmetic):
-            _from_logs(zeros, ones)
         _toss(draws[order[v], first_draw : first_draw + lanes], chances[v - piece.first], zeros, ones)
 
 

@@ -16,8 +16,10 @@ from localicl_backends.elimination.kernels.tree import NONE, BucketTree
 from localicl_backends.shared.tallies import last_bin
 
 #: The columns of `Plan.visits`. SEEN counts the probe's bits at or under the bucket. A message takes 2^SIZE
-#: entries at ADDRESS, and NEXT_FREE links the visits whose room of that size is free again.
-BUCKET, PROBE, IS_TOP, REACH, SEEN, ADDRESS, SIZE, NEXT_FREE = range(8)
+#: entries at ADDRESS, and NEXT_FREE links the visits whose room of that size is free again. PRODUCTS counts
+#: the products of bins that each entry takes.
+COLUMNS = 9
+BUCKET, PROBE, IS_TOP, REACH, SEEN, ADDRESS, SIZE, NEXT_FREE, PRODUCTS = range(COLUMNS)
 #: The places of `Plan.totals`: the visits, the entries that their messages need, and their loop steps.
 VISITS, ROOM, STEPS = range(3)
 #: A plan takes no further probe once it has so many visits.
@@ -28,7 +30,7 @@ ROW_STEPS = 12
 
 
 class Plan(NamedTuple):
-    #: (n + BATCH, 8) The visits of one probe after another, each probe's in the order of the buckets.
+    #: (n + BATCH, COLUMNS) The visits of one probe after another, each probe's in the order of the buckets.
     visits: Array
     #: (n + BATCH,) The loop steps of each.
     costs: Array
@@ -88,21 +90,21 @@ def _release_children(tree: BucketTree, plan: Plan, visit: int, free: Array) -> 
 
 
 @helper
-def _plan_visit(tree: BucketTree, probes: Probes, plan: Plan, visit: int, wanted: int) -> float:
-    """Fills in SEEN, IS_TOP and REACH, if the tree has `wanted` of the bits. Returns the products of bins."""
+def _plan_visit(tree: BucketTree, probes: Probes, plan: Plan, visit: int, wanted: int) -> None:
+    """Fills in SEEN, IS_TOP, REACH and PRODUCTS, if the tree has `wanted` of the bits."""
     row = plan.visits[visit]
     v, q = row[BUCKET], row[PROBE]
     kind = probes.kinds[q]
     last = last_bin(probes, q)
     seen = 0
     reach = 0
-    products = 1.0
+    row[PRODUCTS] = 1
     child = tree.first_child[v]
     while child != NONE:
         earlier = visit_before(plan, visit, child)
         if earlier != NONE:
             more = plan.visits[earlier, REACH]
-            products += bins_within(more, kind) * (1 + bins_within(reach, kind))
+            row[PRODUCTS] += bins_within(more, kind) * (1 + bins_within(reach, kind))
             reach = widened(reach, more, kind, last)
             seen += plan.visits[earlier, SEEN]
         child = tree.next_sibling[child]
@@ -120,7 +122,6 @@ def _plan_visit(tree: BucketTree, probes: Probes, plan: Plan, visit: int, wanted
     row[IS_TOP] = seen == wanted
     if row[IS_TOP]:
         row[REACH] = reach
-    return products
 
 
 @helper
@@ -180,7 +181,8 @@ def plan_probes(
             plan.visits[visit, BUCKET] = v
             plan.visits[visit, PROBE] = q
             plan.last_visits[v] = visit
-            products = _plan_visit(tree, probes, plan, visit, wanted[roots[v]])
+            _plan_visit(tree, probes, plan, visit, wanted[roots[v]])
+            products = plan.visits[visit, PRODUCTS]
             bins = bins_within(plan.visits[visit, REACH], probes.kinds[q])
             plan.costs[visit] = costs[v] + products * PRODUCT_STEPS * ((2 << len(scope)) + ROW_STEPS)
             if plan.visits[visit, IS_TOP]:

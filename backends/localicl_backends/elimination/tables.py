@@ -1,0 +1,120 @@
+"""The numbers that have been worked out on one layout, which are kept from one question to the next."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from localicl.arrays import Array, sizes_of
+from localicl.compile.probes import Probes, bins_of
+from localicl.engine.arithmetic import IN_LOGARITHMS, RESIDUES, Arithmetic
+from localicl.runtime.limits import budget
+from localicl_backends.elimination import cost, messages, rounding
+from localicl_backends.elimination.kernels.tree import NONE, Messages
+from localicl_backends.elimination.layout import Addresses, Layout
+from localicl_backends.elimination.messages import Calibration
+from localicl_backends.elimination.queries import Prober
+from localicl_backends.elimination.support import Support, find_support
+from localicl_backends.shared.semiring import is_logarithmic, zero_of
+from localicl_backends.shared.tallies import convolution_roundings
+
+
+class Tables:
+    """Floats are kept. Residues are not, as each prime has its own."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.roots = np.flatnonzero(layout.tree.parents == NONE)
+        self.floats: Messages | None = None
+        self.calibration: Calibration | None = None
+        self.support: Support | None = None
+        self.is_support_sought = False
+        self._prober: tuple[Probes, Prober] | None = None
+        self._convolving = 0.0
+
+    def sent_up(self, addresses: Addresses | None = None) -> Messages:
+        """At these addresses, or else wherever they are."""
+        if self.floats is None or (addresses and self.floats.addresses is not addresses.starts):
+            self.floats = self.calibration = None
+            self.floats = messages.sent_up_safely(self.layout, addresses or cost.addresses_for(self.layout))
+        return self.floats
+
+    @property
+    def totals(self) -> Array:
+        """Of the trees, in the arithmetic of `floats`."""
+        floats = self.sent_up()
+        totals: Array = floats.pool[floats.addresses[self.roots]]
+        return totals
+
+    @property
+    def is_zero(self) -> bool:
+        return bool((self.totals == zero_of(self.sent_up().arithmetic)).any())
+
+    def seek_support(self) -> None:
+        self.is_support_sought = True
+        floats = self.sent_up(self.layout.apart)
+        self.support = None if self.is_zero else find_support(self.layout, floats)
+
+    def _calibrated(self, arithmetic: Arithmetic, prober: Prober | None = None) -> Calibration:
+        """With all that these probes read, or else the marginals."""
+        layout = self.layout
+        if arithmetic.kind == RESIDUES:
+            addresses = cost.addresses_for(layout, cost.MOST_KEPT_RESIDUES, prober)
+            return messages.sent_down(layout, messages.sent_up(layout, arithmetic, addresses), addresses)
+        if self.calibration and (not prober or self.calibration.messages.addresses is layout.apart.starts):
+            return self.calibration
+        # Probes that follow others suggest that more will come, so then all messages are kept if they fit.
+        addresses = cost.addresses_for(
+            layout, math.inf if self.calibration else cost.MOST_KEPT_FLOATS, prober
+        )
+        self.sent_up(addresses)
+        if self.calibration is None:
+            self.calibration = messages.sent_down(layout, self.sent_up(), addresses)
+            if messages.may_have_underflowed(layout, self.sent_up(), self.calibration.spreads):
+                self.floats = self.calibration = None
+                self.floats = messages.sent_up(layout, IN_LOGARITHMS, addresses)
+                self.calibration = messages.sent_down(layout, self.floats, addresses)
+        return self.calibration
+
+    def marginals(self, arithmetic: Arithmetic) -> Array:
+        calibration = self._calibrated(arithmetic)
+        weights: Array = calibration.marginals[self.layout.ranks]
+        if is_logarithmic(calibration.messages.arithmetic):
+            weights = np.exp(weights - weights.max(axis=1, keepdims=True))
+        return weights
+
+    def prober_of(self, probes: Probes) -> Prober:
+        if self._prober is None or self._prober[0] is not probes:
+            self._prober = probes, Prober(self.layout, probes)
+        return self._prober[1]
+
+    def tallies(self, probes: Probes, arithmetic: Arithmetic) -> Array:
+        self._convolving = max(self._convolving, convolution_roundings(probes))
+        if (sizes_of(probes.starts) == 1).all():
+            return _read_off(probes, self.marginals(arithmetic))
+        prober = self.prober_of(probes)
+        support = None if arithmetic.kind == RESIDUES else self.support
+        if support and cost.on_support(prober, support).seconds < cost.probe_seconds(prober, budget().jobs):
+            return support.tallies(prober.probes)
+        return prober.tallies(self._calibrated(arithmetic, prober))
+
+    @property
+    def rounding(self) -> float:
+        if self.floats is None:  # No float has been given.
+            return 0.0
+        errors = [0.0]
+        if self.calibration or not self.support:
+            spreads = self.calibration.spreads if self.calibration else 0
+            errors.append(rounding.tally_error(self.layout, self.floats, spreads, self._convolving))
+        if self.support:
+            entries = int(self.support.sizes.sum())
+            errors.append(rounding.support_error(self.layout, self.floats, entries, self._convolving))
+        return max(errors)
+
+
+def _read_off(probes: Probes, marginals: Array) -> Array:
+    """The bins of probes that read one bit each."""
+    tallies = probes.steps * (probes.signs == [[0], [1]])
+    bins = probes.offsets[:-1] + bins_of(tallies, probes.kinds, sizes_of(probes.offsets) - 1)
+    return np.bincount(bins.ravel(), marginals[probes.bits].T.ravel(), probes.offsets[-1])
