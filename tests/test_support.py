@@ -1,5 +1,6 @@
 """Queries on just the entries of elimination's tables that have weight."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -9,13 +10,15 @@ import localicl as li
 from blocks import BlockOracle, Shape, random_blocks
 from conftest import need
 from localicl.compile.formula import posterior_formula
+from localicl.engine.arithmetic import passes, primes
 from localicl.engine.policy import POLICY
 from localicl.engine.session import Precision
 from localicl.engine.workload import Workload
+from localicl.model.prior import Weights
 from localicl.runtime import kernels
 from localicl_backends.elimination import cost, support
 from localicl_backends.shared.conditioned import ConditionedSession
-from test_differential import example_by_example, predictions
+from test_differential import exact_predictions, example_by_example, predictions
 
 
 @pytest.fixture
@@ -48,8 +51,9 @@ def test_it_agrees_with_brute_force(always, uses):
                 posterior.predict()
             continue
         predictions(posterior, oracle, blocks)
+        exact_predictions(posterior, oracle, blocks)
         example_by_example(posterior, oracle, blocks)
-    assert len(uses) > 150
+    assert len(uses) > 300
 
 
 @pytest.mark.parametrize("prior", [Fraction(1, 3), Fraction(1, 10**9), Fraction(1, 10**60)])
@@ -59,10 +63,23 @@ def test_it_stays_within_the_error_that_it_states(always, uses, family, prior):
     session = need("elimination").open(posterior_formula(problem), 0)
     session.expect(Workload(problem.queries))
     floats = session.odds(problem.queries, Precision.FLOAT)
-    exact = session.odds(problem.queries, Precision.EXACT)
+    exact = need("search").open(session.formula, 0).odds(problem.queries, Precision.EXACT)
     wanted = (exact / exact.sum(axis=1, keepdims=True)).astype(float)
     assert uses == [12] and 0 < session.rounding < 1e-9
     assert np.allclose(floats, wanted, rtol=2 * session.rounding, atol=1e-100)
+
+
+def test_a_prime_that_divides_a_weight_takes_the_whole_tables(always, uses):
+    problem = li.generate("perceptron", 12, 3, 8, queries=4, seed=2)
+    formula = replace(posterior_formula(problem), weights=Weights.same((1, next(primes()) - 1), 12))
+    session = need("elimination").open(formula, 0)
+    session.expect(Workload(problem.queries))
+    assert session.tables.support.is_whole
+    got, wanted = (
+        each.odds(problem.queries, Precision.EXACT) for each in (session, need("search").open(formula, 0))
+    )
+    assert (got[:, 0] * wanted[:, 1] == got[:, 1] * wanted[:, 0]).all()
+    assert 0 < len(uses) < passes(session.log_total())
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -27,6 +27,8 @@ MOST_KEPT_FLOATS, MOST_KEPT_RESIDUES = 1 << 27, 1 << 25
 LEAST_SAVING = 3
 #: The kernel for probes takes so many seconds to compile.
 PROBES_COMPILE = 8.0
+#: Work on a support takes this many times as long in residues.
+RESIDUE_SLOWDOWN = 3
 #: The bytes of each bucket's weights, exponents and the like.
 BUCKET_BYTES = 64
 
@@ -81,19 +83,36 @@ def probe_seconds(prober: Prober, cores: int) -> float:
     )
 
 
-def on_support(prober: Prober, support: Support) -> Estimate:
-    """Of the probes on just the entries that have weight."""
-    memory = BIN_BYTES * prober.bins * float(support.sizes.sum())
+def on_support(prober: Prober, support: Support, is_exact: bool = False) -> Estimate:
+    """Of one pass of the probes over just the entries that have weight."""
+    entries = float(support.sizes.sum())
+    memory = BIN_BYTES * prober.bins * entries
+    if memory > available() or (is_exact and not support.is_whole):
+        return Estimate(math.inf, memory)
     each = SECONDS["support.product"] + SECONDS["support.lane"] * support.sizes
     seconds = float(prober.products @ each) + SECONDS["support.literal"] * len(prober.probes.bits)
-    return Estimate(seconds if memory < available() else math.inf, memory)
+    if not is_exact:
+        return Estimate(seconds, memory)
+    layout = prober.layout
+    seconds = RESIDUE_SLOWDOWN * (seconds + _finding_seconds(layout, entries))
+    return Estimate(seconds + _upward_seconds(layout), memory + pass_bytes(layout, layout.apart))
+
+
+def _upward_seconds(layout: Layout) -> float:
+    """Of a pass that keeps every message."""
+    seconds = layout.work * SECONDS["elimination.step"] + upward.delay(layout.work, layout.pace)
+    return seconds + pass_bytes(layout, layout.apart) * SECONDS["elimination.byte"]
+
+
+def _finding_seconds(layout: Layout, entries: float) -> float:
+    return SECONDS["support.bucket"] * len(layout.ranks) + SECONDS["support.entry"] * entries
 
 
 def seeking_seconds(layout: Layout) -> float:
-    """The most that it takes to find the support, or to give that up, after a pass up."""
+    """The most that it takes to find the support, or to give that up."""
     if _is_cramped(layout):
         return math.inf
-    return SECONDS["support.bucket"] * len(layout.ranks) + SECONDS["support.entry"] * most_entries(layout)
+    return _upward_seconds(layout) + _finding_seconds(layout, most_entries(layout))
 
 
 def estimate(layout: Layout, workload: Workload, prober: Prober | None, done: Progress) -> Estimate:
@@ -113,9 +132,11 @@ def estimate(layout: Layout, workload: Workload, prober: Prober | None, done: Pr
         seconds += upward.delay(layout.work * (1 + workload.exact * passes(done.bits)), layout.pace)
     if is_calibrated:
         seconds += downward.delay(DOWNWARD_STEPS * layout.work, layout.pace)
-    if prober and done.support and not workload.exact:
-        return min(Estimate(seconds, memory), on_support(prober, done.support))
-    return Estimate(seconds, memory)
+    whole = Estimate(seconds, memory)
+    if not (prober and done.support):
+        return whole
+    seconds, memory = on_support(prober, done.support, workload.exact)
+    return min(whole, Estimate(seconds * (passes(done.bits) if workload.exact else 1), memory))
 
 
 def _total(layout: Layout, workload: Workload, done: Progress) -> Estimate:

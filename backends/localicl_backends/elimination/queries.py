@@ -26,7 +26,15 @@ from localicl_backends.elimination.kernels.paths import (
     plan_probes,
 )
 from localicl_backends.elimination.kernels.probes import Carry, visit_buckets
-from localicl_backends.elimination.layout import INPUT_STEPS, MAX_CELLS, Addresses, Layout, pace_of, pieces_of
+from localicl_backends.elimination.layout import (
+    INPUT_STEPS,
+    INTERPRETED_ROW_BITS,
+    MAX_CELLS,
+    Addresses,
+    Layout,
+    pace_of,
+    pieces_of,
+)
 from localicl_backends.elimination.messages import Calibration, row_bits_for
 from localicl_backends.shared.semiring import is_logarithmic, one_of, zero_of
 
@@ -36,6 +44,8 @@ SAMPLE = 8
 PLANNING_STEPS = 10
 #: Readying a bucket for a probe takes this many times as long as for a pass.
 READYING = 2
+#: The NumPy calls for one product of bins take as long as so many steps of that.
+CALL_STEPS = 15
 
 
 class Prober:
@@ -58,15 +68,20 @@ class Prober:
         stride = len(widths) // SAMPLE + 1
         first = int(widths.argmax()) % stride
         scale = float(len(self.probes.bits) / widths[first::stride].sum())
-        work = room = inputs = 0.0
+        work = room = readying = 0.0
         for plan in self._plans(first, len(widths), stride):
             visits = plan.visits[: int(plan.totals[VISITS])]
             np.add.at(self.products, visits[:, BUCKET], scale * visits[:, PRODUCTS])
-            inputs += self.layout.inputs[visits[:, BUCKET]].sum() + len(visits)
+            readying += READYING * INPUT_STEPS * (self.layout.inputs[visits[:, BUCKET]].sum() + len(visits))
             work += plan.totals[STEPS]
             room = max(room, plan.totals[ROOM])
         self.demand = Demand(scale * float(work), 8 * float(room))
-        self.pace = pace_of(float(READYING * INPUT_STEPS * inputs), float(work))
+        rows = 2 << (self.layout.widths - self._row_bits(INTERPRETED_ROW_BITS)).clip(0)
+        self.pace = pace_of(float(scale * readying + CALL_STEPS * self.products @ rows), self.demand.work)
+
+    def _row_bits(self, most: int) -> int:
+        """Rows are shortened so that there is room for one in each bin."""
+        return min(most, max(MAX_CELLS // self.bins, 1).bit_length() - 1, self.layout.width)
 
     def _plans(self, first: int, last: int, stride: int) -> Iterator[Plan]:
         """For one batch after another of a range of probes, in the same memory."""
@@ -106,9 +121,7 @@ class Prober:
         self, span: tuple[int, int], calibration: Calibration, results: Array, rooms: SimpleQueue[Array]
     ) -> None:
         layout = self.layout
-        work = self.demand.work
-        fitting_bits = max(MAX_CELLS // self.bins, 1).bit_length() - 1
-        row_bits = min(row_bits_for(visit_buckets, work, self.pace), fitting_bits, layout.width)
+        row_bits = self._row_bits(row_bits_for(visit_buckets, self.demand.work, self.pace))
         scratch = layout.scratch(row_bits)
         rows = np.empty((4, self.bins << row_bits))
         carry = Carry(np.empty(0), rows, np.empty((2, self.bins)), np.zeros(1, np.int64))

@@ -43,9 +43,9 @@ def tally_error(layout: Layout, messages: Messages, outside_spreads: Array | int
 def support_error(layout: Layout, messages: Messages, entries: int, convolving: float) -> float:
     """Along a term, the errors of the messages cancel between one share and the next.
 
-    Each of the support's entries can add two terms to a sum of masses.
+    Each of the support's entries can add two terms to a sum of masses, and one to a bin.
     """
-    roundings = SHARE_ROUNDINGS * len(layout.ranks) + 2 * entries + convolving
+    roundings = SHARE_ROUNDINGS * len(layout.ranks) + 3 * entries + convolving
     return 2 * total_error(layout, messages) + roundings * UNIT_ROUNDOFF
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class EliminationSession(ReusableSession):
             return Cost()
         if not self._orders:
             return Cost(next_step=PLANNING_SHARE * self._layout_seconds)
-        next_step = min(self._orders.next_seconds(workload.draws), self._looking_seconds(workload))
+        next_step = min(self._preparations(self._orders, workload))
         tables = self._tables
         if not tables:
             return Cost(note=f"width over {MAX_WIDTH}", next_step=next_step)
@@ -81,28 +81,24 @@ class EliminationSession(ReusableSession):
     def _layout_seconds(self) -> float:
         return len(self.formula.functions.literals) * SECONDS["elimination.literal"]
 
-    def _looking_seconds(self, workload: Workload) -> float:
-        """Of a pass in floats that tells how many primes the total takes, or which entries have weight."""
-        if not self._tables:
-            return math.inf
-        layout = self.layout
-        passing = layout.work * SECONDS["elimination.step"]
-        if workload.exact:
-            is_due = self._root_bits is None and layout.width < SIZING_WIDTH
-            return PLANNING_SHARE * passing if is_due else math.inf
-        if self._tables.is_support_sought or not len(self.formula.hard) or not _wide_probes(workload):
-            return math.inf
-        return PLANNING_SHARE * (passing + cost.seeking_seconds(layout))
+    def _preparations(self, orders: OrderSearch, workload: Workload) -> dict[float, Callable[[], object]]:
+        """What may yet lower the cost, by the seconds that it takes."""
+        steps: dict[float, Callable[[], object]] = {orders.next_seconds(workload.draws): orders.improve}
+        tables = self._tables
+        if not tables:
+            return steps
+        if len(self.formula.hard) and not tables.is_support_sought and _wide_probes(workload):
+            steps[PLANNING_SHARE * cost.seeking_seconds(tables.layout)] = tables.seek_support
+        if workload.exact and self._root_bits is None and tables.layout.width < SIZING_WIDTH:
+            steps[PLANNING_SHARE * tables.layout.work * SECONDS["elimination.step"]] = self.factor_bits
+        return steps
 
     def advance(self, workload: Workload, seconds: float) -> None:
-        if not self._orders:
-            self._orders = OrderSearch(self.formula)
-        elif self._orders.next_seconds(workload.draws) <= self._looking_seconds(workload):
-            self._orders.improve()
-        elif workload.exact:
-            self.factor_bits()
+        if self._orders:
+            steps = self._preparations(self._orders, workload)
+            steps[min(steps)]()
         else:
-            self.tables.seek_support()
+            self._orders = OrderSearch(self.formula)
         best = self._orders.best
         if best and not (self._tables and self._tables.layout is best):
             self._tables = Tables(best)

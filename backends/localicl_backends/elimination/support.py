@@ -7,20 +7,23 @@ what lies on the paths between its bits. That takes a few NumPy calls for each b
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from functools import reduce
+from collections import defaultdict
 from heapq import heappop, heappush
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array
+from localicl.arrays import Array, unflatten
 from localicl.compile.probes import Probes, merged
+from localicl.engine.arithmetic import IN_FLOATS, Arithmetic, inverses, reduce
 from localicl.runtime.limits import available, checkpoint
 from localicl_backends.elimination.kernels.descent import weigh_values
 from localicl_backends.elimination.kernels.rows import SPARE_ROWS
-from localicl_backends.elimination.kernels.tree import Messages
+from localicl_backends.elimination.kernels.tree import NONE, Messages
 from localicl_backends.elimination.layout import Layout
+from localicl_backends.shared.rows import file
+from localicl_backends.shared.semiring import is_logarithmic
 from localicl_backends.shared.tallies import last_bin
 
 #: A support is of no use unless it is this many times smaller than the tables.
@@ -32,17 +35,21 @@ CELL_BYTES, BIN_BYTES = 32, 32
 
 #: For each bin that can be hit, its probability in each of some entries.
 Tally = dict[int, Array]
+#: The sign and the step of each bit that a probe reads.
+Literals = dict[int, tuple[int, int]]
 #: Whether a bit has each value, as a column beside `Bucket.shares`.
 _IS = np.eye(2)[:, :, None]
 
 
 class Bucket(NamedTuple):
-    #: (entries,) The probability of each entry of its scope that has any.
-    masses: Array
-    #: (2, entries) That of each value of its bit, given the entry.
-    shares: Array
+    #: (entries,) The indices into its table that have weight.
+    entries: Array
     #: (2, the parent's entries) The entry that follows from each of those, by the value of the parent's bit.
     links: Array
+    #: (entries,) The probability of each entry. In residues, it is multiplied by the total of its tree.
+    masses: Array
+    #: (2, entries) The probability of each value of its bit, given the entry.
+    shares: Array
 
 
 def most_entries(layout: Layout) -> int:
@@ -54,98 +61,150 @@ def find_support(layout: Layout, messages: Messages) -> Support | None:
     """From the roots down, or None if it has too many entries. The messages must stand apart."""
     n = len(layout.ranks)
     room = most_entries(layout)
-    root = np.zeros(1, np.int32), np.ones(1), np.zeros((2, 0), np.intp)
+    root = np.zeros(1, np.int32), np.zeros((2, 0), np.intp), np.ones(1)
     reached: dict[int, tuple[Array, Array, Array]] = {}
     buckets = []
     for v in reversed(range(n)):
         checkpoint("compressing", n - v, n)
-        entries, masses, links = reached.pop(v, root)
-        shares, followers = _branches(layout, messages, v, entries)
-        buckets.append(Bucket(masses, shares, links))
+        entries, links, masses = reached.pop(v, root)
+        weights, followers = _branches(layout, messages, v, entries)
+        buckets.append(Bucket(entries, links, masses, weights / weights.sum(axis=0)))
+        is_possible = buckets[-1].shares > 0
         for child, indices in followers.items():
-            reached[child] = _reached(indices, shares, masses)
-            room -= len(reached[child][0])
+            links = np.zeros(indices.shape, np.intp)  # A value with no share may lead anywhere.
+            entries, links[is_possible] = np.unique(indices[is_possible], return_inverse=True)
+            reached[child] = entries, links, _passed_down(buckets[-1], links, IN_FLOATS)
+            room -= len(entries)
         if room < 0:
             return None
-    return Support(layout, buckets[::-1])
+    return Support(layout, buckets[::-1], IN_FLOATS, is_whole=not is_logarithmic(messages.arithmetic))
 
 
 def _branches(layout: Layout, messages: Messages, v: int, entries: Array) -> tuple[Array, dict[int, Array]]:
-    """The shares of bucket v at these entries, and the (2, entries) indices into each child's table."""
+    """By the value of bit v and by entry: the weights, and the indices into each child's table."""
     tree = layout.tree
     width = layout.widths[v]
     lanes = len(entries)
     bits = np.unpackbits(entries.astype("<u4")[:, None].view(np.uint8), axis=1, bitorder="little").T
     s = layout.scratch(0, lanes)
     weigh_values(tree, v, messages, np.ascontiguousarray(bits[:width]), s.places, 0, lanes, s)
-    weights = s.rows[: 2 * lanes].reshape(2, lanes)
     followers = {}
     child = int(tree.first_child[v])
     for i in range(tree.child_counts[v]):
         indices = s.indices[i * lanes : (i + 1) * lanes]
         followers[child] = np.stack([indices, indices + s.steps[i, width]])
         child = int(tree.next_sibling[child])
-    return weights / weights.sum(axis=0), followers
+    return s.rows[: 2 * lanes].reshape(2, lanes).copy(), followers
 
 
-def _reached(indices: Array, shares: Array, masses: Array) -> tuple[Array, Array, Array]:
-    """A child's entries, masses and links. A value with no share is linked to the first entry."""
-    is_possible = shares > 0
-    links = np.zeros(indices.shape, np.intp)
-    entries, links[is_possible] = np.unique(indices[is_possible], return_inverse=True)
-    return entries, np.bincount(links.ravel(), (shares * masses).ravel()), links
+def _passed_down(parent: Bucket, links: Array, arithmetic: Arithmetic) -> Array:
+    """The masses of the child that has these links."""
+    flows = reduce(parent.shares * parent.masses, arithmetic)
+    masses: Array = reduce(np.bincount(links.ravel(), flows.ravel()), arithmetic)
+    return masses
 
 
 class Support:
-    def __init__(self, layout: Layout, buckets: list[Bucket]) -> None:
+    """Unless it `is_whole`, entries whose probability is too small for a float may be missing."""
+
+    def __init__(self, layout: Layout, buckets: list[Bucket], arithmetic: Arithmetic, is_whole: bool) -> None:
+        self.is_whole = is_whole
+        #: The number of entries in each bucket.
+        self.sizes = np.array([len(bucket.entries) for bucket in buckets])
         self._layout = layout
         self._buckets = buckets
+        self._arithmetic = arithmetic
         self._parents = layout.tree.parents.tolist()
-        #: The number of entries in each bucket.
-        self.sizes = np.array([len(bucket.masses) for bucket in buckets])
+        scopes = unflatten(layout.tree.scope_starts, layout.tree.scopes[: layout.tree.scope_starts[-1]])
+        self._places = [{bit: place for place, bit in enumerate(scope)} for scope in scopes]
+
+    def in_residues(self, messages: Messages) -> Support | None:
+        """The same entries of a whole support, or None in the rare case that the prime divides a weight."""
+        arithmetic = messages.arithmetic
+        weights = []
+        for v, bucket in enumerate(self._buckets):
+            checkpoint()
+            weights.append(_branches(self._layout, messages, v, bucket.entries)[0])
+        totals = reduce(np.hstack(weights).sum(axis=0), arithmetic)
+        if not totals.all():
+            return None
+        factors = np.split(inverses(totals, arithmetic), self.sizes.cumsum())
+        buckets = self._buckets.copy()
+        for v, parent in reversed(list(enumerate(self._parents))):
+            if parent == NONE:
+                masses = reduce(weights[v].sum(axis=0), arithmetic)
+            else:
+                masses = _passed_down(buckets[parent], buckets[v].links, arithmetic)
+            buckets[v] = buckets[v]._replace(
+                masses=masses, shares=reduce(weights[v] * factors[v], arithmetic)
+            )
+        return Support(self._layout, buckets, arithmetic, is_whole=True)
 
     def tallies(self, probes: Probes) -> Array:
-        """The probability of each bin. The probes have the buckets' numbers for their bits."""
+        """The weight of each bin. The probes have the buckets' numbers for their bits."""
+        arithmetic = self._arithmetic
         results = np.zeros(probes.offsets[-1])
-        for q in range(len(probes.kinds)):
+        for q, (first, end) in enumerate(pairwise(probes.starts.tolist())):
             checkpoint("queries", q, len(probes.kinds))
-            for at, share in self._tally(probes, q).items():
-                results[probes.offsets[q] + at] = share
+            kind, last = int(probes.kinds[q]), int(last_bin(probes, q))
+            by_root: defaultdict[int, Literals] = defaultdict(dict)
+            for j in range(first, end):
+                bit = int(probes.bits[j])
+                by_root[self._layout.roots[bit]][bit] = int(probes.signs[j]), int(probes.steps[j])
+            result = results[probes.offsets[q] : probes.offsets[q + 1]]
+            result[0] = 1
+            for literals in by_root.values():
+                _add_tree(result, self._bins(literals, kind, last), kind, arithmetic)
         return results
 
-    def _tally(self, probes: Probes, q: int) -> Tally:
-        """It is carried up each tree to the first bucket that has all of the probe's bits there under it."""
-        kind, last = int(probes.kinds[q]), int(last_bin(probes, q))
-
-        def joined(left: Tally, right: Tally) -> Tally:
-            both: Tally = {}
-            for a, some in left.items():
-                checkpoint()
-                for b, others in right.items():
-                    at = merged(a + b, kind, last)
-                    both[at] = both[at] + some * others if at in both else some * others
-            return both
-
-        own = slice(probes.starts[q], probes.starts[q + 1])
-        roots = self._layout.roots
-        wanted = Counter(roots[probes.bits[own]].tolist())
-        seen = Counter(probes.bits[own].tolist())
-        inputs: defaultdict[int, list[Tally]] = defaultdict(list)
-        for v, sign, step in zip(seen, probes.signs[own].tolist(), probes.steps[own].tolist()):
-            inputs[v].append({0: _IS[1 - sign], step: _IS[sign]})
-        pending = sorted(seen)
-        result: Tally = {0: np.ones(())}
-        while pending:
+    def _bins(self, literals: Literals, kind: int, last: int) -> Array:
+        """Of literals in one tree. Their tally is carried up to the first bucket that sees them all."""
+        arithmetic = self._arithmetic
+        inputs = {v: [{0: _IS[1 - sign], step: _IS[sign]}] for v, (sign, step) in literals.items()}
+        under = dict.fromkeys(literals, 1)
+        pending = sorted(literals)
+        while True:
             v = heappop(pending)
-            masses, shares, links = self._buckets[v]
-            by_value = reduce(joined, inputs.pop(v), {0: shares})
-            tally = {at: rows[0] + rows[1] for at, rows in by_value.items()}
-            if seen[v] == wanted[roots[v]]:
-                result = joined(result, {at: (row * masses).sum() for at, row in tally.items()})
-                continue
+            entries, links, masses, shares = self._buckets[v]
+            by_value = {0: shares}
+            for other in inputs.pop(v):
+                by_value = _joined(by_value, other, kind, last, arithmetic)
+            tally = {at: reduce(rows[0] + rows[1], arithmetic) for at, rows in by_value.items()}
+            places = self._places[v]
+            in_scope = places.keys() & literals.keys()
+            if under[v] + len(in_scope) == len(literals):
+                break
             parent = self._parents[v]
-            if parent not in seen:
+            if parent not in under:
                 heappush(pending, parent)
-            seen[parent] += seen[v]
-            inputs[parent].append({at: row.take(links) for at, row in tally.items()})
-        return result
+            under[parent] = under.get(parent, 0) + under[v]
+            inputs.setdefault(parent, []).append({at: row.take(links) for at, row in tally.items()})
+        own_tallies = np.zeros(len(entries), np.int64)
+        for bit in in_scope:
+            sign, step = literals[bit]
+            own_tallies += step * (entries >> places[bit] & 1 == sign)
+        bins = np.zeros(last + 1)
+        for at, row in tally.items():
+            file(bins, own_tallies, at, reduce(row * masses, arithmetic), kind)
+            bins = reduce(bins, arithmetic)
+        return bins
+
+
+def _add_tree(result: Array, more: Array, kind: int, arithmetic: Arithmetic) -> None:
+    """Adds the tally of one more tree to a probe's bins."""
+    (some,), (others,) = result.nonzero(), more.nonzero()
+    terms = reduce(result[some, None] * more[others], arithmetic)
+    result[:] = 0
+    file(result, (some[:, None] + others).ravel(), 0, terms.ravel(), kind)
+    result[:] = reduce(result, arithmetic)
+
+
+def _joined(left: Tally, right: Tally, kind: int, last: int, arithmetic: Arithmetic) -> Tally:
+    """The tally over two independent parts."""
+    both: Tally = {}
+    for a, some in left.items():
+        checkpoint()
+        for b, others in right.items():
+            at = merged(a + b, kind, last)
+            both[at] = reduce(both[at] + some * others if at in both else some * others, arithmetic)
+    return both

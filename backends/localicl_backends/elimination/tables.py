@@ -94,10 +94,23 @@ class Tables:
         if (sizes_of(probes.starts) == 1).all():
             return _read_off(probes, self.marginals(arithmetic))
         prober = self.prober_of(probes)
-        support = None if arithmetic.kind == RESIDUES else self.support
-        if support and cost.on_support(prober, support).seconds < cost.probe_seconds(prober, budget().jobs):
+        support = self._support_for(prober, arithmetic)
+        if support:
             return support.tallies(prober.probes)
         return prober.tallies(self._calibrated(arithmetic, prober))
+
+    def _support_for(self, prober: Prober, arithmetic: Arithmetic) -> Support | None:
+        """In this arithmetic, if it is quicker than the whole tables."""
+        is_exact = arithmetic.kind == RESIDUES
+        if not self.support:
+            return None
+        if cost.on_support(prober, self.support, is_exact).seconds > cost.probe_seconds(
+            prober, budget().jobs
+        ):
+            return None
+        if not is_exact:
+            return self.support
+        return self.support.in_residues(messages.sent_up(self.layout, arithmetic, self.layout.apart))
 
     @property
     def rounding(self) -> float:

@@ -53,9 +53,9 @@ SECONDS = {
     "elimination.pass": 4e-5,  # Setting up a pass for one prime.
     "support.bucket": 1e-4,  # Finding the entries that have weight.
     "support.entry": 8e-8,
-    "support.literal": 2.2e-5,  # A probe on those entries.
-    "support.product": 5e-7,
-    "support.lane": 1.8e-9,
+    "support.literal": 1.3e-5,  # A probe on those entries.
+    "support.product": 8e-7,
+    "support.lane": 1.5e-9,
     "transfer": 4e-2,
     "transfer.residue": 1.5e-7,  # One residue of one entry of a block's matrix.
     "transfer.word": 3e-9,  # One product of words, as those matrices are multiplied.

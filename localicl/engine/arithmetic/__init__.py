@@ -14,6 +14,7 @@ from localicl.engine.arithmetic.kinds import (
     MAXIMA,
     RESIDUES,
     Arithmetic,
+    inverses,
     pairs_in,
     reduce,
 )
@@ -37,6 +38,7 @@ __all__ = [
     "fingerprint_modulus",
     "information",
     "integers",
+    "inverses",
     "largest_bits",
     "pairs_in",
     "passes",

@@ -37,6 +37,16 @@ def reduce(x: Values, arithmetic: Arithmetic) -> Values:
     return residue
 
 
+def inverses(residues: Array, arithmetic: Arithmetic) -> Array:
+    """By Fermat's little theorem. None of the residues may be 0."""
+    powers = np.ones_like(residues)
+    for digit in f"{int(arithmetic.modulus) - 2:b}":
+        powers = reduce(powers * powers, arithmetic)
+        if digit == "1":
+            powers = reduce(powers * residues, arithmetic)
+    return powers
+
+
 def pairs_in(weights: Weights, arithmetic: Arithmetic) -> Array:
     """The (items, 2) weights as residues, as shares of the larger in each pair, or as their natural logs."""
     if arithmetic.kind in (LOGARITHMS, MAXIMA):
