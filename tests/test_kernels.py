@@ -12,7 +12,7 @@ import pytest
 
 import localicl as li
 from localicl.runtime import kernels
-from localicl.runtime.jit import fingerprint, store
+from localicl.runtime.jit import fingerprint, store, supply
 from localicl.runtime.jit.native import Code
 from localicl.runtime.limits import Limits
 
@@ -193,7 +193,7 @@ def test_a_long_job_ends_the_delays_that_keep_kernels_from_being_compiled(folder
         from localicl.runtime.kernels import expect
         print(sample.delay(1e9), expect(1), expect(100), sample.delay(1e9), expect(100))
     """
-    assert run(code)[0] == f"{kernels.COMPILE_SECONDS} False True 0.0 False\n"
+    assert run(code)[0] == f"{supply.START_SECONDS + 3 * supply.FUNCTION_SECONDS} False True 0.0 False\n"
 
 
 def test_the_store_reads_only_its_own_and_stays_small(folder, monkeypatch):

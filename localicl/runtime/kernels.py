@@ -40,8 +40,6 @@ LOAD_AFTER, COMPILE_AFTER = 0.025, 0.1
 NEGLIGIBLE = 0.01
 #: A call that would be interpreted for longer than this waits for the compiler.
 WAIT_AFTER = 1.5
-#: About what such a wait lasts.
-COMPILE_SECONDS = 3.0
 #: A job that is expected to take longer than this is better off with every route compiled.
 LONG_JOB = 5.0
 #: An interpreted call that may be longer than this runs where the time limit can stop it.
@@ -131,13 +129,13 @@ class Kernel:
         will_wait = (_tier == "compiled" or _is_patient) and _may_compile() and not self.supply.failure
         return will_wait or self.supply.is_ready
 
-    def delay(self, work: float, pace: float = SCALAR_PACE, compiling: float = COMPILE_SECONDS) -> float:
+    def delay(self, work: float, pace: float = SCALAR_PACE) -> float:
         """The seconds that this work would lose for lack of machine code. Routes add it to their estimate."""
         seconds = work * pace
         if seconds < LOAD_AFTER or self.is_native:
             return 0.0
         will_compile = _tier != "interpreted" and _may_compile() and not self.supply.failure
-        return min(seconds, compiling) if will_compile else seconds
+        return min(seconds, self.supply.compile_seconds) if will_compile else seconds
 
     @cached_property
     def supply(self) -> Supply:

@@ -25,8 +25,6 @@ KEPT_SHARE = 0.25
 MOST_KEPT_FLOATS, MOST_KEPT_RESIDUES = 1 << 27, 1 << 25
 #: Messages are sent twice only if that takes this many times less room.
 LEAST_SAVING = 3
-#: The kernel for probes takes so many seconds to compile.
-PROBES_COMPILE = 8.0
 #: Work on a support takes this many times as long in residues.
 RESIDUE_SLOWDOWN = 3
 #: The bytes of each bucket's weights, exponents and the like.
@@ -78,9 +76,7 @@ def probe_seconds(prober: Prober, cores: int) -> float:
     """Of one pass of the probes over the whole tables."""
     work = prober.demand.work
     threads = min(cores, len(prober.probes.kinds))
-    return work * SECONDS["elimination.step"] / threads + visit_buckets.delay(
-        work, prober.pace, PROBES_COMPILE
-    )
+    return work * SECONDS["elimination.step"] / threads + visit_buckets.delay(work, prober.pace)
 
 
 def on_support(prober: Prober, support: Support, is_exact: bool = False) -> Estimate:
@@ -168,5 +164,5 @@ def _queries(layout: Layout, workload: Workload, prober: Prober | None, done: Pr
     work = up + count * (layout.work + down + probing) / min(workload.cores, count)
     seconds = work * SECONDS["elimination.step"] + 3 * count * SECONDS["elimination.pass"]
     if prober:
-        seconds += visit_buckets.delay(count * probing, prober.pace, PROBES_COMPILE)
+        seconds += visit_buckets.delay(count * probing, prober.pace)
     return Estimate(seconds, 3 * pool + room)

@@ -32,6 +32,13 @@ def source_digest(function: Callable[..., Any], helpers: Helpers) -> str:
     return _digest(_toolchain(), _Reader(helpers).content(function, []))
 
 
+def function_count(function: Callable[..., Any], helpers: Helpers) -> int:
+    """The kernel, and the helpers that are compiled with it."""
+    reader = _Reader(helpers)
+    reader.content(function, [])
+    return sum(isinstance(item, FunctionType) for item in reader.seen)
+
+
 def target_digest(kinds: tuple[Any, ...]) -> str:
     """Of the kinds of a kernel's arguments, and of the processor."""
     return _digest(_processor(), _Reader({}).content(kinds, []))
@@ -78,7 +85,7 @@ def _version_file(package: str) -> bytes:
 class _Reader:
     def __init__(self, helpers: Helpers) -> None:
         self._helpers = helpers
-        self._seen: dict[object, int] = {}
+        self.seen: dict[object, int] = {}
 
     def content(self, value: Any, names: list[str]) -> object:
         """The value as plain data. Of a module or a class, only the attributes in `names` are read."""
@@ -102,9 +109,9 @@ class _Reader:
 
     def _repeat(self, item: object) -> int:
         """0 when an item is first met, and its number after that, which ends any cycle."""
-        if item in self._seen:
-            return self._seen[item]
-        self._seen[item] = len(self._seen) + 1
+        if item in self.seen:
+            return self.seen[item]
+        self.seen[item] = len(self.seen) + 1
         return 0
 
     def _named(self, space: Mapping[str, Any], names: list[str]) -> object:

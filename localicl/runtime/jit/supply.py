@@ -7,13 +7,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from localicl.caching import cached_property
 from localicl.errors import on_command_line
 from localicl.runtime.jit import store
-from localicl.runtime.jit.fingerprint import Helpers, source_digest, target_digest
+from localicl.runtime.jit.fingerprint import Helpers, function_count, source_digest, target_digest
 from localicl.runtime.jit.native import Code, Kinds, Linked, link
 from localicl.runtime.limits import checkpoint, clear_progress
 from localicl.runtime.threads import WAIT_SECONDS
@@ -23,9 +22,13 @@ if TYPE_CHECKING:
 
 #: A job that is still interpreting this long after it ordered code is told why it is slow.
 NOTICEABLE_SECONDS = 2.0
+#: About what a compiler takes to start, and then for each function.
+START_SECONDS, FUNCTION_SECONDS = 0.4, 0.15
 
 #: The code that has been ordered and not yet collected.
 _orders: dict[tuple[Supply, Kinds], Build] = {}
+#: The call that got to say each message, as several threads may try at once.
+_announcers: dict[str, object] = {}
 #: Held around all use of LLVM, and across a fork, so that no child starts with LLVM in mid-call.
 _lock = threading.Lock()
 
@@ -47,6 +50,10 @@ class Supply:
     @cached_property
     def _source(self) -> str:
         return source_digest(self._function, self._helpers)
+
+    @cached_property
+    def compile_seconds(self) -> float:
+        return START_SECONDS + FUNCTION_SECONDS * function_count(self._function, self._helpers)
 
     @cached_property
     def _was_stored(self) -> bool:
@@ -132,9 +139,10 @@ def _wait_for(build: Build, done: int = 0, total: int = 0) -> None:
         checkpoint("compiling kernels", done, total)
 
 
-@cache
 def _announce(message: str) -> None:
     """Says it once, on standard error unless logging is set up. A warning could be made an error."""
+    if _announcers.setdefault(message, own := object()) is not own:
+        return
     import logging
 
     clear_progress()
