@@ -1,6 +1,7 @@
 """Elimination, contraction and circuits, on the paths that only large or extreme problems take."""
 
 import math
+import random
 import tracemalloc
 from decimal import Decimal
 from fractions import Fraction
@@ -12,7 +13,8 @@ import pytest
 import localicl as li
 from conftest import need
 from localicl.compile.formula import Formula, posterior_formula
-from localicl.engine.arithmetic import KernelSession, primes
+from localicl.compile.probes import probes_of
+from localicl.engine.arithmetic import FLOATS, LOGARITHMS, KernelSession, integers, primes
 from localicl.engine.session import Precision
 from localicl.engine.workload import Workload
 from localicl.model.functions import Functions
@@ -21,7 +23,7 @@ from localicl.numbers import rounded
 from localicl.runtime import kernels
 from localicl.testing import check_problem
 from localicl_backends.contraction import cost as contraction_cost
-from localicl_backends.elimination import layout, transfer
+from localicl_backends.elimination import layout, messages, transfer
 from localicl_backends.shared.circuit import gates, probes
 from localicl_backends.shared.conditioned import ConditionedSession
 
@@ -239,6 +241,34 @@ def test_messages_that_share_room_are_sent_again_on_the_way_down(monkeypatch, fa
             assert np.allclose(question(tight).astype(float), answer.astype(float), rtol=1e-12, atol=0)
 
 
+def test_underflow_on_the_way_down_is_borne_only_where_it_is_negligible():
+    """Labels that the noise rate makes very unlikely leave some buckets with tiny totals."""
+    kinds = []
+    for seed, noise in product(range(12), (1e-5, 1e-8)):
+        problem = li.generate("parity", 40, 3, 400, queries=6, band=5, noise=seed % 3 / 5 + 0.01, seed=seed)
+        session = opened("elimination", posterior_formula(problem.assuming(noise=noise)))
+        floats = session.odds(problem.queries, Precision.FLOAT)
+        exact = session.odds(problem.queries, Precision.EXACT)
+        wanted = (exact / exact.sum(axis=1, keepdims=True)).astype(float)
+        assert np.allclose(floats, wanted, rtol=1e-9, atol=1e-150)
+        tables = session.tables
+        is_risky = len(messages._may_underflow(tables.layout, tables.floats, tables.calibration.spreads)) > 0
+        kinds.append("borne" if is_risky else tables.floats.arithmetic.kind)
+    assert kinds.count("borne") >= 3 and LOGARITHMS in kinds
+
+
+def test_evidence_that_conflicts_across_a_chain_is_sent_down_in_logarithms():
+    """Each end alone fits in floats, and so does the pass up, which meets the second end last."""
+    n = 12
+    weights = Weights.of([(1, 2**60)] * n + [(2**60, 1)] * n)
+    equal = li.Problem.of(li.TruthTable(2 * n), [li.Xor([bit, bit + 1]) for bit in range(1, 2 * n)], [0] * 23)
+    session = opened("elimination", Formula(weights, equal.examples.agreeing(equal.labels)))
+    session.expect(Workload())
+    assert session.tables.sent_up().arithmetic.kind == FLOATS
+    assert np.allclose(session.marginals(Precision.FLOAT), 0.5, rtol=1e-9, atol=0)
+    assert session.tables.floats.arithmetic.kind == LOGARITHMS
+
+
 def test_a_float_near_a_half_needs_no_exact_pass(monkeypatch):
     monkeypatch.setattr("localicl.engine.arithmetic.session.integers", None)
     n = 8000
@@ -263,3 +293,25 @@ def test_the_listed_primes_are_the_largest():
     assert (
         list(islice(primes(), 100)) == [p for p in range(2**26, 2**26 - 3000, -1) if fmpz(p).is_prime()][:100]
     )
+
+
+@pytest.mark.parametrize("count", [1, 7, 8, 40, 300])
+def test_many_integers_come_back_from_their_residues(count):
+    bits = 25 * count - 2
+    numbers = np.array([0, 1, 2**bits - 1, *map(random.Random(count).getrandbits, [bits] * 1101)], object)
+    table = numbers.reshape(-1, 2)
+    got = integers(
+        lambda arithmetic: (table % int(arithmetic.modulus)).astype(float), bits, Precision.EXACT, 0
+    )
+    assert (got == table).all()
+
+
+def test_an_exact_query_takes_primes_only_for_the_trees_that_it_touches():
+    examples = [li.Threshold([bit, bit + 1]) for bit in range(1, 600) if bit % 200]
+    queries = [li.Threshold([1, 2, 3], 2), li.Threshold([5, 300], 2)]
+    problem = li.Problem.of(li.TruthTable(600), examples, [1] * len(examples), 0, None, queries)
+    session = opened("elimination", posterior_formula(problem))
+    each = session.log_total() / 3
+    assert math.isclose(session.tally_bits(probes_of(problem.queries.take([0]))), each)
+    assert math.isclose(session.tally_bits(probes_of(problem.queries)), 2 * each)
+    assert li.Posterior(problem, "elimination").fractions() == li.Posterior(problem, "search").fractions()

@@ -37,7 +37,7 @@ class Progress(NamedTuple):
     is_sent_up: bool
     is_sent_down: bool
     support: Support | None
-    #: The length of the longest of the total's factors, or a guess at it.
+    #: The length of the longest integer that exact answers take, or a guess at it.
     bits: float
     blocks: Blocks | None
 

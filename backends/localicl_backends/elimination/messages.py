@@ -19,10 +19,12 @@ from localicl_backends.elimination.kernels.passes import downward, upward
 from localicl_backends.elimination.kernels.tree import NONE, Messages, Piece
 from localicl_backends.elimination.layout import INTERPRETED_ROW_BITS, ROW_BITS, Addresses, Layout
 from localicl_backends.shared.semiring import is_logarithmic, one_of, zero_of
-from localicl_backends.shared.underflow import FLOAT_RANGE, LN2, spreads_of
+from localicl_backends.shared.underflow import FLOAT_RANGE, LN2, TABLE_SPREAD, spreads_of
 
 #: A pass down takes this many times the steps of a pass up.
 DOWNWARD_STEPS = 2
+#: Beside a total this large, all that can underflow is under 1e-160 of it.
+LEAST_TOTAL = 2.0**-400
 
 
 class Calibration(NamedTuple):
@@ -114,16 +116,25 @@ def bucket_spreads(layout: Layout, messages: Messages) -> Array:
     return spreads
 
 
-def may_have_underflowed(layout: Layout, messages: Messages, outside_spreads: Array | int = 0) -> bool:
+def _may_underflow(layout: Layout, messages: Messages, outside_spreads: Array | int = 0) -> Array:
+    """The buckets in which some product of floats may."""
     if messages.arithmetic.kind != FLOATS or layout.widest_spread <= FLOAT_RANGE:
-        return False
-    return bool((bucket_spreads(layout, messages) + outside_spreads > FLOAT_RANGE).any())
+        return np.zeros(0, int)
+    return np.flatnonzero(bucket_spreads(layout, messages) + outside_spreads > FLOAT_RANGE)
+
+
+def is_accurate(layout: Layout, calibration: Calibration) -> bool:
+    """On the way down, what underflows in a bucket is lost from its own total, and so may be negligible."""
+    buckets = _may_underflow(layout, calibration.messages, calibration.spreads)
+    totals = calibration.marginals[buckets].sum(axis=1)
+    largest_factors = TABLE_SPREAD * (layout.tree.child_counts[buckets] + 1)
+    return bool((np.ldexp(totals, -largest_factors) > LEAST_TOTAL).all())
 
 
 def sent_up_safely(layout: Layout, addresses: Addresses) -> Messages:
     """In floats, or in logarithms where those will not do."""
     messages = sent_up(layout, IN_FLOATS, addresses)
-    if not may_have_underflowed(layout, messages):
+    if not len(_may_underflow(layout, messages)):
         return messages
     del messages
     return sent_up(layout, IN_LOGARITHMS, addresses)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from localicl.arrays import Array
+from localicl.arrays import Array, distinct, owners
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes, probes_of
@@ -68,14 +68,18 @@ class EliminationSession(ReusableSession):
             return Cost(note=f"width over {MAX_WIDTH}", next_step=next_step)
         probes = _wide_probes(workload)
         prober = tables.prober_of(probes) if probes else None
-        bits = 0.0
-        if workload.exact:
-            bits = expected_bits(self.formula) if self._root_bits is None else self._root_bits.max(initial=0)
+        bits = self._exact_bits(probes) if workload.exact else 0.0
         done = cost.Progress(
             bool(tables.floats), bool(tables.calibration), tables.support, bits, self._blocks
         )
         seconds, memory = cost.estimate(tables.layout, workload, prober, done)
         return Cost(seconds, memory, f"width {tables.layout.width}", next_step=next_step)
+
+    def _exact_bits(self, probes: Probes | None) -> float:
+        """The length of the longest integer in the answer, or a guess at it."""
+        if self._root_bits is None:
+            return expected_bits(self.formula)
+        return self.tally_bits(probes) if probes else float(self._root_bits.max(initial=0))
 
     @property
     def _layout_seconds(self) -> float:
@@ -149,6 +153,14 @@ class EliminationSession(ReusableSession):
             if passes(self._root_bits.max(initial=0)) >= MANY_PRIMES:
                 self._blocks = best_blocks(layout, float(self._root_bits.clip(0).sum()))
         return self._root_bits
+
+    def tally_bits(self, probes: Probes) -> float:
+        """A probe weighs the product of the trees that it touches."""
+        layout = self.layout
+        count = len(self.tables.roots)
+        trees = self.tables.roots.searchsorted(layout.roots[layout.ranks[probes.bits]])
+        rows, trees = np.divmod(distinct(owners(probes.starts) * count + trees), count)
+        return float(np.bincount(rows, self.factor_bits()[trees]).max(initial=0))
 
     def factors(self, arithmetic: Arithmetic) -> Array:
         addresses = self.layout.overlaid

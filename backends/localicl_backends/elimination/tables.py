@@ -71,7 +71,7 @@ class Tables:
         self.sent_up(addresses)
         if self.calibration is None:
             self.calibration = messages.sent_down(layout, self.sent_up(), addresses)
-            if messages.may_have_underflowed(layout, self.sent_up(), self.calibration.spreads):
+            if not messages.is_accurate(layout, self.calibration):
                 self.floats = self.calibration = None
                 self.floats = messages.sent_up(layout, IN_LOGARITHMS, addresses)
                 self.calibration = messages.sent_down(layout, self.floats, addresses)

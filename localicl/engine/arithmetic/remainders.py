@@ -29,6 +29,9 @@ _FIRST_GAPS = (
 )
 #: Python's own division and inverse take quadratic time, so FLINT takes over from this many bits.
 _LONG_BITS = 4000
+#: So many residues of each number are combined at once, for a block of numbers at a time. A double holds
+#: the sum of their products with 16-bit digits exactly.
+_FEWEST_AT_ONCE, _MOST_AT_ONCE, _BLOCK = 8, 256, 1024
 #: The bytes that one residue takes while it is combined, as a Python integer.
 _RESIDUE_BYTES = 16
 
@@ -101,6 +104,8 @@ def _combine(rows: list[Array], moduli: list[int]) -> tuple[Array, int]:
     """The numbers with these residues, and the product of the moduli. Halving keeps long products few."""
     if len(rows) == 1:
         return rows[0].astype(object), moduli[0]
+    if _FEWEST_AT_ONCE <= len(rows) <= _MOST_AT_ONCE and rows[0].size >= len(rows):
+        return _combine_at_once(rows, moduli)
     checkpoint()
     half = len(rows) // 2
     a, p = _combine(rows[:half], moduli[:half])
@@ -116,3 +121,25 @@ def _combine(rows: list[Array], moduli: list[int]) -> tuple[Array, int]:
         checkpoint()
         lifted.append(x + int(p * (fmpz(y - x) * inverse % long_q)))
     return np.array(lifted, object).reshape(a.shape), int(p * long_q)
+
+
+def _combine_at_once(rows: list[Array], moduli: list[int]) -> tuple[Array, int]:
+    """All are sums of multiples of the same long integers, which is one matrix product on their digits."""
+    whole = math.prod(moduli)
+    units = [whole // prime * pow(whole // prime, -1, prime) for prime in moduli]
+    size = 8 * (whole.bit_length() // 64 + 1)
+    digits = np.array([np.frombuffer(unit.to_bytes(size, "little"), "<u2") for unit in units], float)
+    residues = np.stack([row.ravel() for row in rows], axis=1)
+    numbers = np.zeros(len(residues), object)
+    for first in range(0, len(residues), _BLOCK):
+        checkpoint()
+        block = slice(first, first + _BLOCK)
+        sums = (residues[block] @ digits).astype("<u8")
+        # Every fourth sum of 16-bit digits is a 64-bit digit, with nothing to carry.
+        for place in range(4):
+            words = np.ascontiguousarray(sums[:, place::4]).view(f"V{size}").ravel().tolist()
+            numbers[block] += np.array(
+                [int.from_bytes(each, "little") << 16 * place for each in words], object
+            )
+        numbers[block] %= whole
+    return numbers.reshape(rows[0].shape), whole

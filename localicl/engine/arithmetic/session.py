@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, sizes_of
+from localicl.arrays import Array
 from localicl.compile.probes import Probes, normalised, odds_of, probes_of
 from localicl.engine.arithmetic.kinds import IN_FLOATS, Arithmetic, reduce
 from localicl.engine.arithmetic.remainders import integers
@@ -60,6 +60,10 @@ class KernelSession(Session):
         """The base-2 logarithms of those numbers."""
         return np.array([self.log_total()])
 
+    def tally_bits(self, probes: Probes) -> float:
+        """The base-2 logarithm of the most that the bins of one probe weigh together."""
+        return self.log_total()
+
     def tally_pass(self, probes: Probes, arithmetic: Arithmetic) -> Array:
         """The weight of each bin. Each probe's weights may leave out the factors that it does not touch."""
         raise NotImplementedError
@@ -103,17 +107,12 @@ class KernelSession(Session):
         def residues(arithmetic: Arithmetic) -> Array:
             return merged(reduce(self.tally_pass(probes, arithmetic), arithmetic))
 
-        bits = self._touched_bits(sizes_of(probes.starts).max(initial=0))
-        return integers(residues, bits, precision, *self.pass_demand(False))
+        return integers(residues, self.tally_bits(probes), precision, *self.pass_demand(False))
 
     def marginals(self, precision: Precision) -> Array:
         if precision is not Precision.FLOAT:
-            bits = self._touched_bits(1)
+            bits = float(self.factor_bits().max(initial=0))
             return integers(self.marginal_pass, bits, precision, *self.pass_demand(False))
         weights = self.marginal_pass(IN_FLOATS)
         shares: Array = weights / weights.sum(axis=1, keepdims=True)
         return shares
-
-    def _touched_bits(self, width: int) -> float:
-        """The most bits that the factors which a probe of this width touches can have together."""
-        return float(np.sort(self.factor_bits())[::-1][: max(width, 1)].sum())
