@@ -60,7 +60,8 @@ class Policy:
     turn: float = 0.05
     #: A SAT solver lists up to so many models, where that may beat counting them.
     few_models: int = 10_000
-    #: `plan` looks for routes for about this long.
+    #: `plan` tries each search for about the first time, and prepares routes for about the second.
+    trial_horizon: float = 0.1
     planning_horizon: float = 0.5
     #: A stage of presolving runs only if the best known route takes this many times as long.
     presolve_gain: float = 2.0

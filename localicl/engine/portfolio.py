@@ -15,6 +15,7 @@ from localicl.runtime.limits import available, budget, checkpoint, gigabytes
 
 PREPARING = frozenset({Effort.PLANNING, Effort.ANNEALING})
 ANY_EFFORT = frozenset(Effort)
+OWN_EFFORTS = ANY_EFFORT - {Effort.COUNTING, Effort.LISTING}
 
 
 class Route(Protocol):
@@ -74,6 +75,8 @@ class Portfolio:
         #: Why routes gave up, or were passed over for their memory.
         self.failures: list[LocalICLError] = []
         self.routes: list[Route] = []
+        #: The seconds of the turns so far, as the routes announced them.
+        self.spent = 0.0
         self._unopened = iter(routes)
         self._workload = Workload()
         self._costs: dict[Route, Cost] = {}
@@ -190,6 +193,7 @@ class Portfolio:
     def _advance(self, route: Route) -> None:
         """A route that fails is dropped, since another may yet answer."""
         before = self._costs.pop(route)
+        self.spent += before.next_step
         try:
             route.advance(self._workload, before.next_step)
         except (BackendError, OutOfMemory, OutOfReach) as error:

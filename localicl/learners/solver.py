@@ -109,7 +109,7 @@ class Solver:
         return total
 
     def plan(self, kind: Kind, workload: Workload) -> list[Step]:
-        """Its session is not kept: it was presolved with no search, so answers would take other routes."""
+        """A new session is not kept, as its routes have had other turns than an answer gives them."""
         with self._lock, self.limits.applied():
             session = self._sessions.get(self._key(kind, workload))
             return (session or open_session(self.backend, kind(self.problem), self.seed)).plan(workload)

@@ -17,7 +17,7 @@ from localicl.engine.arithmetic import expected_bits
 from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import PREPARING, Portfolio, Route, explain
 from localicl.engine.session import Session
-from localicl.engine.workload import Effort, Step, Workload
+from localicl.engine.workload import Cost, Effort, Step, Workload
 from localicl.errors import (
     BackendFailed,
     LocalICLError,
@@ -31,8 +31,6 @@ from localicl.runtime import kernels
 #: With a total of more bits than this, and no bit more central than that, a search is unlikely to end.
 MANY_SOLUTIONS_BITS = 60
 LOW_CENTRALITY = 2
-#: A route that takes longer than this many times `quick` leaves a search the time to win.
-SEARCH_MAY_WIN = 3
 #: On over LOOSE_FROM bits, with at most so many noisy pools for each, an exact search often beats bounds.
 LOOSE_FROM, FEW_EXAMPLES_A_BIT = 24, 3
 
@@ -88,7 +86,14 @@ class Part:
         return self._shared[1]
 
     def plan(self, workload: Workload) -> Step:
-        route, cost = self.portfolio.explore(self.share_of(workload), POLICY.planning_horizon, PREPARING)
+        """Searches get a short trial. What that and the preparing take is part of the time."""
+        own = self.share_of(workload)
+        before = self.portfolio.spent if self.session else 0.0
+        self.portfolio.explore(own, POLICY.trial_horizon, PREPARING | {Effort.SEARCHING})
+        step = self._step(workload, *self.portfolio.explore(own, POLICY.planning_horizon, PREPARING))
+        return replace(step, seconds=step.seconds + self.portfolio.spent - before)
+
+    def _step(self, workload: Workload, route: Route | None, cost: Cost) -> Step:
         size = self.formula.n, len(self.formula.functions)
         search, forecast = self.portfolio.favourite
         is_likelier = forecast.seconds < POLICY.promising * min(cost.seconds, POLICY.hopeless)
@@ -97,9 +102,7 @@ class Part:
                 search.name, *size, forecast.seconds, note=f"{forecast.note}; judged by a short trial"
             )
         if route is not None:
-            may_lose = cost.seconds > SEARCH_MAY_WIN * self.portfolio.quick
-            note = f"{cost.note}, unless a short search ends first" if may_lose else cost.note
-            return Step(route.name, *size, cost.seconds, cost.memory, note)
+            return Step(route.name, *size, cost.seconds, cost.memory, cost.note)
         names = [route.name for route in self.portfolio.routes]
         if self.portfolio.is_noisy and workload.tolerance and "prune" in names:
             return Step("prune", *size, note=f"bounds, if few descriptions fit well. {alternatives()}")

@@ -13,8 +13,8 @@ from localicl.compile.formula import Formula
 from localicl.compile.order import components
 from localicl.compile.simplify import Simplified
 from localicl.engine.policy import POLICY
-from localicl.engine.portfolio import ANY_EFFORT, PREPARING, explain
-from localicl.engine.workload import Effort, Workload
+from localicl.engine.portfolio import OWN_EFFORTS, PREPARING, explain
+from localicl.engine.workload import Workload
 from localicl.errors import BackendError, OutOfMemory
 from localicl_backends.auto.parts import Part
 from localicl_backends.auto.stages import STAGES
@@ -35,26 +35,24 @@ class Presolved:
     parts: list[Part]
     #: The stages that changed the formula.
     stages: list[str]
+    #: What it took, by the cost models.
+    seconds: float = 0.0
 
 
 class Presolver:
-    """Without `may_solve`, routes may only prepare while the stages are weighed against them."""
-
-    def __init__(
-        self, formula: Formula, workload: Workload, part: Callable[[Formula, Array], Part], may_solve: bool
-    ) -> None:
+    def __init__(self, formula: Formula, workload: Workload, part: Callable[[Formula, Array], Part]) -> None:
         self.workload = workload
         self.simplified: Simplified | None = Simplified.of(formula)
         self.parts = [part(formula, np.arange(formula.n))]
         self.stages: list[str] = []
         self._part = part
-        self._efforts = ANY_EFFORT - {Effort.COUNTING, Effort.LISTING} if may_solve else PREPARING
+        self._spent = 0.0
         #: What the parts would take, when last asked. Estimates only fall.
         self._seconds = math.inf
 
     def run(self) -> Presolved:
         self._run_stages()
-        return Presolved(self.simplified, self.parts, self.stages)
+        return Presolved(self.simplified, self.parts, self.stages, self._spent)
 
     def _run_stages(self) -> None:
         whole = self.parts[0]
@@ -63,6 +61,7 @@ class Presolver:
             is_tiny = whole.formula.n <= TINY_BITS
             if is_tiny or not self._is_worth(whole.portfolio.quick / POLICY.presolve_gain):
                 return
+        self._spent += SECONDS["stage.literal"] * len(whole.formula.functions.bits)
         for stage in STAGES:
             before = self.simplified
             assert before
@@ -85,12 +84,14 @@ class Presolver:
         """Whether a stage that takes so long may pay. Routes get as long to show that it would not."""
         if self._seconds > POLICY.presolve_gain * seconds:
             horizon = min(seconds, horizon)
-            efforts = self._efforts if horizon > SEARCH_FIRST * SECONDS["stage"] else PREPARING
+            efforts = OWN_EFFORTS if horizon > SEARCH_FIRST * SECONDS["stage"] else PREPARING
             choices = [
                 part.portfolio.explore(part.share_of(self.workload), horizon, efforts) for part in self.parts
             ]
             self._seconds = sum(choice.cost.seconds for choice in choices)
-        return self._seconds > POLICY.presolve_gain * seconds
+        is_worth = self._seconds > POLICY.presolve_gain * seconds
+        self._spent += seconds * is_worth
+        return is_worth
 
     def _note(self, stage: str, before: Formula, after: Formula) -> None:
         if after.n < before.n or stage != "propagation":
@@ -109,6 +110,7 @@ class Presolver:
     def _group(self, groups: list[Array]) -> None:
         assert self.simplified
         rest, originals = self.simplified.rest, self.simplified.bits
+        self._spent += sum(part.portfolio.spent for part in self.parts)
         self.parts = [self._part(rest.on(bits), originals[bits]) for bits in groups if len(bits)]
 
     def _split(self) -> None:

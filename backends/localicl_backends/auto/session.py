@@ -44,23 +44,25 @@ class AutoSession(Session):
     def _part(self, formula: Formula, bits: Array) -> Part:
         return Part(formula, bits, self.formula.n, self._auto.routes(formula, self.seed))
 
-    def _presolve(self, workload: Workload, may_solve: bool) -> Presolved:
+    def _presolve(self, workload: Workload) -> Presolved:
         if self._presolved is None:
-            self._presolved = Presolver(self.formula, workload, self._part, may_solve).run()
+            self._presolved = Presolver(self.formula, workload, self._part).run()
         return self._presolved
 
     def plan(self, workload: Workload) -> list[Step]:
-        presolved = self._presolve(workload, may_solve=False)
+        is_fresh = self._presolved is None
+        presolved = self._presolve(workload)
+        seconds = presolved.seconds * is_fresh
         n = self.formula.n
         functions = len(self.formula.functions)
         if presolved.simplified is None:
-            return [Step("simplify", n, functions, 0, 0, "finds a contradiction")]
+            return [Step("simplify", n, functions, seconds, 0, "finds a contradiction")]
         steps = [part.plan(workload) for part in presolved.parts]
         rest = presolved.simplified.rest
         if rest.n < n:
             note = f"fixed by {' and '.join(presolved.stages)}"
             steps.insert(0, Step("simplify", n - rest.n, functions - len(rest.functions), 0, 0, note))
-        return steps
+        return [replace(step, seconds=step.seconds + seconds) for step in steps[:1]] + steps[1:]
 
     def answer(self, workload: Workload, question: Callable[[Session], T]) -> T:
         """A counter does its own presolving, so it races all of ours for the total of a CNF."""
@@ -80,7 +82,7 @@ class AutoSession(Session):
         """Small parts go first. They share the tolerance, as what they leave out adds up."""
         if workload.episodes:
             return self._choose_carrier(workload)
-        parts = self._presolve(workload, may_solve=True).parts
+        parts = self._presolve(workload).parts
         noisy = sum(part.portfolio.is_noisy for part in parts)
         if noisy > 1:
             workload = replace(workload, tolerance=workload.tolerance / noisy)

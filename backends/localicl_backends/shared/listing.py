@@ -143,6 +143,7 @@ class ListSession(Enumeration):
             probes = probes_for(workload)
             seconds = self.answer_seconds(probes, workload.exact)
             memory += self.answer_memory(probes, workload.exact)
+            setup += min(probes.offsets[-1], self.size * len(probes.bits)) * SECONDS["listing.bin"]
         interpreted = interpreted_seconds(probes, self.size)
         if "_logs" not in vars(self) and not self.formula.is_plain:
             steps = reading_steps(self._tests.probes) + WEIGHING_STEPS * len(self.census_layers)

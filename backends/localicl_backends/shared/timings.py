@@ -43,6 +43,7 @@ SECONDS = {
     # listing
     "listing": 3e-4,
     "listing.step": 4e-10,
+    "listing.bin": 6e-9,  # Folding one bin into its label, or else reading one literal of one description.
     "listing.rank": 1.4e-8,  # For each member of each subset that is listed.
     "listing.model": 5e-5,  # One model from the SAT solver.
     # elimination
