@@ -27,23 +27,24 @@ def log10(text):
     return float((abs(Decimal(top)) / Decimal(bottom or 1)).log10())
 
 
-def is_right(count, row):
-    if not (row.get("log10") or row.get("count")):
-        return count is not None
-    wanted = float(row["log10"]) if row.get("log10") else log10(row["count"])
-    return count is not None and math.isclose(log10(count), wanted, abs_tol=1e-8)
+def is_right(count, wanted):
+    """Against the logarithm of the count, if that is known."""
+    return count is not None and (wanted is None or math.isclose(log10(count), wanted, abs_tol=1e-8))
 
 
 def measure(folder, row):
     path = str(folder / row["file"])
     theirs, _, their_count = run([*BARE, path], LIMIT)
     ours, _, line = run([*OURS, path], LIMIT)
-    if not (row.get("log10") or row.get("count")):
-        row = row | {"count": their_count}
+    count = row.get("count") or their_count
+    wanted = float(row["log10"]) if row.get("log10") else log10(count) if count else None
     answer = json.loads(line or "{}")
-    is_wrong = bool(line) and not is_right(answer["count"], row)
+    is_wrong = bool(line) and not is_right(answer["count"], wanted)
     is_lost = ours > MARGIN * theirs + SLACK
-    scores = ours if line and not is_wrong else 2 * LIMIT, theirs if is_right(their_count, row) else 2 * LIMIT
+    scores = (
+        ours if line and not is_wrong else 2 * LIMIT,
+        theirs if is_right(their_count, wanted) else 2 * LIMIT,
+    )
     print(f"{row['file']}: {ours:.2f} s by {answer.get('routes')}, Ganak {theirs:.2f} s", flush=True)
     return *scores, is_wrong, is_lost
 

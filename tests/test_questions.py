@@ -11,6 +11,7 @@ import pytest
 
 import localicl as li
 from conftest import EXAMPLES, cli, need
+from localicl.engine.arithmetic import BinSession
 from localicl.formats.dimacs import parse_dimacs
 from localicl.testing import Oracle, random_problem
 
@@ -36,7 +37,7 @@ def test_a_query_that_spans_a_noisy_parity(backend):
 def test_weights_that_are_no_distribution_are_an_error(monkeypatch):
     posterior = li.Posterior(li.generate("perceptron", 6, 3, 4, queries=2), "search")
     for wrong in ([[0.25, 0.5]] * 2, [[math.nan, 1]] * 2, [[-1.0, 2]] * 2):
-        monkeypatch.setattr(li.Session, "odds", lambda *_, wrong=wrong: np.array(wrong))
+        monkeypatch.setattr(BinSession, "odds", lambda *_, wrong=wrong: np.array(wrong))
         with pytest.raises(li.BackendFailed, match="not a distribution"):
             posterior.predict()
 

@@ -59,19 +59,11 @@ class Portfolio:
     """Routes are opened in order, and only until one is under `quick` seconds. Earlier ones win ties."""
 
     def __init__(
-        self,
-        routes: Iterable[Route],
-        quick: float = 0.0,
-        is_noisy: bool = False,
-        policy: Policy = POLICY,
-        *,
-        is_loose: bool = False,
+        self, routes: Iterable[Route], quick: float = 0.0, is_noisy: bool = False, policy: Policy = POLICY
     ) -> None:
         self.quick = quick
         self.is_noisy = is_noisy
         self.policy = policy
-        #: Whether the noisy functions are few and soon decided, so that a search does well despite them.
-        self.is_loose = is_loose
         #: Why routes gave up, or were passed over for their memory.
         self.failures: list[LocalICLError] = []
         self.routes: list[Route] = []
@@ -167,7 +159,7 @@ class Portfolio:
 
     def _share(self, cost: Cost) -> Share:
         share = self.policy.shares[cost.effort]
-        if self.is_noisy and not self.is_loose and cost.effort is Effort.SEARCHING:
+        if self.is_noisy and cost.effort is Effort.SEARCHING:
             cut = self.policy.noisy_search
             return Share(cut * share.limit, cut * share.pace, share.delay)
         return share

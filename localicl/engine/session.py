@@ -235,7 +235,7 @@ def digits_of(number: int, size: int, count: int) -> list[int]:
 
 
 def at_precision(weights: Array, precision: Precision) -> Array:
-    """Rows of exact weights, as floats that sum to 1 if that is what was asked for."""
+    """Rows of weights, as floats that sum to 1 if that is what was asked for."""
     if precision is not Precision.FLOAT:
         return weights
     shares: Array = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float64)

@@ -205,6 +205,12 @@ class Functions:
         is_clause: Array = (self.kinds == THRESHOLD) & (self.zeros == 1)
         return is_clause
 
+    @property
+    def are_terms(self) -> Array:
+        """For each function, whether it is 1 just when every literal is true."""
+        is_term: Array = (self.kinds == THRESHOLD) & (self.zeros == self.widths)
+        return is_term
+
     def reads(self, n: int) -> Array:
         """For each of n bits, whether some function reads it."""
         return np.bincount(self.bits, minlength=n) > 0

@@ -25,7 +25,7 @@ from localicl.errors import (
     OutOfReach,
     setting,
 )
-from localicl.model.functions import THRESHOLD, UNSET
+from localicl.model.functions import UNSET
 from localicl.runtime import kernels
 
 #: With a total of more bits than this, and no bit more central than that, a search is unlikely to end.
@@ -33,6 +33,7 @@ MANY_SOLUTIONS_BITS = 60
 LOW_CENTRALITY = 2
 #: On over LOOSE_FROM bits, with at most so many noisy pools for each, an exact search often beats bounds.
 LOOSE_FROM, FEW_EXAMPLES_A_BIT = 24, 3
+LOOSE_POLICY = replace(POLICY, noisy_search=1)
 
 
 def alternatives() -> str:
@@ -48,7 +49,7 @@ def _is_loose(formula: Formula) -> bool:
     soft = formula.soft
     if not 0 < len(soft) <= FEW_EXAMPLES_A_BIT * formula.n or formula.n <= LOOSE_FROM:
         return False
-    return bool(((soft.kinds == THRESHOLD) & ((soft.zeros == 1) | (soft.zeros == soft.widths))).all())
+    return bool((soft.are_clauses | soft.are_terms).all())
 
 
 class Part:
@@ -59,9 +60,8 @@ class Part:
         self.bits = bits
         self.whole = whole
         quick = POLICY.quick + POLICY.quick_per_literal * len(formula.functions.bits)
-        self.portfolio = Portfolio(
-            routes, quick, is_noisy=bool(len(formula.soft)), is_loose=_is_loose(formula)
-        )
+        policy = LOOSE_POLICY if _is_loose(formula) else POLICY
+        self.portfolio = Portfolio(routes, quick, bool(len(formula.soft)), policy)
         #: The session of the route that was chosen last.
         self.session: Session | None = None
         self._shared: tuple[Workload, Workload] | None = None

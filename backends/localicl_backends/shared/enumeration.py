@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +17,9 @@ import numpy as np
 from localicl.arrays import Array, sizes_of
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
-from localicl.compile.probes import Probes, normalised, odds_of, probes_of
-from localicl.engine.arithmetic import IN_FLOATS, Arithmetic, integers, largest_bits, passes
-from localicl.engine.session import UNIT_ROUNDOFF, Precision, Session
+from localicl.compile.probes import Probes, probes_of
+from localicl.engine.arithmetic import IN_FLOATS, Arithmetic, BinSession, integers, largest_bits, passes
+from localicl.engine.session import UNIT_ROUNDOFF, Precision
 from localicl.engine.workload import Workload
 from localicl.model.functions import TABLE, THRESHOLD, Functions
 from localicl.model.prior import Weights
@@ -86,7 +85,7 @@ def probes_for(workload: Workload) -> Probes:
     )
 
 
-class Enumeration(Session):
+class Enumeration(BinSession):
     @property
     def census_layers(self) -> Layers:
         """The layers that give a description's whole weight, that of its bits included."""
@@ -152,21 +151,10 @@ class Enumeration(Session):
     def _takes_census(self, probes: Probes) -> bool:
         return not self.formula.is_plain and self._census_seconds(probes) < self._primes_seconds(probes)
 
-    def tally(self, probes: Probes, precision: Precision) -> Array:
-        if precision is Precision.FLOAT:
-            return normalised(probes, self.sums(probes, IN_FLOATS).bins)
-        return self.exactly(probes, precision, lambda bins: bins)
-
-    def odds(self, queries: Functions, precision: Precision) -> Array:
-        probes = probes_of(queries)
-        if precision is Precision.FLOAT:
-            odds = odds_of(queries, probes, self.sums(probes, IN_FLOATS).bins)
-            shares: Array = odds / odds.sum(axis=1, keepdims=True)
-            return shares
-        return self.exactly(probes, precision, partial(odds_of, queries, probes))
+    def in_floats(self, probes: Probes) -> Array:
+        return self.sums(probes, IN_FLOATS).bins
 
     def exactly(self, probes: Probes, precision: Precision, merged: Callable[[Array], Array]) -> Array:
-        """Some sums of the bins, which are `merged` while they are still machine numbers."""
         if self.formula.is_plain:  # Doubles hold these counts exactly.
             bins, scale = self.sums(probes, IN_FLOATS)
             counts: Array = (merged(bins) * 2.0**scale).astype(np.int64).astype(object)

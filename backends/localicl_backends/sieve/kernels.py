@@ -153,22 +153,20 @@ def _sift(rules: Rules, stack: Stack, level: int, value: int, first: int, last: 
     rows = stack.candidates[level + 1]
     steps = len(rows) * (last - first + ROW_STEPS)
     checked = 0
-    for f in rules.checks[rules.check_starts[level] : rules.check_starts[level + 1]]:
+    checks = rules.checks[rules.check_starts[level] : rules.check_starts[level + 1]]
+    for f in checks:
         if rules.kinds[f] == TABLE:
             steps += _check_table(rules, stack, f, rows, first, last) * (last - first + ROW_STEPS)
             checked = CHECKS_A_DROP
         elif rules.kinds[f] == XOR or has_bit(rules.signs[f], rules.order[level]) != value:
             steps += _check_count(rules, stack, f, rows, first, last) * (last - first + ROW_STEPS)
             checked += 1
-        if checked == CHECKS_A_DROP:
+        if checked == CHECKS_A_DROP or (checked and f == checks[-1]):
             steps += SCALAR_STEPS * len(rows) * (last - first)
             last = _drop_marked(rows, first, last)
             checked = 0
         if first == last:
             break
-    if checked:
-        steps += SCALAR_STEPS * len(rows) * (last - first)
-        last = _drop_marked(rows, first, last)
     stack.counts[level, STEPS] += steps
     return last
 

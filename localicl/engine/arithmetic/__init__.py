@@ -19,7 +19,7 @@ from localicl.engine.arithmetic.kinds import (
     reduce,
 )
 from localicl.engine.arithmetic.remainders import fingerprint_modulus, integers, passes, primes
-from localicl.engine.arithmetic.session import Demand, KernelSession, ScaledTotal
+from localicl.engine.arithmetic.session import BinSession, Demand, KernelSession, ScaledTotal
 from localicl.engine.arithmetic.sizes import expected_bits, information, largest_bits
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "MAXIMA",
     "RESIDUES",
     "Arithmetic",
+    "BinSession",
     "Demand",
     "KernelSession",
     "ScaledTotal",

@@ -14,7 +14,7 @@ from localicl.arrays import Array
 from localicl.compile.probes import Probes, normalised, odds_of, probes_of
 from localicl.engine.arithmetic.kinds import IN_FLOATS, Arithmetic, reduce
 from localicl.engine.arithmetic.remainders import integers
-from localicl.engine.session import Precision, Session
+from localicl.engine.session import Precision, Session, at_precision
 from localicl.model.functions import Functions
 from localicl.numbers import DECIMALS, Factored, Rounded, product
 
@@ -37,7 +37,30 @@ class ScaledTotal(NamedTuple):
         return math.log2(self.mantissa) + self.exponent if self.mantissa else -math.inf
 
 
-class KernelSession(Session):
+class BinSession(Session):
+    """Weighs the bins of probes in machine numbers. Implement `in_floats` and `exactly`."""
+
+    def in_floats(self, probes: Probes) -> Array:
+        """The weight of each bin, up to a factor for each probe."""
+        raise NotImplementedError
+
+    def exactly(self, probes: Probes, precision: Precision, merged: Callable[[Array], Array]) -> Array:
+        """Some sums of the bins as integers. They are `merged` while they are still machine numbers."""
+        raise NotImplementedError
+
+    def tally(self, probes: Probes, precision: Precision) -> Array:
+        if precision is Precision.FLOAT:
+            return normalised(probes, self.in_floats(probes))
+        return self.exactly(probes, precision, lambda bins: bins)
+
+    def odds(self, queries: Functions, precision: Precision) -> Array:
+        probes = probes_of(queries)
+        if precision is Precision.FLOAT:
+            return at_precision(odds_of(queries, probes, self.in_floats(probes)), precision)
+        return self.exactly(probes, precision, partial(odds_of, queries, probes))
+
+
+class KernelSession(BinSession):
     """For kernels that take an `Arithmetic`. Implement `scaled_total`, `factors` and `tally_pass`."""
 
     def pass_demand(self, is_total: bool) -> Demand:
@@ -90,20 +113,10 @@ class KernelSession(Session):
         bits = self.factor_bits()
         return product(integers(self.factors, bits, Precision.EXACT, *self.pass_demand(True)).tolist())
 
-    def tally(self, probes: Probes, precision: Precision) -> Array:
-        if precision is Precision.FLOAT:
-            return normalised(probes, self.tally_pass(probes, IN_FLOATS))
-        return self._exactly(probes, precision, lambda bins: bins)
+    def in_floats(self, probes: Probes) -> Array:
+        return self.tally_pass(probes, IN_FLOATS)
 
-    def odds(self, queries: Functions, precision: Precision) -> Array:
-        if precision is Precision.FLOAT:
-            return super().odds(queries, precision)
-        probes = probes_of(queries)
-        return self._exactly(probes, precision, partial(odds_of, queries, probes))
-
-    def _exactly(self, probes: Probes, precision: Precision, merged: Callable[[Array], Array]) -> Array:
-        """Some sums of the bins, which are `merged` while they are still residues."""
-
+    def exactly(self, probes: Probes, precision: Precision, merged: Callable[[Array], Array]) -> Array:
         def residues(arithmetic: Arithmetic) -> Array:
             return merged(reduce(self.tally_pass(probes, arithmetic), arithmetic))
 
@@ -113,6 +126,4 @@ class KernelSession(Session):
         if precision is not Precision.FLOAT:
             bits = float(self.factor_bits().max(initial=0))
             return integers(self.marginal_pass, bits, precision, *self.pass_demand(False))
-        weights = self.marginal_pass(IN_FLOATS)
-        shares: Array = weights / weights.sum(axis=1, keepdims=True)
-        return shares
+        return at_precision(self.marginal_pass(IN_FLOATS), precision)
