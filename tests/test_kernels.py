@@ -191,9 +191,13 @@ def test_a_long_job_ends_the_delays_that_keep_kernels_from_being_compiled(folder
     code = """if True:
         from sample import sample
         from localicl.runtime.kernels import expect
-        print(sample.delay(1e9), expect(1), expect(100), sample.delay(1e9), expect(100))
+        delayed, long = (lambda: 1 + 100 * sample.delay(1e9)), (lambda: 100)
+        print(sample.delay(1e9), expect(1, long), expect(100, delayed), expect(100, long), end=" ")
+        print(sample.delay(1e9), expect(100, long))
     """
-    assert run(code)[0] == f"{supply.START_SECONDS + 3 * supply.FUNCTION_SECONDS} False True 0.0 False\n"
+    assert (
+        run(code)[0] == f"{supply.START_SECONDS + 3 * supply.FUNCTION_SECONDS} False False True 0.0 False\n"
+    )
 
 
 def test_the_store_reads_only_its_own_and_stays_small(folder, monkeypatch):

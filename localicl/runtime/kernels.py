@@ -40,8 +40,9 @@ LOAD_AFTER, COMPILE_AFTER = 0.025, 0.1
 NEGLIGIBLE = 0.01
 #: A call that would be interpreted for longer than this waits for the compiler.
 WAIT_AFTER = 1.5
-#: A job that is expected to take longer than this is better off with every route compiled.
-LONG_JOB = 5.0
+#: A job is better off with every route compiled if it takes over the first time, and over the second
+#: even as machine code.
+LONG_JOB, LONG_NATIVE_JOB = 5.0, 2.0
 #: An interpreted call that may be longer than this runs where the time limit can stop it.
 WATCH_AFTER = 0.2
 
@@ -71,16 +72,22 @@ def tier(name: Tier) -> Iterator[None]:
         _tier = outer
 
 
-def expect(seconds: float) -> bool:
+def expect(seconds: float, estimate: Callable[[], float]) -> bool:
     """Notes how long a job will take. True if that ends the delays, so that routes should be judged anew.
 
     Otherwise a route that is passed over for its delay would never be compiled, however much faster it is.
+    `estimate` is asked for the job's time without its delays, as other routes have their own.
     """
     global _is_patient
     if _is_patient or seconds < LONG_JOB or _tier or not _may_compile():
         return False
     _is_patient = True
-    return True
+    try:
+        is_long = estimate() >= LONG_NATIVE_JOB
+    finally:
+        _is_patient = False
+    _is_patient = is_long
+    return is_long
 
 
 def helper(function: F) -> F:

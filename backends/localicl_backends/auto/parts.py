@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -50,6 +51,10 @@ def _is_loose(formula: Formula) -> bool:
     if not 0 < len(soft) <= FEW_EXAMPLES_A_BIT * formula.n or formula.n <= LOOSE_FROM:
         return False
     return bool((soft.are_clauses | soft.are_terms).all())
+
+
+def _seconds_of(route: Route, workload: Workload) -> float:
+    return route.estimate(workload).seconds
 
 
 class Part:
@@ -117,7 +122,7 @@ class Part:
         start = time.monotonic()
         self.session = None
         route, cost = self.portfolio.explore(own, waiting=lambda: self._keep_informed(start))
-        if route and kernels.expect(cost.seconds):
+        if route and kernels.expect(cost.seconds, partial(_seconds_of, route, own)):
             # Routes that were passed over for lack of machine code are now worth compiling.
             route, cost = self.portfolio.explore(replace(own), waiting=lambda: self._keep_informed(start))
         if route is None:

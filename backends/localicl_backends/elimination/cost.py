@@ -124,10 +124,11 @@ def estimate(layout: Layout, workload: Workload, prober: Prober | None, done: Pr
     else:
         seconds, memory = _total(layout, workload, done)
     seconds += SECONDS["elimination"] + memory * SECONDS["elimination.byte"]
+    work = layout.work * (passes(done.bits) if workload.exact else 1)
     if not workload.draws:
-        seconds += upward.delay(layout.work * (1 + workload.exact * passes(done.bits)), layout.pace)
+        seconds += upward.delay(work + workload.exact * layout.work, layout.pace)
     if is_calibrated:
-        seconds += downward.delay(DOWNWARD_STEPS * layout.work, layout.pace)
+        seconds += downward.delay(DOWNWARD_STEPS * work, layout.pace)
     whole = Estimate(seconds, memory)
     if not (prober and done.support):
         return whole

@@ -100,14 +100,17 @@ class PruneSession(Session):
             steps += 0 if self._kept.is_listed else search.records[-1].steps
             note = f"bounds all but {self._kept.count:,} of the cubes"
             return replace(cost, seconds=step_seconds(steps) / cores, note=note)
-        wait = 0.0 if search.steps else setup_seconds(self.formula)
-        wait += 0.0 if workload.draws else descend.delay(search.next_steps)
+        setup = 0.0 if search.steps else setup_seconds(self.formula)
+
+        def seconds(steps: float) -> float:
+            return setup + step_seconds(steps) / cores + (0.0 if workload.draws else descend.delay(steps))
+
         return replace(
             cost,
-            seconds=step_seconds(search.steps_left(goal)) / cores + wait,
+            seconds=seconds(search.steps_left(goal)),
             note="bounds the unlikely descriptions",
             is_firm=False,
-            next_step=step_seconds(search.next_steps) / cores + wait,
+            next_step=seconds(search.next_steps),
         )
 
     def advance(self, workload: Workload, seconds: float) -> None:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 #: A job that is still interpreting this long after it ordered code is told why it is slow.
 NOTICEABLE_SECONDS = 2.0
 #: About what a compiler takes to start, and then for each function.
-START_SECONDS, FUNCTION_SECONDS = 0.4, 0.15
+START_SECONDS, FUNCTION_SECONDS = 0.4, 0.1
 
 #: The code that has been ordered and not yet collected.
 _orders: dict[tuple[Supply, Kinds], Build] = {}
