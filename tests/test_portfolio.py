@@ -15,6 +15,7 @@ from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import PREPARING, Portfolio
 from localicl.engine.workload import Cost, Effort, Workload
 from localicl.formats.dimacs import parse_dimacs
+from localicl.runtime import kernels
 from localicl.runtime.limits import Limits, checkpoint
 
 TOTAL = Workload()
@@ -206,6 +207,29 @@ def test_the_plan_has_the_interaction_graph(tmp_path):
     assert sorted(graph) == [1, 2, 3, 4, 5] and sorted(graph.edges) == [(1, 2), (1, 3), (2, 3), (3, 4)]
     assert cli("plan", EXAMPLES / "features.cnf", "--graph", tmp_path / "g.graphml").code == 0
     assert networkx.read_graphml(tmp_path / "g.graphml").nodes["1"]["name"] == "engine"
+
+
+@pytest.mark.skipif(not kernels._has_llvm(), reason="numba is not installed")
+def test_a_plan_tries_the_search_that_ends_long_before_the_foreseen_route():
+    problem = li.generate("disjunction", 30, 15, 20, queries=1, seed=1)
+    with kernels.tier("compiled"):
+        [step], [sweep] = (
+            li.Posterior(problem, backend).plan() for backend in ("auto", "auto:engines=sweep")
+        )
+        assert li.Posterior(problem).predict().routes == [step.backend] == ["search"]
+    assert 0 < step.seconds < sweep.seconds / 3
+
+
+@pytest.mark.skipif(not kernels._has_llvm(), reason="numba is not installed")
+@kernels.tier("compiled")
+def test_a_plan_counts_presolving_and_likely_ties():
+    problem = li.generate("table", 3000, 3, 3000, band=6, queries=100, noise=0.1)
+    uniform, skewed = (
+        li.Posterior(problem.assuming(prior=prior), "elimination").plan()[0].seconds for prior in (0.5, 0.4)
+    )
+    assert uniform > 1.2 * skewed
+    first = li.Posterior(li.generate("disjunction", 3000, 3, 30000, band=6, queries=100)).plan()[0]
+    assert first.backend == "simplify" and first.seconds > 0
 
 
 #: No two neighbours are both 0, so the count is a Fibonacci number.

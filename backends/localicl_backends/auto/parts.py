@@ -91,12 +91,16 @@ class Part:
         return self._shared[1]
 
     def plan(self, workload: Workload) -> Step:
-        """Searches get a short trial. What that and the preparing take is part of the time."""
+        """Searches get a short trial. What that and the preparing take is part of the time.
+
+        A part that no query reads, and that cannot be inconsistent, is prepared but never solved.
+        """
         own = self.share_of(workload)
         before = self.portfolio.spent if self.session else 0.0
         self.portfolio.explore(own, POLICY.trial_horizon, PREPARING | {Effort.SEARCHING})
         step = self._step(workload, *self.portfolio.explore(own, POLICY.planning_horizon, PREPARING))
-        return replace(step, seconds=step.seconds + self.portfolio.spent - before)
+        is_idle = own.queries is not None and not len(own.queries) and not len(self.formula.hard)
+        return replace(step, seconds=(0.0 if is_idle else step.seconds) + self.portfolio.spent - before)
 
     def _step(self, workload: Workload, route: Route | None, cost: Cost) -> Step:
         size = self.formula.n, len(self.formula.functions)

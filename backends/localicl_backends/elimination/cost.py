@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from localicl.engine.arithmetic import passes
+from localicl.engine.arithmetic import FINGERPRINT_PRIMES, passes
 from localicl.engine.workload import Workload
 from localicl.runtime.limits import available
 from localicl_backends.elimination.descriptions import descent_work
@@ -27,6 +27,8 @@ MOST_KEPT_FLOATS, MOST_KEPT_RESIDUES = 1 << 27, 1 << 25
 LEAST_SAVING = 3
 #: Work on a support takes this many times as long in residues.
 RESIDUE_SLOWDOWN = 3
+#: Under a uniform prior, a guess at the chance that a query is a tie, and that any in a large batch is.
+TIE_CHANCE, MOST_TIE_CHANCE = 0.01, 0.6
 #: The bytes of each bucket's weights, exponents and the like.
 BUCKET_BYTES = 64
 
@@ -148,6 +150,18 @@ def _total(layout: Layout, workload: Workload, done: Progress) -> Estimate:
     return Estimate(seconds + exact, memory)
 
 
+def _tie_seconds(prober: Prober, cores: int) -> float:
+    """What settling ties is expected to add. Even one takes both passes for each of several primes."""
+    layout = prober.layout
+    if not layout.terms.weights.is_uniform:
+        return 0.0
+    chance = min(TIE_CHANCE * len(prober.probes.kinds), MOST_TIE_CHANCE)
+    count = min(passes(len(layout.ranks)), FINGERPRINT_PRIMES)
+    return (
+        chance * count * (1 + DOWNWARD_STEPS) * layout.work * SECONDS["elimination.step"] / min(cores, count)
+    )
+
+
 def _queries(layout: Layout, workload: Workload, prober: Prober | None, done: Progress) -> Estimate:
     """Threads are used only as far as they fit, so the memory is that of one."""
     up = 0.0 if done.is_sent_up else layout.work
@@ -159,7 +173,9 @@ def _queries(layout: Layout, workload: Workload, prober: Prober | None, done: Pr
         down += layout.work
     if not workload.exact:
         seconds = (up + down * (not done.is_sent_down)) * SECONDS["elimination.step"]
-        return Estimate(seconds + (probe_seconds(prober, workload.cores) if prober else 0), 2 * pool + room)
+        if prober:
+            seconds += probe_seconds(prober, workload.cores) + _tie_seconds(prober, workload.cores)
+        return Estimate(seconds, 2 * pool + room)
     count = passes(done.bits)
     probing = prober.demand.work if prober else 0.0
     work = up + count * (layout.work + down + probing) / min(workload.cores, count)

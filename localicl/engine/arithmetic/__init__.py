@@ -18,11 +18,18 @@ from localicl.engine.arithmetic.kinds import (
     pairs_in,
     reduce,
 )
-from localicl.engine.arithmetic.remainders import fingerprint_modulus, integers, passes, primes
+from localicl.engine.arithmetic.remainders import (
+    FINGERPRINT_PRIMES,
+    fingerprint_modulus,
+    integers,
+    passes,
+    primes,
+)
 from localicl.engine.arithmetic.session import BinSession, Demand, KernelSession, ScaledTotal
 from localicl.engine.arithmetic.sizes import expected_bits, information, largest_bits
 
 __all__ = [
+    "FINGERPRINT_PRIMES",
     "FLOATS",
     "IN_FLOATS",
     "IN_LOGARITHMS",
