@@ -220,6 +220,13 @@ def test_a_plan_tries_the_search_that_ends_long_before_the_foreseen_route():
     assert 0 < step.seconds < sweep.seconds / 3
 
 
+def test_a_plan_quotes_no_forecast_from_a_search_that_has_barely_begun():
+    step = max(
+        li.Posterior(li.generate("perceptron", 150, 7, 110, seed=1)).plan(), key=lambda step: step.bits
+    )
+    assert step.backend == "search" and math.isnan(step.seconds) and "not expected to finish" in step.note
+
+
 @pytest.mark.skipif(not kernels._has_llvm(), reason="numba is not installed")
 @kernels.tier("compiled")
 def test_a_plan_counts_presolving_and_likely_ties():

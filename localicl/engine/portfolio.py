@@ -138,7 +138,7 @@ class Portfolio:
         if self._seconds(best.cost) < self.quick:
             return None
         queue = []
-        far_behind = self.policy.outlook * self.favourite.cost.seconds
+        far_behind = self.policy.outlook * next(iter(self.searches), NO_CHOICE).cost.seconds
         for place, route in enumerate(self.routes):
             cost = self._cost(route)
             if cost.effort in efforts and self._deserves(cost, best):
@@ -207,10 +207,10 @@ class Portfolio:
         return min((cost.seconds for cost in costs if cost.effort is Effort.BOUNDING), default=math.inf)
 
     @property
-    def favourite(self) -> Choice:
-        """The search with the best forecast so far."""
+    def searches(self) -> list[Choice]:
+        """The routes that have only a forecast, from the best."""
         searches = (Choice(*each) for each in self._costs.items() if not each[1].is_firm)
-        return min(searches, key=lambda choice: choice.cost.seconds, default=NO_CHOICE)
+        return sorted(searches, key=lambda choice: choice.cost.seconds)
 
     def shortage(self) -> OutOfMemory | None:
         """If it is for lack of memory that no route was found, the error that says so."""

@@ -74,6 +74,8 @@ class Cost:
     spent: float = 0.0
     #: Whether the route goes on by itself on another core, so that `advance` only waits for it.
     is_running: bool = False
+    #: Whether a forecast may be off by orders of magnitude, so that no plan should quote it.
+    is_rough: bool = False
 
 
 @dataclass(frozen=True)

@@ -104,14 +104,16 @@ class Part:
 
     def _step(self, workload: Workload, route: Route | None, cost: Cost) -> Step:
         size = self.formula.n, len(self.formula.functions)
-        search, forecast = self.portfolio.favourite
-        is_likelier = forecast.seconds < POLICY.promising * min(cost.seconds, POLICY.hopeless)
-        if search and is_likelier and forecast.effort is Effort.SEARCHING:
-            return Step(
-                search.name, *size, forecast.seconds, note=f"{forecast.note}; judged by a short trial"
-            )
+        to_beat = POLICY.promising * min(cost.seconds, POLICY.hopeless)
+        rivals = [choice for choice in self.portfolio.searches if choice.cost.seconds < to_beat]
+        for search, forecast in rivals:
+            if search and forecast.effort is Effort.SEARCHING and not forecast.is_rough:
+                return Step(
+                    search.name, *size, forecast.seconds, note=f"{forecast.note}; judged by a short trial"
+                )
         if route is not None:
-            return Step(route.name, *size, cost.seconds, cost.memory, cost.note)
+            note = f"{cost.note}, unless a search ends first" if rivals else cost.note
+            return Step(route.name, *size, cost.seconds, cost.memory, note)
         names = [route.name for route in self.portfolio.routes]
         if self.portfolio.is_noisy and workload.tolerance and "prune" in names:
             return Step("prune", *size, note=f"bounds, if few descriptions fit well. {alternatives()}")

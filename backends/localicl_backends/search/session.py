@@ -79,6 +79,7 @@ class SearchSession(CircuitSession):
             next_step=turn + delay,
             effort=Effort.SEARCHING,
             spent=self._spent,
+            is_rough=True,
         )
 
     def advance(self, workload: Workload, seconds: float) -> None:
