@@ -17,6 +17,8 @@ import psutil
 import localicl as li
 from harness import SEEDS, report, start
 
+#: Hardness varies widely between seeds, so there are more of them than usual.
+MANY_SEEDS = range(SEEDS[0], SEEDS[0] + 15)
 JOBS = (
     "perceptron:n=24,k=5,m=120,queries=10,noise=0.1",
     "perceptron:n=60,k=5,m=30,queries=100",
@@ -56,6 +58,6 @@ if __name__ == "__main__":
     start()
     rows = []
     for recipe in JOBS:
-        first, second, warm = zip(*(first_second_and_warm(recipe, seed) for seed in SEEDS[:3]))
+        first, second, warm = zip(*(first_second_and_warm(recipe, seed) for seed in MANY_SEEDS))
         rows.append([recipe, statistics.median(first), max(first), *map(statistics.median, (second, warm))])
     report("localicl predict, in seconds", ["problem", "first", "worst first", "second", "all stored"], rows)

@@ -18,7 +18,7 @@ from localicl.runtime import kernels
 from localicl.runtime.limits import Limits
 from localicl.testing.oracle import Oracle
 from localicl.testing.problems import random_problem
-from localicl_backends.prune import Prune, kept
+from localicl_backends.prune import Prune, deepening, kept
 
 TOLERANCES = (1e-1, 1e-3, 1e-6, 1e-9, 1e-12)
 
@@ -139,7 +139,9 @@ def test_draws_follow_the_posterior():
         assert abs(seen[np.dot(w, 1 << np.arange(9))] - p) < 5 * math.sqrt(p / len(draws)) + 1e-4
 
 
-def test_one_example_at_a_time():
+@pytest.mark.parametrize("root_bytes", [8, deepening.ROOT_BYTES])
+def test_one_example_at_a_time(monkeypatch, root_bytes):
+    monkeypatch.setattr(deepening, "ROOT_BYTES", root_bytes)
     for seed in range(25):
         problem = random_problem(seed, bits=7, examples=14)
         session = opened(problem.take(np.arange(0)), 1e-2)

@@ -21,6 +21,8 @@ from localicl_backends.prune.rules import Rules, rules_of
 HEADROOM, STREAM_HEADROOM = 2.0, 10.0
 #: A goal within so many strides is reached in one pass, as a pass just short of it would be wasted.
 LAST_STRIDE = 1.5
+#: Each round of a pass copies all of its roots, so an update searches so many bytes of them at a time.
+ROOT_BYTES = 1 << 20
 
 
 class Deepening:
@@ -130,8 +132,10 @@ class Deepening:
         for decided, rest in repriced(Cubes.join(list(old)), added):
             kept.add(decided)
             undecided.append(rest)
-        if any(map(len, undecided)):
-            search = Pass(later._rules, np.concatenate(undecided), last.depth, kept.best)
+        roots = np.concatenate(undecided)
+        batch = ROOT_BYTES // max(formula.n, 1) + 1
+        for first in range(0, len(roots), batch):
+            search = Pass(later._rules, roots[first : first + batch], last.depth, kept.best)
             while not search.is_finished and kept.is_listed:
                 kept.add(search.round())
             kept.close(search)
