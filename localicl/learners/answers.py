@@ -12,7 +12,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.engine.arithmetic import fingerprint_modulus
 from localicl.engine.backend import Guarantee
-from localicl.engine.session import UNIT_ROUNDOFF, Precision, Session
+from localicl.engine.session import UNIT_ROUNDOFF, Precision, Session, at_precision
 from localicl.model.functions import UNSET, Functions
 
 #: A float that is this near to 1/2, or within its session's rounding, is not trusted to give the label.
@@ -105,13 +105,8 @@ def _odds(session: Session, ask: Ask, precision: Precision) -> Array:
     return odds
 
 
-def _shares(odds: Array) -> Array:
-    shares: Array = (odds / odds.sum(axis=1, keepdims=True)).astype(float)
-    return shares
-
-
 def _exact(session: Session, odds: Array, signs_of: Callable[[Array], Array] | None) -> dict[str, Any]:
-    complement, p = _shares(odds).T
+    complement, p = at_precision(odds, Precision.FLOAT).T
     near = (abs(p - 0.5) < max(NEAR_HALF, session.rounding)).nonzero()[0]
     if len(near) and signs_of:
         p[near] = on_side(p[near], signs_of(near))
@@ -137,7 +132,7 @@ def _signs(session: Session, queries: Functions) -> Array:
 
 def _bounded(session: Session, queries: Functions, odds: Array) -> dict[str, Any]:
     """All that the session left out may lie on either side of each query."""
-    complement, p = _shares(odds).T
+    complement, p = at_precision(odds, Precision.FLOAT).T
     missing = session.missing
     rounding = session.rounding
     slack = 2 * rounding * complement / (1 - rounding) + _OWN_ROUNDING

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, row_sums, sizes_of, stable_order, starts_of
+from localicl.arrays import Array, row_sums, sizes_of, stable_order, starts_of, unflatten
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.model.functions import TABLE, UNSET, Functions
@@ -99,6 +99,13 @@ class Layout:
     @cached_property
     def width(self) -> int:
         return int(self.widths.max(initial=0))
+
+    @cached_property
+    def places(self) -> list[dict[int, int]]:
+        """For each bucket, the place of each bit of its scope."""
+        tree = self.tree
+        scopes = unflatten(tree.scope_starts, tree.scopes[: tree.scope_starts[-1]])
+        return [{bit: place for place, bit in enumerate(scope)} for scope in scopes]
 
     @cached_property
     def inputs(self) -> Array:

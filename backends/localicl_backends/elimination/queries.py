@@ -71,13 +71,15 @@ class Prober:
         work = room = readying = 0.0
         for plan in self._plans(first, len(widths), stride):
             visits = plan.visits[: int(plan.totals[VISITS])]
-            np.add.at(self.products, visits[:, BUCKET], scale * visits[:, PRODUCTS])
-            readying += READYING * INPUT_STEPS * (self.layout.inputs[visits[:, BUCKET]].sum() + len(visits))
+            buckets, products = visits[:, BUCKET], visits[:, PRODUCTS]
+            np.add.at(self.products, buckets, scale * products)
+            rows = 2 << (self.layout.widths[buckets] - self._row_bits(INTERPRETED_ROW_BITS)).clip(0)
+            readying += READYING * INPUT_STEPS * (self.layout.inputs[buckets].sum() + len(visits))
+            readying += CALL_STEPS * (products @ rows.astype(float))
             work += plan.totals[STEPS]
             room = max(room, plan.totals[ROOM])
         self.demand = Demand(scale * float(work), 8 * float(room))
-        rows = 2 << (self.layout.widths - self._row_bits(INTERPRETED_ROW_BITS)).clip(0)
-        self.pace = pace_of(float(scale * readying + CALL_STEPS * self.products @ rows), self.demand.work)
+        self.pace = pace_of(scale * float(readying), self.demand.work)
 
     def _row_bits(self, most: int) -> int:
         """Rows are shortened so that there is room for one in each bin."""

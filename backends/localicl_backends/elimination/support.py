@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, unflatten
+from localicl.arrays import Array
 from localicl.compile.probes import Probes, merged
 from localicl.engine.arithmetic import IN_FLOATS, Arithmetic, inverses, reduce
 from localicl.runtime.limits import available, checkpoint
@@ -115,8 +115,6 @@ class Support:
         self._buckets = buckets
         self._arithmetic = arithmetic
         self._parents = layout.tree.parents.tolist()
-        scopes = unflatten(layout.tree.scope_starts, layout.tree.scopes[: layout.tree.scope_starts[-1]])
-        self._places = [{bit: place for place, bit in enumerate(scope)} for scope in scopes]
 
     def in_residues(self, messages: Messages) -> Support | None:
         """The same entries of a whole support, or None in the rare case that the prime divides a weight."""
@@ -170,7 +168,7 @@ class Support:
             for other in inputs.pop(v):
                 by_value = _joined(by_value, other, kind, last, arithmetic)
             tally = {at: reduce(rows[0] + rows[1], arithmetic) for at, rows in by_value.items()}
-            places = self._places[v]
+            places = self._layout.places[v]
             in_scope = places.keys() & literals.keys()
             if under[v] + len(in_scope) == len(literals):
                 break

@@ -102,11 +102,10 @@ class Tables:
     def _support_for(self, prober: Prober, arithmetic: Arithmetic) -> Support | None:
         """In this arithmetic, if it is quicker than the whole tables."""
         is_exact = arithmetic.kind == RESIDUES
-        if not self.support:
+        if not self.support or (is_exact and not self.support.is_whole):
             return None
-        if cost.on_support(prober, self.support, is_exact).seconds > cost.probe_seconds(
-            prober, budget().jobs
-        ):
+        whole_seconds = cost.probe_seconds(prober, budget().jobs)
+        if cost.on_support(prober, self.support, is_exact).seconds > whole_seconds:
             return None
         if not is_exact:
             return self.support
