@@ -36,6 +36,8 @@ class Precision(Enum):
     FLOAT = "float"
     #: Python integers in the right ratio.
     EXACT = "exact"
+    #: The same, or else `Decimal`s that were worked out in the current context with no subtraction.
+    DECIMAL = "decimal"
     #: Integers that need only be right modulo `arithmetic.fingerprint_modulus()`.
     FINGERPRINT = "fingerprint"
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.engine.arithmetic import fingerprint_modulus
 from localicl.engine.backend import Guarantee
 from localicl.engine.session import UNIT_ROUNDOFF, Precision, Session, at_precision
+from localicl.learners.margins import signs
 from localicl.model.functions import UNSET, Functions
 
 #: A float that is this near to 1/2, or within its session's rounding, is not trusted to give the label.
@@ -95,7 +95,7 @@ def probabilities(
         facts["fractions"] = [Fraction(one, zero + one) for zero, one in odds.tolist()]
     else:
         odds = _odds(session, ask, Precision.FLOAT)
-        facts = _exact(session, odds, (lambda rows: _signs(session, queries.take(rows))) if decide else None)
+        facts = _exact(session, odds, (lambda rows: signs(session, queries.take(rows))) if decide else None)
     return Probabilities(session.guarantee, session.backend.name, routes=session.routes, **facts)
 
 
@@ -109,25 +109,14 @@ def _exact(session: Session, odds: Array, signs_of: Callable[[Array], Array] | N
     complement, p = at_precision(odds, Precision.FLOAT).T
     near = (abs(p - 0.5) < max(NEAR_HALF, session.rounding)).nonzero()[0]
     if len(near) and signs_of:
-        p[near] = on_side(p[near], signs_of(near))
+        p[near] = _on_side(p[near], signs_of(near))
         complement[near] = 1 - p[near]
     return {"p": p, "complement": complement, "low": p, "high": p, "confidence": 1.0}
 
 
-def on_side(p: Array, signs: Array) -> Array:
+def _on_side(p: Array, sides: Array) -> Array:
     """Floats near 1/2, moved to the side of it that the signs of their true differences say."""
-    return np.where(signs == 0, 0.5, np.where(signs > 0, np.maximum(p, 0.5), np.minimum(p, BELOW_HALF)))
-
-
-def _signs(session: Session, queries: Functions) -> Array:
-    """The sign of p - 1/2. Most near ties are ties, which a fingerprint shows without the huge integers."""
-    odds = session.odds(queries, Precision.FINGERPRINT)
-    signs: Array = (odds[:, 1] - odds[:, 0]) % fingerprint_modulus()
-    differs = signs != 0
-    if differs.any():
-        odds = session.odds(queries.take(differs), Precision.EXACT)
-        signs[differs] = odds[:, 1] - odds[:, 0]
-    return signs
+    return np.where(sides == 0, 0.5, np.where(sides > 0, np.maximum(p, 0.5), np.minimum(p, BELOW_HALF)))
 
 
 def _bounded(session: Session, queries: Functions, odds: Array) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from localicl.arrays import Array
 from localicl.engine.config import BackendLike, resolve
 from localicl.errors import InputError, LocalICLWarning
 from localicl.formats.files import Path
-from localicl.learners.answers import BELOW_HALF, NEAR_HALF
+from localicl.learners.answers import BELOW_HALF
 from localicl.learners.base import Learner
 from localicl.learners.conflicts import empty_prior
 from localicl.learners.fitting import with_fitted_noise
@@ -26,6 +26,8 @@ from localicl.runtime.limits import Limits
 
 #: Gibbs holds at most about so many bits of draws at once.
 DRAW_BATCH_BITS = 10**7
+#: The most by which an exact answer's floats may be off.
+FLOAT_ERROR = 1e-9
 
 
 class Bayesian(Learner):
@@ -141,10 +143,10 @@ class Bayes(Bayesian):
         chances = next_label(posterior.problem, answer)
         flip_zero, flip_one = flip_rates(posterior.problem.noise)
         is_one = answer.labels == 1 if flip_zero == flip_one else chances[:, 1] >= 0.5
-        near = np.flatnonzero(abs(chances[:, 1] - 0.5) < NEAR_HALF)
+        near = np.flatnonzero(abs(chances[:, 1] - 0.5) < FLOAT_ERROR)
         if flip_zero != flip_one and len(near) and answer.guarantee == "exact":
             threshold = (Fraction(1, 2) - flip_zero) / (1 - flip_zero - flip_one)
-            is_one[near] = [p >= threshold for p in posterior.fractions(queries.take(near))]
+            is_one[near] = posterior.reaches(queries.take(near), threshold)
         is_astray = is_one != (chances[:, 1] >= 0.5)
         chances[is_astray] = np.where(is_one[is_astray, None], 0.5, [1 - BELOW_HALF, BELOW_HALF])
         return chances

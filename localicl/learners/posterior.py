@@ -17,6 +17,7 @@ from localicl.engine.workload import Workload
 from localicl.errors import BackendUnsuitable, InputError, OutOfReach
 from localicl.learners.answers import Ask, Probabilities, probabilities
 from localicl.learners.asking import DEFAULT_TOLERANCE, read_tolerance
+from localicl.learners.margins import signs
 from localicl.learners.totals import Totals
 from localicl.model.families import functions_of
 from localicl.model.functions import Functions
@@ -79,6 +80,12 @@ class Posterior(Totals):
     def fractions(self, Q: Any = None) -> list[Fraction]:
         """p_S(x) exactly."""
         return self.predict(Q, fractions=True).fractions or []
+
+    def reaches(self, queries: Functions, threshold: Fraction) -> Array:
+        """Whether each p_S(x) is at least the threshold, however near to it. The backend must be exact."""
+        if queries.likelihoods:
+            return np.concatenate([own.reaches(query, threshold) for own, query in self.apart(queries)])
+        return self._ask(Workload(queries), lambda session: signs(session, queries, threshold) >= 0)
 
     def intervals(self, Q: Any = None) -> Array:
         """A (queries, 2) array of low and high bounds on p_S(x)."""

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
+from typing import TypeVar
 
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.formula import (
-    posterior_formula,
-)
+from localicl.compile.formula import posterior_formula
 from localicl.engine.session import Precision, Session
 from localicl.engine.workload import Workload
 from localicl.errors import BackendUnsuitable
+from localicl.learners.margins import margins
 from localicl.learners.solver import Solver
 from localicl.model.functions import XOR, Functions
-from localicl.numbers import FINE_ERROR, Factored, Rounded, rounded
+from localicl.numbers import DECIMALS, FINE_ERROR, Factored, Rounded
+
+T = TypeVar("T")
+#: The digits to which terms that mostly cancel are summed.
+BALANCE_DIGITS = 20
 
 
 class WeightedCount:
@@ -57,27 +62,27 @@ class WeightedCount:
         return value * self._balance() if negative and value.value and not is_signed else value
 
     def _balance(self) -> Rounded:
-        """The signed sum as a share of the sum of magnitudes. It is exact if much cancels."""
-        (even, odd), rounding = self._parities(Precision.FLOAT)
+        """The signed sum as a share of the sum of magnitudes. It takes more digits if much cancels."""
+
+        def in_floats(session: Session) -> tuple[Array, float]:
+            return session.odds(self.sign, Precision.FLOAT)[0], session.rounding
+
+        (even, odd), rounding = self._ask(in_floats, exact=False)
         error = 2 * rounding / abs(even - odd) if even != odd else math.inf
         if error <= FINE_ERROR:
             return Rounded(Decimal(even - odd), error)
-        return Rounded(rounded(self._exact_balance()))
+        (margin,) = self._ask(lambda session: margins(session, self.sign, digits=BALANCE_DIGITS), exact=True)
+        return Rounded(DECIMALS.multiply(-2, margin), 10.0**-BALANCE_DIGITS)
 
     def _exact_balance(self) -> Fraction:
-        (even, odd), _ = self._parities(Precision.EXACT)
+        even, odd = self._ask(lambda session: session.odds(self.sign, Precision.EXACT)[0], exact=True)
         return Fraction(even - odd, even + odd)
 
-    def _parities(self, precision: Precision) -> tuple[Array, float]:
-        """The weights of an even and an odd number of negative literals, and their rounding as floats."""
+    def _ask(self, question: Callable[[Session], T], exact: bool) -> T:
+        """A question about the parity of the negative literals."""
         backend = self.solver.backend
         if backend.capabilities.guarantee != "exact":
             raise BackendUnsuitable(
                 f"{backend.name} is not exact, and negative weights would void its guarantee"
             )
-
-        def question(session: Session) -> tuple[Array, float]:
-            return session.odds(self.sign, precision)[0], session.rounding
-
-        workload = Workload(self.sign, exact=precision is Precision.EXACT)
-        return self.solver.ask(posterior_formula, workload, question)
+        return self.solver.ask(posterior_formula, Workload(self.sign, exact), question)

@@ -162,23 +162,32 @@ def _tie_seconds(prober: Prober, cores: int) -> float:
     )
 
 
+def _calibration(layout: Layout, most_kept: float, prober: Prober | None) -> tuple[float, float]:
+    """The steps of a pass down, with any messages that it has to send again, and the bytes of a pool."""
+    addresses = addresses_for(layout, most_kept, prober)
+    return (DOWNWARD_STEPS + (addresses is not layout.apart)) * layout.work, pass_bytes(layout, addresses)
+
+
 def _queries(layout: Layout, workload: Workload, prober: Prober | None, done: Progress) -> Estimate:
     """Threads are used only as far as they fit, so the memory is that of one."""
-    up = 0.0 if done.is_sent_up else layout.work
-    down = DOWNWARD_STEPS * layout.work
-    addresses = addresses_for(layout, MOST_KEPT_RESIDUES if workload.exact else MOST_KEPT_FLOATS, prober)
-    pool = pass_bytes(layout, addresses)
-    room = prober.demand.memory if prober else 0.0
-    if addresses is not layout.apart:
-        down += layout.work
-    if not workload.exact:
-        seconds = (up + down * (not done.is_sent_down)) * SECONDS["elimination.step"]
-        if prober:
-            seconds += probe_seconds(prober, workload.cores) + _tie_seconds(prober, workload.cores)
-        return Estimate(seconds, 2 * pool + room)
-    count = passes(done.bits)
-    probing = prober.demand.work if prober else 0.0
-    work = up + count * (layout.work + down + probing) / min(workload.cores, count)
+    seconds = 0.0 if done.is_sent_up else layout.work * SECONDS["elimination.step"]
+    if workload.exact:
+        exact = exact_queries(layout, prober, done.bits, workload.cores)
+        return Estimate(seconds + exact.seconds, exact.memory)
+    down, pool = _calibration(layout, MOST_KEPT_FLOATS, prober)
+    seconds += down * (not done.is_sent_down) * SECONDS["elimination.step"]
+    if not prober:
+        return Estimate(seconds, 2 * pool)
+    seconds += probe_seconds(prober, workload.cores) + _tie_seconds(prober, workload.cores)
+    return Estimate(seconds, 2 * pool + prober.demand.memory)
+
+
+def exact_queries(layout: Layout, prober: Prober | None, bits: float, cores: int) -> Estimate:
+    """By a pass up, a pass down and one of the probes, for each prime."""
+    down, pool = _calibration(layout, MOST_KEPT_RESIDUES, prober)
+    count = passes(bits)
+    probing, room = prober.demand if prober else (0.0, 0.0)
+    work = count * (layout.work + down + probing) / min(cores, count)
     seconds = work * SECONDS["elimination.step"] + 3 * count * SECONDS["elimination.pass"]
     if prober:
         seconds += visit_buckets.delay(count * probing, prober.pace)

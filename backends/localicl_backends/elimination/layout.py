@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, row_sums, sizes_of, stable_order, starts_of, unflatten
+from localicl.arrays import Array, owners, row_sums, sizes_of, stable_order, starts_of, unflatten
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.model.functions import TABLE, UNSET, Functions
@@ -107,6 +107,14 @@ class Layout:
         scopes = unflatten(tree.scope_starts, tree.scopes[: tree.scope_starts[-1]])
         return [{bit: place for place, bit in enumerate(scope)} for scope in scopes]
 
+    def places_in(self, buckets: Array, bits: Array) -> Array:
+        """The place of each bit in a bucket that reads it. The bucket's own bit has the highest."""
+        tree = self.tree
+        n = np.int64(len(self.ranks))
+        ascending = n * owners(tree.scope_starts) - tree.scopes[: tree.scope_starts[-1]]
+        places: Array = ascending.searchsorted(n * buckets - bits) - tree.scope_starts[buckets]
+        return places
+
     @cached_property
     def inputs(self) -> Array:
         inputs: Array = self.tree.child_counts + sizes_of(self.tree.first_function)
@@ -117,13 +125,19 @@ class Layout:
         return int(self.inputs.max(initial=0))
 
     @cached_property
-    def factors(self) -> Array:
-        """The rows that are multiplied in each bucket: its bit's weight, its children and its runs."""
+    def runs(self) -> Array:
+        """The starts of the runs: the functions of one bucket that have the same penalty."""
         tree = self.tree
         is_first = np.ones(len(tree.pairs) + 1, bool)
         is_first[1:-1] = tree.pairs[1:] != tree.pairs[:-1]
         is_first[tree.first_function] = True
-        factors: Array = 1 + tree.child_counts + row_sums(tree.first_function, is_first[:-1])
+        return is_first.nonzero()[0]
+
+    @cached_property
+    def factors(self) -> Array:
+        """The rows that are multiplied in each bucket: its bit's weight, its children and its runs."""
+        tree = self.tree
+        factors: Array = 1 + tree.child_counts + sizes_of(self.runs.searchsorted(tree.first_function))
         return factors
 
     @cached_property

@@ -18,6 +18,7 @@ from localicl_backends.elimination.kernels.paths import (
     BATCH,
     BUCKET,
     COLUMNS,
+    IS_TOP,
     PRODUCTS,
     ROOM,
     STEPS,
@@ -100,11 +101,19 @@ class Prober:
             yield plan
 
     @cached_property
+    def visits(self) -> tuple[Array, Array]:
+        """How many of the probes visit each bucket, and how many have it as a top."""
+        counts = np.zeros((2, len(self.layout.ranks)), np.int64)
+        for plan in self._plans(0, len(self.probes.kinds), 1):
+            visits = plan.visits[: int(plan.totals[VISITS])]
+            np.add.at(counts[0], visits[:, BUCKET], 1)
+            np.add.at(counts[1], visits[:, BUCKET], visits[:, IS_TOP])
+        return counts[0], counts[1]
+
+    @cached_property
     def addresses(self) -> Addresses:
         """With lasting room for just the messages that are read: those visited, and their children's."""
-        is_visited = np.zeros(len(self.layout.ranks) + 1, bool)  # The last place stands for a root's parent.
-        for plan in self._plans(0, len(self.probes.kinds), 1):
-            is_visited[plan.visits[: int(plan.totals[VISITS]), BUCKET]] = True
+        is_visited = np.append(self.visits[0] > 0, False)  # The last place stands for a root's parent.
         return self.layout.keeping(is_visited[:-1] | is_visited[self.layout.tree.parents])
 
     def tallies(self, calibration: Calibration) -> Array:

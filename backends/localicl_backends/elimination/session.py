@@ -12,12 +12,14 @@ from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import Arithmetic, Demand, ScaledTotal, expected_bits, passes
 from localicl.engine.backend import Backend
+from localicl.engine.session import Precision
 from localicl.engine.workload import Cost, Workload
 from localicl.errors import OutOfReach
 from localicl.model.functions import UNSET
 from localicl.numbers import Factored
-from localicl.runtime.limits import budget
+from localicl.runtime.limits import available, budget
 from localicl_backends.elimination import cost, descriptions, messages, rounding
+from localicl_backends.elimination.decimals import Decimals, Itinerary
 from localicl_backends.elimination.kernels.tree import MAX_WIDTH
 from localicl_backends.elimination.layout import Layout
 from localicl_backends.elimination.orders import OrderSearch
@@ -182,6 +184,17 @@ class EliminationSession(ReusableSession):
 
     def tally_pass(self, probes: Probes, arithmetic: Arithmetic) -> Array:
         return self.tables.tallies(probes, arithmetic)
+
+    def exactly(self, probes: Probes, precision: Precision, merged: Callable[[Array], Array]) -> Array:
+        """Where decimals will do, they are taken if they are quicker than a pass for each prime."""
+        if precision is Precision.DECIMAL:
+            prober = self.tables.prober_of(probes)
+            itinerary = Itinerary(prober)
+            work, memory = itinerary.demand
+            by_primes = cost.exact_queries(self.layout, prober, self.tally_bits(probes), budget().jobs)
+            if work * SECONDS["decimal.product"] < by_primes.seconds and memory < available():
+                return merged(Decimals(itinerary).tallies(prober.probes))
+        return super().exactly(probes, precision, merged)
 
     def tally_seconds(self, probes: Probes) -> float:
         tables = self.tables

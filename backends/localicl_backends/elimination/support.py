@@ -2,29 +2,25 @@
 
 This is the zero compression of Jensen and Andersen, "Approximations in Bayesian belief universes for
 knowledge-based systems" (1990). Each bit gets its probability given its scope, so a probe multiplies only
-what lies on the paths between its bits. That takes a few NumPy calls for each bucket, and no machine code.
+what lies on the paths between its bits.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from heapq import heappop, heappush
-from itertools import pairwise
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.compile.probes import Probes, merged
 from localicl.engine.arithmetic import IN_FLOATS, Arithmetic, inverses, reduce
 from localicl.runtime.limits import available, checkpoint
 from localicl_backends.elimination.kernels.descent import weigh_values
 from localicl_backends.elimination.kernels.rows import SPARE_ROWS
 from localicl_backends.elimination.kernels.tree import NONE, Messages
 from localicl_backends.elimination.layout import Layout
-from localicl_backends.shared.rows import file
+from localicl_backends.elimination.walks import Walker
 from localicl_backends.shared.semiring import is_logarithmic
-from localicl_backends.shared.tallies import last_bin
 
 #: A support is of no use unless it is this many times smaller than the tables.
 LEAST_COMPRESSION = 4
@@ -32,13 +28,6 @@ LEAST_COMPRESSION = 4
 MOST_CELLS = 1 << 23
 #: The bytes that each of those takes while the support is found, and each entry for a bin of a probe.
 CELL_BYTES, BIN_BYTES = 32, 32
-
-#: For each bin that can be hit, its probability in each of some entries.
-Tally = dict[int, Array]
-#: The sign and the step of each bit that a probe reads.
-Literals = dict[int, tuple[int, int]]
-#: Whether a bit has each value, as a column beside `Bucket.shares`.
-_IS = np.eye(2)[:, :, None]
 
 
 class Bucket(NamedTuple):
@@ -104,17 +93,15 @@ def _passed_down(parent: Bucket, links: Array, arithmetic: Arithmetic) -> Array:
     return masses
 
 
-class Support:
+class Support(Walker):
     """Unless it `is_whole`, entries whose probability is too small for a float may be missing."""
 
     def __init__(self, layout: Layout, buckets: list[Bucket], arithmetic: Arithmetic, is_whole: bool) -> None:
+        super().__init__(layout, float, arithmetic)
         self.is_whole = is_whole
         #: The number of entries in each bucket.
         self.sizes = np.array([len(bucket.entries) for bucket in buckets])
-        self._layout = layout
         self._buckets = buckets
-        self._arithmetic = arithmetic
-        self._parents = layout.tree.parents.tolist()
 
     def in_residues(self, messages: Messages) -> Support | None:
         """The same entries of a whole support, or None in the rare case that the prime divides a weight."""
@@ -122,7 +109,7 @@ class Support:
         weights = []
         for v, bucket in enumerate(self._buckets):
             checkpoint()
-            weights.append(_branches(self._layout, messages, v, bucket.entries)[0])
+            weights.append(_branches(self.layout, messages, v, bucket.entries)[0])
         totals = reduce(np.hstack(weights).sum(axis=0), arithmetic)
         if not totals.all():
             return None
@@ -136,73 +123,14 @@ class Support:
             buckets[v] = buckets[v]._replace(
                 masses=masses, shares=reduce(weights[v] * factors[v], arithmetic)
             )
-        return Support(self._layout, buckets, arithmetic, is_whole=True)
+        return Support(self.layout, buckets, arithmetic, is_whole=True)
 
-    def tallies(self, probes: Probes) -> Array:
-        """The weight of each bin. The probes have the buckets' numbers for their bits."""
-        arithmetic = self._arithmetic
-        results = np.zeros(probes.offsets[-1])
-        for q, (first, end) in enumerate(pairwise(probes.starts.tolist())):
-            checkpoint("queries", q, len(probes.kinds))
-            kind, last = int(probes.kinds[q]), int(last_bin(probes, q))
-            by_root: defaultdict[int, Literals] = defaultdict(dict)
-            for j in range(first, end):
-                bit = int(probes.bits[j])
-                by_root[self._layout.roots[bit]][bit] = int(probes.signs[j]), int(probes.steps[j])
-            result = results[probes.offsets[q] : probes.offsets[q + 1]]
-            result[0] = 1
-            for literals in by_root.values():
-                _add_tree(result, self._bins(literals, kind, last), kind, arithmetic)
-        return results
+    def weights(self, v: int, carriers: Collection[int]) -> Array:
+        return self._buckets[v].shares
 
-    def _bins(self, literals: Literals, kind: int, last: int) -> Array:
-        """Of literals in one tree. Their tally is carried up to the first bucket that sees them all."""
-        arithmetic = self._arithmetic
-        inputs = {v: [{0: _IS[1 - sign], step: _IS[sign]}] for v, (sign, step) in literals.items()}
-        under = dict.fromkeys(literals, 1)
-        pending = sorted(literals)
-        while True:
-            v = heappop(pending)
-            entries, links, masses, shares = self._buckets[v]
-            by_value = {0: shares}
-            for other in inputs.pop(v):
-                by_value = _joined(by_value, other, kind, last, arithmetic)
-            tally = {at: reduce(rows[0] + rows[1], arithmetic) for at, rows in by_value.items()}
-            places = self._layout.places[v]
-            in_scope = places.keys() & literals.keys()
-            if under[v] + len(in_scope) == len(literals):
-                break
-            parent = self._parents[v]
-            if parent not in under:
-                heappush(pending, parent)
-            under[parent] = under.get(parent, 0) + under[v]
-            inputs.setdefault(parent, []).append({at: row.take(links) for at, row in tally.items()})
-        own_tallies = np.zeros(len(entries), np.int64)
-        for bit in in_scope:
-            sign, step = literals[bit]
-            own_tallies += step * (entries >> places[bit] & 1 == sign)
-        bins = np.zeros(last + 1)
-        for at, row in tally.items():
-            file(bins, own_tallies, at, reduce(row * masses, arithmetic), kind)
-            bins = reduce(bins, arithmetic)
-        return bins
+    def in_parent(self, v: int, message: Array) -> Array:
+        return message.take(self._buckets[v].links)
 
-
-def _add_tree(result: Array, more: Array, kind: int, arithmetic: Arithmetic) -> None:
-    """Adds the tally of one more tree to a probe's bins."""
-    (some,), (others,) = result.nonzero(), more.nonzero()
-    terms = reduce(result[some, None] * more[others], arithmetic)
-    result[:] = 0
-    file(result, (some[:, None] + others).ravel(), 0, terms.ravel(), kind)
-    result[:] = reduce(result, arithmetic)
-
-
-def _joined(left: Tally, right: Tally, kind: int, last: int, arithmetic: Arithmetic) -> Tally:
-    """The tally over two independent parts."""
-    both: Tally = {}
-    for a, some in left.items():
-        checkpoint()
-        for b, others in right.items():
-            at = merged(a + b, kind, last)
-            both[at] = reduce(both[at] + some * others if at in both else some * others, arithmetic)
-    return both
+    def outside(self, v: int) -> tuple[Array, Array]:
+        bucket = self._buckets[v]
+        return bucket.entries, bucket.masses

@@ -57,6 +57,7 @@ SECONDS = {
     "support.literal": 1.3e-5,  # A probe on those entries.
     "support.product": 8e-7,
     "support.lane": 1.5e-9,
+    "decimal.product": 1e-7,  # With its share of the sums.
     "transfer": 4e-2,
     "transfer.residue": 1.5e-7,  # One residue of one entry of a block's matrix.
     "transfer.word": 3e-9,  # One product of words, as those matrices are multiplied.

@@ -1,0 +1,54 @@
+"""How far a probability lies from a threshold, when floats are too near it to tell."""
+
+from __future__ import annotations
+
+from decimal import Decimal, localcontext
+from fractions import Fraction
+
+import numpy as np
+
+from localicl.arrays import Array
+from localicl.engine.arithmetic import fingerprint_modulus
+from localicl.engine.session import Precision, Session
+from localicl.model.functions import Functions
+from localicl.numbers import DECIMALS, rounded
+
+HALF = Fraction(1, 2)
+#: The digits of the first try, and how many times as many each further try has.
+FIRST_DIGITS, DIGITS_GROWTH = 57, 6
+#: Nothing is subtracted on the way to a weight, and no run makes 1e17 roundings. So all of its digits but
+#: this many are right.
+LOST_DIGITS = 19
+
+
+def signs(session: Session, queries: Functions, threshold: Fraction = HALF) -> Array:
+    """Of p - threshold. Most near ties are ties, which a fingerprint shows more cheaply than a margin."""
+    odds = session.odds(queries, Precision.FINGERPRINT)
+    differs = _excess(odds, threshold) % fingerprint_modulus() != 0
+    found = np.zeros(len(queries), int)
+    found[differs] = np.where(margins(session, queries.take(differs), threshold) > 0, 1, -1)
+    return found
+
+
+def margins(session: Session, queries: Functions, threshold: Fraction = HALF, digits: int = 1) -> Array:
+    """Decimals of p - threshold, each off by at most a share 10^-digits of itself."""
+    found = np.zeros(len(queries), object)
+    rows = np.arange(len(queries))
+    precision = FIRST_DIGITS
+    while len(rows):
+        with localcontext(DECIMALS, prec=precision):
+            odds = session.odds(queries.take(rows), Precision.DECIMAL)
+            totals = odds.sum(axis=1) * threshold.denominator
+            found[rows] = [rounded(x) / rounded(total) for x, total in zip(_excess(odds, threshold), totals)]
+            least = Decimal(10) ** (LOST_DIGITS + digits - precision)
+            is_rounded = np.array([isinstance(total, Decimal) for total in totals])
+            is_too_near = np.array([abs(margin) < least for margin in found[rows]])
+        rows = rows[is_rounded & is_too_near]
+        precision *= DIGITS_GROWTH
+    return found
+
+
+def _excess(odds: Array, threshold: Fraction) -> Array:
+    """p - threshold, times the sum of the odds and the threshold's denominator."""
+    excess: Array = odds[:, 1] * threshold.denominator - odds.sum(axis=1) * threshold.numerator
+    return excess
