@@ -154,9 +154,9 @@ def test_no_tolerance_and_fractions_insist_on_an_exact_route(tolerance):
 
 def test_a_tie_under_bounds_is_1_and_is_not_settled():
     problem = replace(PLENTIFUL, family=li.BinarizedPerceptron(51), weights=PLENTIFUL.weights.uniform(51))
-    answer = li.Posterior(problem).predict(li.literals([[51], [-51], []]))
-    assert answer.guarantee == "bounds" and answer.labels.tolist() == [1, 1, 1]
-    assert answer.settled.tolist() == [False, False, True]
+    answer = li.Posterior(problem).predict(li.literals([[51], [-51], [], [1]]))
+    assert answer.guarantee == "bounds" and answer.labels[:3].tolist() == [1, 1, 1]
+    assert answer.settled.tolist() == [False, False, True, True]
 
 
 @pytest.mark.parametrize("backend", ["auto", "prune"])

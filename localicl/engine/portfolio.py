@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 from localicl.engine.policy import POLICY, Policy, Share
@@ -72,6 +73,10 @@ class Portfolio:
         self._unopened = iter(routes)
         self._workload = Workload()
         self._costs: dict[Route, Cost] = {}
+
+    def admit(self, route: Route) -> None:
+        """One more route, after the others."""
+        self._unopened = chain(self._unopened, [route])
 
     def explore(
         self,

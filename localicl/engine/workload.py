@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from localicl.compile.formula import Episodes
-from localicl.model.functions import Functions
+from localicl.model.functions import NO_FUNCTIONS, Functions
 from localicl.runtime.limits import budget
 
 
@@ -37,6 +37,10 @@ class Workload:
     def cores(self) -> int:
         """The number to plan for."""
         return 1 if self.draws else budget().jobs
+
+
+#: With no query to answer, all that is asked is whether the formula has a solution.
+CONSISTENCY = Workload(NO_FUNCTIONS)
 
 
 class Effort(Enum):

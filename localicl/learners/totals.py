@@ -21,7 +21,7 @@ from localicl.compile.formula import (
 from localicl.engine.backend import CERTAIN
 from localicl.engine.config import resolve
 from localicl.engine.session import UNIT_ROUNDOFF, Precision, Session
-from localicl.engine.workload import Workload
+from localicl.engine.workload import CONSISTENCY, Workload
 from localicl.errors import BackendUnsuitable, InputError
 from localicl.learners.asking import Asking
 from localicl.learners.conflicts import empty_prior
@@ -75,7 +75,7 @@ class Totals(Asking):
 
     def is_satisfiable(self) -> bool:
         """Whether some description meets the constraints and makes no error, whatever it weighs."""
-        return not self._solver.ask(version_space_formula, Workload(), lambda session: session.is_zero())
+        return not self._solver.ask(version_space_formula, CONSISTENCY, lambda session: session.is_zero())
 
     def weighted_count(self) -> Fraction:
         """What a DIMACS file asks for, exactly: the sum of its models' weights, or else their number."""

@@ -16,9 +16,9 @@ from localicl.compile.formula import Formula
 from localicl.compile.order import centrality
 from localicl.engine.arithmetic import expected_bits
 from localicl.engine.policy import POLICY
-from localicl.engine.portfolio import PREPARING, Portfolio, Route, explain
+from localicl.engine.portfolio import OWN_EFFORTS, PREPARING, Portfolio, Route, explain
 from localicl.engine.session import Session
-from localicl.engine.workload import Cost, Effort, Step, Workload
+from localicl.engine.workload import CONSISTENCY, Cost, Effort, Step, Workload
 from localicl.errors import (
     BackendFailed,
     LocalICLError,
@@ -28,6 +28,7 @@ from localicl.errors import (
 )
 from localicl.model.functions import UNSET
 from localicl.runtime import kernels
+from localicl_backends.auto.routes import WitnessRoute
 
 #: With a total of more bits than this, and no bit more central than that, a search is unlikely to end.
 MANY_SOLUTIONS_BITS = 60
@@ -69,6 +70,9 @@ class Part:
         self.portfolio = Portfolio(routes, quick, bool(len(formula.soft)), policy)
         #: The session of the route that was chosen last.
         self.session: Session | None = None
+        #: Whether no query reads it. Then it is not solved, and any hard functions only get a `check`.
+        self.is_aside = False
+        self.check: Session | None = None
         self._shared: tuple[Workload, Workload] | None = None
         self._is_warned = False
 
@@ -91,16 +95,22 @@ class Part:
         return self._shared[1]
 
     def plan(self, workload: Workload) -> Step:
-        """Searches get a short trial. What that and the preparing take is part of the time.
-
-        A part that no query reads, and that cannot be inconsistent, is prepared but never solved.
-        """
+        """Searches get a short trial. What that and the preparing take is part of the time."""
         own = self.share_of(workload)
         before = self.portfolio.spent if self.session else 0.0
         self.portfolio.explore(own, POLICY.trial_horizon, PREPARING | {Effort.SEARCHING})
         step = self._step(workload, *self.portfolio.explore(own, POLICY.planning_horizon, PREPARING))
-        is_idle = own.queries is not None and not len(own.queries) and not len(self.formula.hard)
-        return replace(step, seconds=(0.0 if is_idle else step.seconds) + self.portfolio.spent - before)
+        return replace(step, seconds=step.seconds + self.portfolio.spent - before)
+
+    def plan_aside(self) -> Step:
+        size = self.formula.n, len(self.formula.functions)
+        if self.session or self.check or not len(self.formula.hard):
+            return Step("simplify", *size, 0, 0, "no query reads them")
+        solving = WitnessRoute(self.formula).estimate(CONSISTENCY).next_step
+        route, cost = self.portfolio.explore(CONSISTENCY, solving, OWN_EFFORTS)
+        name, seconds = (route.name, cost.seconds) if route and cost.seconds < solving else ("pysat", solving)
+        note = "no query reads them, so one solution will do"
+        return Step(name, *size, seconds + self.portfolio.spent, note=note)
 
     def _step(self, workload: Workload, route: Route | None, cost: Cost) -> Step:
         size = self.formula.n, len(self.formula.functions)
@@ -114,7 +124,7 @@ class Part:
         if route is not None:
             note = f"{cost.note}, unless a search ends first" if rivals else cost.note
             return Step(route.name, *size, cost.seconds, cost.memory, note)
-        names = [route.name for route in self.portfolio.routes]
+        names = [route.name for route in self.portfolio.routes if not isinstance(route, WitnessRoute)]
         if self.portfolio.is_noisy and workload.tolerance and "prune" in names:
             return Step("prune", *size, note=f"bounds, if few descriptions fit well. {alternatives()}")
         if names and "search" not in names:
@@ -125,8 +135,33 @@ class Part:
 
     def choose(self, workload: Workload) -> None:
         own = self.share_of(workload)
-        start = time.monotonic()
         self.session = None
+        self.is_aside = False
+        self.session = self._best_route(own).session(own)
+
+    def set_aside(self) -> None:
+        if len(self.formula.hard):
+            self.check = self.check or self.session or self._checked()
+        self.is_aside = True
+
+    def _checked(self) -> Session:
+        """A SAT solver races the routes. If one of those wins, its work is kept for later questions."""
+        witness = WitnessRoute(self.formula)
+        self.portfolio.admit(witness)
+        route = self._best_route(CONSISTENCY)
+        session = route.session(CONSISTENCY)
+        self.session = None if route is witness else session
+        return session
+
+    def solved(self) -> Session:
+        """A part that was set aside is solved exactly if it is needed after all."""
+        if self.is_aside:
+            self.choose(Workload())
+        assert self.session
+        return self.session
+
+    def _best_route(self, own: Workload) -> Route:
+        start = time.monotonic()
         route, cost = self.portfolio.explore(own, waiting=lambda: self._keep_informed(start))
         if route and kernels.expect(cost.seconds, partial(_seconds_of, route, own)):
             # Routes that were passed over for lack of machine code are now worth compiling.
@@ -137,7 +172,7 @@ class Part:
         explain("%s takes %d bits and %d functions, in about %.2g s", route.name, *size, cost.seconds)
         if cost.seconds > POLICY.long_wait:
             self._warn(f"this is expected to take about {cost.seconds / 60:.0f} minutes, on {route.name}.")
-        self.session = route.session(own)
+        return route
 
     def _looks_hopeless(self) -> bool:
         if expected_bits(self.formula) <= MANY_SOLUTIONS_BITS:
@@ -171,11 +206,11 @@ class Part:
 
     def salvage(self, workload: Workload) -> bool:
         """If the choice was cut short, takes the tightest of the routes that can bound the answers."""
-        if self.session is None:
+        if self.session is None and not self.is_aside:
             own = self.share_of(workload)
             routes = [
                 route for route in self.portfolio.routes if route.estimate(own).effort is Effort.BOUNDING
             ]
             sessions = [session for route in routes if (session := route.session(own)).salvage(own)]
             self.session = min(sessions, key=lambda session: session.missing, default=None)
-        return self.session is not None
+        return self.is_aside or self.session is not None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import OWN_EFFORTS, PREPARING, explain
 from localicl.engine.workload import Workload
 from localicl.errors import BackendError, OutOfMemory
+from localicl.model.functions import UNSET, Functions
 from localicl_backends.auto.parts import Part
 from localicl_backends.auto.stages import STAGES
 from localicl_backends.shared.timings import SECONDS
@@ -37,6 +38,28 @@ class Presolved:
     stages: list[str]
     #: What it took, by the cost models.
     seconds: float = 0.0
+    #: What `reduced` last gave, as choosing routes and answering both ask for it.
+    _last: dict[Functions, tuple[Array, Functions]] = field(default_factory=dict, init=False)
+
+    def reduced(self, queries: Functions) -> tuple[Array, Functions]:
+        """Each query's value if the fixed bits decide it, and what is left of the others."""
+        assert self.simplified
+        if queries not in self._last:
+            left = queries.given(self.simplified.assignment)
+            self._last.clear()
+            self._last[queries] = left.constants, left.take(left.constants == UNSET)
+        return self._last[queries]
+
+    def unread(self, workload: Workload) -> set[Part]:
+        """The parts on which the workload's queries do not depend."""
+        queries = workload.queries
+        if queries is None or workload.draws or not self.parts:
+            return set()
+        first = self.parts[0]
+        if len(queries.literals) and len(first.bits) == first.whole:
+            return set()
+        is_read = self.reduced(queries)[1].reads(first.whole)
+        return {part for part in self.parts if not is_read[part.bits].any()}
 
 
 class Presolver:

@@ -12,6 +12,8 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from localicl.compile.formula import Formula
 from localicl.engine.opening import open_session
 from localicl.engine.policy import POLICY
@@ -19,9 +21,10 @@ from localicl.engine.portfolio import Route
 from localicl.engine.protocol import Backend, Counter, Engine
 from localicl.engine.registry import create
 from localicl.engine.session import Session
-from localicl.engine.workload import Cost, Effort, Workload
+from localicl.engine.workload import CONSISTENCY, Cost, Effort, Workload
 from localicl.errors import BackendUnsuitable
 from localicl.model.functions import Functions
+from localicl.model.prior import Weights
 from localicl.runtime.limits import budget, within
 from localicl_backends.shared.timings import SECONDS
 
@@ -138,6 +141,19 @@ class OutsideRoute:
         if self._run:
             self._run.cancel()
             self._run = None
+
+
+class WitnessRoute(OutsideRoute):
+    """A SAT solver seeks any one solution. Its session can only say whether there is one."""
+
+    def __init__(self, formula: Formula) -> None:
+        nothing_shown = Formula(Weights.uniform(formula.n), formula.hard, shown=np.zeros(formula.n, bool))
+        super().__init__(
+            Outside("pysat", partial(create, "pysat"), Effort.LISTING), nothing_shown, seed=0, rank=1
+        )
+
+    def estimate(self, workload: Workload) -> Cost:
+        return super().estimate(workload) if workload is CONSISTENCY else Cost()
 
 
 def _is_listed(session: Session, workload: Workload) -> bool:

@@ -57,7 +57,8 @@ class AutoSession(Session):
         functions = len(self.formula.functions)
         if presolved.simplified is None:
             return [Step("simplify", n, functions, seconds, 0, "finds a contradiction")]
-        steps = [part.plan(workload) for part in presolved.parts]
+        asides = presolved.unread(workload)
+        steps = [part.plan_aside() if part in asides else part.plan(workload) for part in presolved.parts]
         rest = presolved.simplified.rest
         if rest.n < n:
             note = f"fixed by {' and '.join(presolved.stages)}"
@@ -82,7 +83,14 @@ class AutoSession(Session):
         """Small parts go first. They share the tolerance, as what they leave out adds up."""
         if workload.episodes:
             return self._choose_carrier(workload)
-        parts = self._presolve(workload).parts
+        presolved = self._presolve(workload)
+        asides = presolved.unread(workload)
+        parts = []
+        for part in presolved.parts:
+            if part in asides:
+                part.set_aside()
+            else:
+                parts.append(part)
         noisy = sum(part.portfolio.is_noisy for part in parts)
         if noisy > 1:
             workload = replace(workload, tolerance=workload.tolerance / noisy)
@@ -103,21 +111,27 @@ class AutoSession(Session):
         return all(part.salvage(workload) for part in self._presolved.parts) and self.missing > 0
 
     @property
-    def _parts(self) -> list[tuple[Part, Session]]:
+    def _parts(self) -> list[Part]:
         if self._presolved is None:
             self.expect(Workload(exact=True))
         assert self._presolved
-        return [(part, part.session) for part in self._presolved.parts if part.session]
+        return self._presolved.parts
 
     @property
     def _sessions(self) -> list[Session]:
-        return [session for _, session in self._parts]
+        """Of the parts that are being solved."""
+        return [part.session for part in self._parts if part.session and not part.is_aside]
 
     @property
-    def _whole(self) -> Session | None:
-        """The session that has every bit, if one has."""
+    def _checks(self) -> list[Session]:
+        """Of the others, where they could be inconsistent."""
+        return [part.check for part in self._parts if part.check and part.is_aside]
+
+    @property
+    def _whole(self) -> Part | None:
+        """The part that has every bit, if one has."""
         parts = self._parts
-        return parts[0][1] if len(parts) == 1 and len(parts[0][0].bits) == self.formula.n else None
+        return parts[0] if len(parts) == 1 and len(parts[0].bits) == self.formula.n else None
 
     @property
     def _simplified(self) -> Simplified:
@@ -137,7 +151,7 @@ class AutoSession(Session):
 
     @property
     def routes(self) -> list[str]:
-        names = [name for session in self._sessions for name in session.routes]
+        names = [name for session in self._checks + self._sessions for name in session.routes]
         assert self._presolved
         return list(dict.fromkeys([*self._presolved.stages, *names]))
 
@@ -150,42 +164,43 @@ class AutoSession(Session):
         return sum(session.rounding for session in self._sessions)
 
     def is_zero(self) -> bool:
-        return any(session.is_zero() for session in self._sessions) or self._factor.log2() == -math.inf
+        sessions = self._checks + self._sessions
+        return any(session.is_zero() for session in sessions) or self._factor.log2() == -math.inf
 
     def total(self) -> int:
-        return product(session.total() for session in self._sessions) * int(self._factor.exact())
+        return product(part.solved().total() for part in self._parts) * int(self._factor.exact())
 
     def log_total(self) -> float:
-        return sum(session.log_total() for session in self._sessions) + self._factor.log2()
+        return sum(part.solved().log_total() for part in self._parts) + self._factor.log2()
 
     def rounded_total(self) -> Rounded:
-        totals = [session.rounded_total() for session in self._sessions]
+        totals = [part.solved().rounded_total() for part in self._parts]
         return math.prod(totals, start=Rounded(self._factor.rounded()))
 
     def odds(self, queries: Functions, precision: Precision) -> Array:
+        if len(queries.literals) and (whole := self._whole):
+            return whole.solved().odds(queries, precision)
         parts = self._parts
-        if whole := self._whole:
-            return whole.odds(queries, precision)
-        queries = queries.given(self._simplified.assignment)
-        is_open = queries.constants == UNSET
-        odds = _certain(queries.constants, precision)
-        queries = queries.take(is_open)
+        assert self._presolved
+        constants, queries = self._presolved.reduced(queries)
+        odds = _certain(constants, precision)
         probes = probes_of(queries)
         tallies = np.zeros(probes.offsets[-1], precision.dtype)
         tallies[probes.offsets[:-1]] = 1
-        for part, session in parts:
+        for part in parts:
             rows, own = probes.on(part.places)
             if len(rows):
+                session = part.solved()
                 more = session.checked(session.tally(own, precision), own.offsets, precision)
                 tallies = convolved(probes, tallies, rows, more)
-        odds[is_open] = odds_of(queries, probes, tallies)
+        odds[constants == UNSET] = odds_of(queries, probes, tallies)
         return odds
 
     def marginals(self, precision: Precision) -> Array:
         parts = self._parts
         odds = _certain(self._simplified.assignment, precision)
-        for part, session in parts:
-            odds[part.bits] = session.marginals(precision)
+        for part in parts:
+            odds[part.bits] = part.solved().marginals(precision)
         return odds
 
     def _completed(self, count: int) -> Array:
@@ -196,10 +211,10 @@ class AutoSession(Session):
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         parts = self._parts
         if whole := self._whole:
-            return whole.sample(count, rng)
+            return whole.solved().sample(count, rng)
         draws = self._completed(count)
-        for part, session in parts:
-            draws[:, part.bits] = session.sample(count, rng)
+        for part in parts:
+            draws[:, part.bits] = part.solved().sample(count, rng)
         return draws
 
     def most_probable(self, count: int) -> Array:
@@ -207,8 +222,8 @@ class AutoSession(Session):
         parts = self._parts
         best = self._completed(1)
         logs = np.zeros(1)
-        for part, session in parts:
-            own = session.most_probable(count)
+        for part in parts:
+            own = part.solved().most_probable(count)
             partners = np.minimum(count // np.arange(1, len(best) + 1), len(own))
             left = np.arange(len(best)).repeat(partners)
             right = np.concatenate([np.arange(size) for size in partners])
