@@ -13,12 +13,10 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.compile.formula import Formula
-from localicl.compile.order import centrality
-from localicl.engine.arithmetic import expected_bits
 from localicl.engine.policy import POLICY
-from localicl.engine.portfolio import OWN_EFFORTS, PREPARING, Portfolio, Route, explain
+from localicl.engine.portfolio import Portfolio, Route, explain
 from localicl.engine.session import Session
-from localicl.engine.workload import CONSISTENCY, Cost, Effort, Step, Workload
+from localicl.engine.workload import CONSISTENCY, Effort, Workload
 from localicl.errors import (
     BackendFailed,
     LocalICLError,
@@ -30,9 +28,6 @@ from localicl.model.functions import UNSET
 from localicl.runtime import kernels
 from localicl_backends.auto.routes import WitnessRoute
 
-#: With a total of more bits than this, and no bit more central than that, a search is unlikely to end.
-MANY_SOLUTIONS_BITS = 60
-LOW_CENTRALITY = 2
 #: On over LOOSE_FROM bits, with at most so many noisy pools for each, an exact search often beats bounds.
 LOOSE_FROM, FEW_EXAMPLES_A_BIT = 24, 3
 LOOSE_POLICY = replace(POLICY, noisy_search=1)
@@ -94,45 +89,6 @@ class Part:
             self._shared = workload, replace(workload, queries=own)
         return self._shared[1]
 
-    def plan(self, workload: Workload) -> Step:
-        """Searches get a short trial. What that and the preparing take is part of the time."""
-        own = self.share_of(workload)
-        before = self.portfolio.spent if self.session else 0.0
-        self.portfolio.explore(own, POLICY.trial_horizon, PREPARING | {Effort.SEARCHING})
-        step = self._step(workload, *self.portfolio.explore(own, POLICY.planning_horizon, PREPARING))
-        return replace(step, seconds=step.seconds + self.portfolio.spent - before)
-
-    def plan_aside(self) -> Step:
-        size = self.formula.n, len(self.formula.functions)
-        if self.session or self.check or not len(self.formula.hard):
-            return Step("simplify", *size, 0, 0, "no query reads them")
-        solving = WitnessRoute(self.formula).estimate(CONSISTENCY).next_step
-        route, cost = self.portfolio.explore(CONSISTENCY, solving, OWN_EFFORTS)
-        name, seconds = (route.name, cost.seconds) if route and cost.seconds < solving else ("pysat", solving)
-        note = "no query reads them, so one solution will do"
-        return Step(name, *size, seconds + self.portfolio.spent, note=note)
-
-    def _step(self, workload: Workload, route: Route | None, cost: Cost) -> Step:
-        size = self.formula.n, len(self.formula.functions)
-        to_beat = POLICY.promising * min(cost.seconds, POLICY.hopeless)
-        rivals = [choice for choice in self.portfolio.searches if choice.cost.seconds < to_beat]
-        for search, forecast in rivals:
-            if search and forecast.effort is Effort.SEARCHING and not forecast.is_rough:
-                return Step(
-                    search.name, *size, forecast.seconds, note=f"{forecast.note}; judged by a short trial"
-                )
-        if route is not None:
-            note = f"{cost.note}, unless a search ends first" if rivals else cost.note
-            return Step(route.name, *size, cost.seconds, cost.memory, note)
-        names = [route.name for route in self.portfolio.routes if not isinstance(route, WitnessRoute)]
-        if self.portfolio.is_noisy and workload.tolerance and "prune" in names:
-            return Step("prune", *size, note=f"bounds, if few descriptions fit well. {alternatives()}")
-        if names and "search" not in names:
-            return Step(names[-1], *size, note="its time cannot be foreseen")
-        if self.portfolio.is_noisy or self._looks_hopeless():
-            return Step("search", *size, note=f"not expected to finish. {alternatives()}")
-        return Step("search", *size, note="raced with a counter")
-
     def choose(self, workload: Workload) -> None:
         own = self.share_of(workload)
         self.session = None
@@ -173,11 +129,6 @@ class Part:
         if cost.seconds > POLICY.long_wait:
             self._warn(f"this is expected to take about {cost.seconds / 60:.0f} minutes, on {route.name}.")
         return route
-
-    def _looks_hopeless(self) -> bool:
-        if expected_bits(self.formula) <= MANY_SOLUTIONS_BITS:
-            return False
-        return bool(centrality(self.formula.functions, self.formula.n).max() < LOW_CENTRALITY)
 
     def _keep_informed(self, start: float) -> None:
         if time.monotonic() - start > POLICY.warn_after and self.portfolio.forecast > POLICY.soon:

@@ -50,20 +50,13 @@ class AutoSession(Session):
         return self._presolved
 
     def plan(self, workload: Workload) -> list[Step]:
+        from localicl_backends.auto.plans import steps_of
+
         is_fresh = self._presolved is None
         presolved = self._presolve(workload)
-        seconds = presolved.seconds * is_fresh
-        n = self.formula.n
-        functions = len(self.formula.functions)
-        if presolved.simplified is None:
-            return [Step("simplify", n, functions, seconds, 0, "finds a contradiction")]
-        asides = presolved.unread(workload)
-        steps = [part.plan_aside() if part in asides else part.plan(workload) for part in presolved.parts]
-        rest = presolved.simplified.rest
-        if rest.n < n:
-            note = f"fixed by {' and '.join(presolved.stages)}"
-            steps.insert(0, Step("simplify", n - rest.n, functions - len(rest.functions), 0, 0, note))
-        return [replace(step, seconds=step.seconds + seconds) for step in steps[:1]] + steps[1:]
+        steps = steps_of(self.formula, presolved, workload)
+        presolving = presolved.seconds * is_fresh
+        return [replace(step, seconds=step.seconds + presolving) for step in steps[:1]] + steps[1:]
 
     def answer(self, workload: Workload, question: Callable[[Session], T]) -> T:
         """A counter does its own presolving, so it races all of ours for the total of a CNF."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, distinct, owners
+from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes, probes_of
-from localicl.engine.arithmetic import Arithmetic, Demand, ScaledTotal, expected_bits, passes
+from localicl.engine.arithmetic import Arithmetic, Demand, ScaledTotal, expected_bits
 from localicl.engine.backend import Backend
 from localicl.engine.session import Precision
 from localicl.engine.workload import Cost, Workload
@@ -24,7 +25,7 @@ from localicl_backends.elimination.kernels.tree import MAX_WIDTH
 from localicl_backends.elimination.layout import Layout
 from localicl_backends.elimination.orders import OrderSearch
 from localicl_backends.elimination.tables import Tables
-from localicl_backends.elimination.transfer import Blocks, best_blocks, total_by_blocks
+from localicl_backends.elimination.transfer import total_by_blocks
 from localicl_backends.shared.conditioned import ReusableSession
 from localicl_backends.shared.semiring import is_logarithmic
 from localicl_backends.shared.timings import SECONDS
@@ -34,18 +35,19 @@ from localicl_backends.shared.underflow import scaled_product
 SIZING_WIDTH = 20
 #: Only this share of the first layout, and of looking into it, counts as planning. The engine needs the rest.
 PLANNING_SHARE = 0.25
-#: With fewer primes than this, cutting the tree into blocks is not considered.
-MANY_PRIMES = 64
+
+
+class Preparation(NamedTuple):
+    seconds: float
+    take: Callable[[], object]
 
 
 class EliminationSession(ReusableSession):
     def __init__(self, backend: Backend, formula: Formula, seed: int) -> None:
         super().__init__(backend, formula, seed)
         self._orders: OrderSearch | None = None
-        #: These three belong to the best layout so far.
+        #: Those of the best layout so far.
         self._tables: Tables | None = None
-        self._root_bits: Array | None = None
-        self._blocks: Blocks | None = None
 
     @property
     def tables(self) -> Tables:
@@ -64,51 +66,50 @@ class EliminationSession(ReusableSession):
             return Cost()
         if not self._orders:
             return Cost(next_step=PLANNING_SHARE * self._layout_seconds)
-        next_step = min(self._preparations(self._orders, workload))
+        next_step = self._preparation(self._orders, workload).seconds
         tables = self._tables
         if not tables:
             return Cost(note=f"width over {MAX_WIDTH}", next_step=next_step)
         probes = _wide_probes(workload)
         prober = tables.prober_of(probes) if probes else None
-        bits = self._exact_bits(probes) if workload.exact else 0.0
-        done = cost.Progress(
-            bool(tables.floats), bool(tables.calibration), tables.support, bits, self._blocks
-        )
+        bits = self._exact_bits(tables, probes) if workload.exact else 0.0
+        blocks = tables.blocks if workload.exact and tables.is_sized and not workload.queries else None
+        done = cost.Progress(bool(tables.floats), bool(tables.calibration), tables.support, bits, blocks)
         seconds, memory = cost.estimate(tables.layout, workload, prober, done)
         return Cost(seconds, memory, f"width {tables.layout.width}", next_step=next_step)
 
-    def _exact_bits(self, probes: Probes | None) -> float:
+    def _exact_bits(self, tables: Tables, probes: Probes | None) -> float:
         """The length of the longest integer in the answer, or a guess at it."""
-        if self._root_bits is None:
+        if not tables.is_sized:
             return expected_bits(self.formula)
-        return self.tally_bits(probes) if probes else float(self._root_bits.max(initial=0))
+        return tables.tally_bits(probes) if probes else float(tables.root_bits.max(initial=0))
 
     @property
     def _layout_seconds(self) -> float:
         return len(self.formula.functions.literals) * SECONDS["elimination.literal"]
 
-    def _preparations(self, orders: OrderSearch, workload: Workload) -> dict[float, Callable[[], object]]:
-        """What may yet lower the cost, by the seconds that it takes."""
-        steps: dict[float, Callable[[], object]] = {orders.next_seconds(workload.draws): orders.improve}
+    def _preparation(self, orders: OrderSearch, workload: Workload) -> Preparation:
+        """The quickest of the steps that may yet lower the cost."""
+        steps = [Preparation(orders.next_seconds(workload.draws), orders.improve)]
         tables = self._tables
         if not tables:
-            return steps
+            return steps[0]
+        layout = tables.layout
         if len(self.formula.hard) and not tables.is_support_sought and _wide_probes(workload):
-            steps[PLANNING_SHARE * cost.seeking_seconds(tables.layout)] = tables.seek_support
-        if workload.exact and self._root_bits is None and tables.layout.width < SIZING_WIDTH:
-            steps[PLANNING_SHARE * tables.layout.work * SECONDS["elimination.step"]] = self.factor_bits
-        return steps
+            steps.append(Preparation(PLANNING_SHARE * cost.seeking_seconds(layout), tables.seek_support))
+        if workload.exact and not tables.is_sized and layout.width < SIZING_WIDTH:
+            sizing = layout.work * SECONDS["elimination.step"]
+            steps.append(Preparation(PLANNING_SHARE * sizing, self.factor_bits))
+        return min(steps, key=lambda step: step.seconds)
 
     def advance(self, workload: Workload, seconds: float) -> None:
         if self._orders:
-            steps = self._preparations(self._orders, workload)
-            steps[min(steps)]()
+            self._preparation(self._orders, workload).take()
         else:
             self._orders = OrderSearch(self.formula)
         best = self._orders.best
         if best and not (self._tables and self._tables.layout is best):
             self._tables = Tables(best)
-            self._root_bits = self._blocks = None
 
     def pass_demand(self, is_total: bool) -> Demand:
         layout = self.layout
@@ -146,23 +147,10 @@ class EliminationSession(ReusableSession):
 
     def factor_bits(self) -> Array:
         """The factors are the totals of the trees."""
-        if self._root_bits is None:
-            layout = self.layout
-            floats = self.tables.sent_up()
-            roots = self.tables.roots
-            bits = messages.taken_bits(layout, floats)[roots]
-            self._root_bits = bits + messages.entry_bits(floats, floats.addresses[roots])
-            if passes(self._root_bits.max(initial=0)) >= MANY_PRIMES:
-                self._blocks = best_blocks(layout, float(self._root_bits.clip(0).sum()))
-        return self._root_bits
+        return self.tables.root_bits
 
     def tally_bits(self, probes: Probes) -> float:
-        """A probe weighs the product of the trees that it touches."""
-        layout = self.layout
-        count = len(self.tables.roots)
-        trees = self.tables.roots.searchsorted(layout.roots[layout.ranks[probes.bits]])
-        rows, trees = np.divmod(distinct(owners(probes.starts) * count + trees), count)
-        return float(np.bincount(rows, self.factor_bits()[trees]).max(initial=0))
+        return self.tables.tally_bits(probes)
 
     def factors(self, arithmetic: Arithmetic) -> Array:
         addresses = self.layout.overlaid
@@ -175,8 +163,9 @@ class EliminationSession(ReusableSession):
             return 0
         cores = budget().jobs
         by_primes = cost.residue_seconds(self.layout, self.factor_bits().max(initial=0), cores)
-        if self._blocks and self._blocks.seconds(cores) < by_primes:
-            return int(self._constant.exact()) * total_by_blocks(self.layout, self._blocks)
+        blocks = self.tables.blocks
+        if blocks and blocks.seconds(cores) < by_primes:
+            return int(self._constant.exact()) * total_by_blocks(self.layout, blocks)
         return int(self._constant.exact()) * super().total()
 
     def marginal_pass(self, arithmetic: Arithmetic) -> Array:
@@ -199,8 +188,8 @@ class EliminationSession(ReusableSession):
     def tally_seconds(self, probes: Probes) -> float:
         tables = self.tables
         prober = tables.prober_of(probes)
-        work, memory = prober.demand
-        seconds = work * SECONDS["elimination.step"] + memory * SECONDS["elimination.byte"]
+        touching = prober.demand.memory * SECONDS["elimination.byte"]
+        seconds = cost.probe_seconds(prober, budget().jobs) + touching
         return min(seconds, cost.on_support(prober, tables.support).seconds) if tables.support else seconds
 
     def opening_seconds(self) -> float:

@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
-from localicl.arrays import Array, sizes_of
+from localicl.arrays import Array, distinct, owners, sizes_of
+from localicl.caching import cached_property
 from localicl.compile.probes import Probes, bins_of
-from localicl.engine.arithmetic import IN_LOGARITHMS, RESIDUES, Arithmetic
+from localicl.engine.arithmetic import IN_LOGARITHMS, RESIDUES, Arithmetic, passes
 from localicl.runtime.limits import budget
 from localicl_backends.elimination import cost, messages, rounding
 from localicl_backends.elimination.kernels.tree import NONE, Messages
@@ -16,8 +17,12 @@ from localicl_backends.elimination.layout import Addresses, Layout
 from localicl_backends.elimination.messages import Calibration
 from localicl_backends.elimination.queries import Prober
 from localicl_backends.elimination.support import Support, find_support
+from localicl_backends.elimination.transfer import Blocks, best_blocks
 from localicl_backends.shared.semiring import is_logarithmic, zero_of
 from localicl_backends.shared.tallies import convolution_roundings
+
+#: With fewer primes than this, cutting the tree into blocks is not considered.
+MANY_PRIMES = 64
 
 
 class Tables:
@@ -30,6 +35,7 @@ class Tables:
         self.calibration: Calibration | None = None
         self.support: Support | None = None
         self.is_support_sought = False
+        self._root_bits: Array | None = None
         self._prober: tuple[Probes, Prober] | None = None
         self._convolving = 0.0
 
@@ -50,6 +56,34 @@ class Tables:
     @property
     def is_zero(self) -> bool:
         return bool((self.totals == zero_of(self.sent_up().arithmetic)).any())
+
+    @property
+    def root_bits(self) -> Array:
+        """The base-2 logarithms of the trees' exact totals."""
+        if self._root_bits is None:
+            floats = self.sent_up()
+            taken = messages.taken_bits(self.layout, floats)[self.roots]
+            self._root_bits = taken + messages.entry_bits(floats, floats.addresses[self.roots])
+        return self._root_bits
+
+    @property
+    def is_sized(self) -> bool:
+        return self._root_bits is not None
+
+    @cached_property
+    def blocks(self) -> Blocks | None:
+        """The best way to cut the trees for their exact total, if that is long enough to gain from it."""
+        if passes(self.root_bits.max(initial=0)) < MANY_PRIMES:
+            return None
+        return best_blocks(self.layout, float(self.root_bits.clip(0).sum()))
+
+    def tally_bits(self, probes: Probes) -> float:
+        """A probe weighs the product of the trees that it touches."""
+        layout = self.layout
+        count = len(self.roots)
+        trees = self.roots.searchsorted(layout.roots[layout.ranks[probes.bits]])
+        rows, trees = np.divmod(distinct(owners(probes.starts) * count + trees), count)
+        return float(np.bincount(rows, self.root_bits[trees]).max(initial=0))
 
     def seek_support(self) -> None:
         self.is_support_sought = True
