@@ -22,7 +22,8 @@ PRODUCT_CELLS = 3
 def gauss_seconds(xors: Functions, is_repeatable: bool = False) -> float:
     """A repeatable estimate does not depend on whether there is machine code."""
     steps = gauss_steps(xors)
-    return SECONDS["gauss"] + SECONDS["gauss.step"] * steps + (0 if is_repeatable else gauss_delay(steps))
+    seconds = SECONDS["gauss"] + SECONDS["gauss.row"] * len(xors) + SECONDS["gauss.step"] * steps
+    return seconds if is_repeatable else seconds + gauss_delay(steps)
 
 
 def gauss_memory(xors: Functions, n: int) -> float:

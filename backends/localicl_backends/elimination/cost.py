@@ -27,8 +27,8 @@ MOST_KEPT_FLOATS, MOST_KEPT_RESIDUES = 1 << 27, 1 << 25
 LEAST_SAVING = 3
 #: Work on a support takes this many times as long in residues.
 RESIDUE_SLOWDOWN = 3
-#: Under a uniform prior, a guess at the chance that a query is a tie, and that any in a large batch is.
-TIE_CHANCE, MOST_TIE_CHANCE = 0.01, 0.6
+#: Ties cannot be foreseen, so a batch is taken to have one with at most this chance.
+MOST_TIE_CHANCE = 0.5
 #: The bytes of each bucket's weights, exponents and the like.
 BUCKET_BYTES = 64
 
@@ -151,15 +151,19 @@ def _total(layout: Layout, workload: Workload, done: Progress) -> Estimate:
 
 
 def _tie_seconds(prober: Prober, cores: int) -> float:
-    """What settling ties is expected to add. Even one takes both passes for each of several primes."""
+    """What settling ties is expected to add. Even one takes both passes for each of several primes.
+
+    A tie needs a uniform prior, and gets about half as likely with each function that reads a bit.
+    """
     layout = prober.layout
     if not layout.terms.weights.is_uniform:
         return 0.0
-    chance = min(TIE_CHANCE * len(prober.probes.kinds), MOST_TIE_CHANCE)
-    count = min(passes(len(layout.ranks)), FINGERPRINT_PRIMES)
-    return (
-        chance * count * (1 + DOWNWARD_STEPS) * layout.work * SECONDS["elimination.step"] / min(cores, count)
-    )
+    n = len(layout.ranks)
+    tied_share = 2.0 ** (-len(layout.tree.bits) / max(n, 1))
+    chance = min(tied_share * len(prober.probes.kinds), MOST_TIE_CHANCE)
+    work = chance * (1 + DOWNWARD_STEPS) * layout.work + min(tied_share, chance) * prober.demand.work
+    count = min(passes(n), FINGERPRINT_PRIMES)
+    return count * work * SECONDS["elimination.step"] / min(cores, count)
 
 
 def _calibration(layout: Layout, most_kept: float, prober: Prober | None) -> tuple[float, float]:

@@ -20,6 +20,7 @@ SECONDS = {
     "order.bit": 1e-5,
     # affine
     "gauss": 2e-4,
+    "gauss.row": 1e-7,  # Fetching an equation, as they are not taken in their own order.
     "gauss.step": 1.5e-9,
     "affine.literal": 1e-8,
     "affine.step": 6e-10,
