@@ -12,6 +12,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from localicl.compile.degrees import by_least_degree
 from localicl.compile.order import components
 from localicl.compile.propagate import is_loose
 from localicl.errors import BackendNotInstalled, BackendUnsuitable, OutOfMemory
@@ -93,6 +94,7 @@ def _jobs() -> Iterator[Callable[[], object]]:
     yield Posterior(wide, "contraction", memory="1M").log_evidence
     yield partial(is_loose, wide.examples)
     yield partial(components, wide.examples, wide.n)
+    yield partial(by_least_degree, wide.examples, wide.n, wide.n)
     yield Posterior(generate("disjunction", 2, 1, 1), "mcmc").is_satisfiable
     episodes = np.ones((1, 2, 2)), np.ones((1, 2))
     yield partial(predictive_curves, Parity(2), *episodes, method="estimate", particles=16)

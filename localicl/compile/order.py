@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from localicl.arrays import Array, distinct, positions
+from localicl.compile.degrees import by_least_degree, degree_seconds
 from localicl.model.functions import Functions
 from localicl.runtime.blocks import make_room
 from localicl.runtime.kernels import Kernel
@@ -26,6 +27,8 @@ OVERRUN = 2
 GREATEST_GAIN = 1.6
 #: A decomposition cannot be interrupted, so none is refined that takes more seconds than this.
 LONGEST_TRY = 1
+#: Only this share of the order by least degree counts as planning, as there may be no route without it.
+GREEDY_SHARE = 0.25
 #: A quick order is not sought past so many pairs of literals, or so many edges a bit.
 DENSE_PAIRS, DENSE_EDGES = 2e6, 100
 #: From so many edges on it goes by least degree, which is quicker than least fill.
@@ -35,7 +38,7 @@ QUICK_CALLS, QUICK_PASSES = 5, 20
 #: The bytes for each pair of literals while edges are found, and for each edge and bit of goatd's graph.
 PAIR_BYTES, EDGE_BYTES, BIT_BYTES = 25, 350, 600
 
-#: The seconds for each operation: "order" for a call, "order.pair", "order.edge" and "order.bit".
+#: The seconds for a call, "order", and for each "order.step", "order.pair", "order.edge" and "order.bit".
 Timings = Mapping[str, float]
 
 
@@ -126,45 +129,38 @@ def orders(functions: Functions, n: int, widest: int, seconds: Timings) -> Itera
     def decomposing(edges: float) -> float:
         return seconds["order"] + seconds["order.edge"] * edges + seconds["order.bit"] * n
 
+    within_reach = int(GREATEST_GAIN * widest)
+    greedy_seconds = degree_seconds(functions, n, within_reach, seconds["order.step"])
+    yield Order(np.arange(n), GREEDY_SHARE * (seconds["order"] + greedy_seconds))
+    greedy = by_least_degree(functions, n, within_reach)
+    if greedy is None:
+        return
     pairs = _pairs(functions)
-    most_edges = widest * n  # No graph of that width has more.
-    yield Order(np.arange(n), seconds["order.pair"] * pairs + decomposing(min(pairs, most_edges)))
+    most_edges = min(greedy.edges, widest * n)  # No graph of that width has more.
+    each = decomposing(min(pairs, most_edges))
+    is_refined = find_spec("goatd") and each < LONGEST_TRY
+    yield Order(greedy.ranks, seconds["order.pair"] * pairs + each if is_refined else math.inf)
     keys = _edge_keys(functions, n, most_edges)
-    if keys is None or not _fits(len(keys), n) or (each := decomposing(len(keys))) > budget().seconds:
-        return
-    if not find_spec("goatd"):
-        yield Order(_networkx_order(_listed(keys, n), n), np.inf)
-        return
+    if keys is not None and _fits(len(keys), n):
+        yield from _refined(_listed(keys, n), n, decomposing(len(keys)))
+
+
+def _refined(joined: list[tuple[int, int]], n: int, each: float) -> Iterator[Order]:
+    """By least fill, and then by goatd's portfolio. A quick decomposition takes `each` seconds."""
     import goatd
 
-    graph = goatd.Graph(n, _listed(keys, n))
-    checkpoint("ordering")
-    best = goatd.decompose(graph, order="mindegree")
-    checkpoint("ordering")
-    yield Order(_walk(best.bags, best.edges, n)[0], each)
+    graph = goatd.Graph(n, joined)
+    least_mass = math.inf
     budgets = (milliseconds for milliseconds in BUDGETS if milliseconds < BUDGET_PER_PAIR * n * n)
     for milliseconds, following in pairwise((0, *budgets, np.inf)):
-        if best.treewidth > GREATEST_GAIN * widest or each > min(LONGEST_TRY, budget().seconds):
+        checkpoint("ordering")
+        if each > budget().seconds:
             return
         options = {"budget_ms": milliseconds} if milliseconds else {"order": "minfill"}
         tree = goatd.decompose(graph, **options)
-        ranks = None
-        if tree.bag_mass < best.bag_mass:
-            best = tree
-            ranks = _walk(best.bags, best.edges, n)[0]
+        ranks = _walk(tree.bags, tree.edges, n)[0] if tree.bag_mass < least_mass else None
+        least_mass = min(least_mass, tree.bag_mass)
         yield Order(ranks, OVERRUN * (following / 1000 + each), is_next_repeatable=False)
-
-
-def _networkx_order(joined: list[tuple[int, int]], n: int) -> Array:
-    """For platforms that goatd has no wheel for."""
-    import networkx
-
-    graph = networkx.empty_graph(n)
-    graph.add_edges_from(joined)
-    tree = networkx.convert_node_labels_to_integers(
-        networkx.approximation.treewidth_min_degree(graph)[1], label_attribute="bag"
-    )
-    return _walk([list(bag) for _, bag in tree.nodes(data="bag")], tree.edges, n)[0]
 
 
 def _walk(bags: list[list[int]], links: Any, n: int) -> tuple[Array, Array]:

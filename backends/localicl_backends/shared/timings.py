@@ -15,6 +15,7 @@ SECONDS = {
     "clause": 5e-6,
     # Orders of the bits.
     "order": 2e-4,
+    "order.step": 2e-9,
     "order.pair": 3e-8,  # For each pair of literals in one function.
     "order.edge": 1e-6,
     "order.bit": 1e-5,
