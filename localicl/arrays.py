@@ -41,7 +41,11 @@ def row_sums(starts: Array, flat: Array) -> Array:
 def select(starts: Array, rows: Array) -> tuple[Array, Array]:
     """The starts of the chosen rows, and where their entries stand in the flat array."""
     first = starts[rows]
-    sizes = starts[rows + 1] - first
+    return spans(first, starts[rows + 1] - first)
+
+
+def spans(first: Array, sizes: Array) -> tuple[Array, Array]:
+    """Runs of so many numbers from each first one, as the starts and the entries of rows."""
     chosen = starts_of(sizes)
     return chosen, np.arange(chosen[-1]) + (first - chosen[:-1]).repeat(sizes)
 
@@ -83,6 +87,13 @@ def stable_order(keys: Array) -> Array:
     keys_over_indices = (keys.astype(np.int64) << 32) | np.arange(len(keys))
     order: Array = np.sort(keys_over_indices) & 0xFFFF_FFFF
     return order
+
+
+def groups(keys: Array, count: int) -> list[Array]:
+    """For each number below `count`, the indices of the keys that equal it."""
+    order = stable_order(keys)
+    starts = starts_of(np.bincount(keys, minlength=count))
+    return [order[first:last] for first, last in pairwise(starts.tolist())]
 
 
 def binary_entropy(zero: Array | float, one: Array | float) -> Array:

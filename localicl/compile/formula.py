@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
 
-from localicl.arrays import Array
+from localicl.arrays import Array, groups
 from localicl.caching import cached_property
 from localicl.errors import InputError
 from localicl.model.functions import NO_FUNCTIONS, UNSET, Functions
@@ -106,16 +107,26 @@ class Formula:
         """Over these bits alone, renumbered. No function may read both one of them and another."""
         if len(bits) == self.n:
             return self
-        renumbered = np.full(self.n, -1)
-        renumbered[bits] = np.arange(len(bits))
-        is_hard_kept, is_soft_kept = (
-            renumbered[functions.bits[functions.starts[:-1]]] >= 0 for functions in (self.hard, self.soft)
-        )
+        places = np.full(self.n, -1)
+        places[bits] = np.arange(len(bits))
+        return self._cut(bits, places, places[self.hard.first_bits] >= 0, places[self.soft.first_bits] >= 0)
+
+    def split(self, homes: Array) -> Iterator[tuple[Array, Formula]]:
+        """For each number in `homes`: its bits, and the formula `on` them. It takes linear time in all."""
+        count = int(homes.max(initial=-1)) + 1
+        keys = homes, homes[self.hard.first_bits], homes[self.soft.first_bits]
+        places = np.empty(self.n, np.int64)
+        for bits, hard, soft in zip(*(groups(each, count) for each in keys)):
+            places[bits] = np.arange(len(bits))
+            if len(bits):
+                yield bits, self if len(bits) == self.n else self._cut(bits, places, hard, soft)
+
+    def _cut(self, bits: Array, places: Array, hard: Array, soft: Array) -> Formula:
         return Formula(
             self.weights.take(bits),
-            self.hard.take(is_hard_kept).renamed(renumbered),
-            self.soft.take(is_soft_kept).renamed(renumbered),
-            self.penalties.take(is_soft_kept),
+            self.hard.take(hard).renamed(places),
+            self.soft.take(soft).renamed(places),
+            self.penalties.take(soft),
             None if self.shown is None or self.shown[bits].all() else self.shown[bits],
         )
 

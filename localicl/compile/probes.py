@@ -34,19 +34,19 @@ class Probes(NamedTuple):
     steps: Array
     offsets: Array
 
-    def on(self, renumbered: Array) -> tuple[Array, Probes]:
-        """The probes that read a bit b with `renumbered[b] >= 0`, cut down to those bits."""
-        make_room(40 * len(self.bits), _WHAT)
-        keep = renumbered[self.bits] >= 0
-        widths = row_sums(self.starts, keep)
-        rows = widths.nonzero()[0]
-        return rows, Probes(
+    def on(self, rows: Array, renumbered: Array) -> Probes:
+        """These probes, cut down to the bits b with `renumbered[b] >= 0`."""
+        make_room(48 * int((self.starts[rows + 1] - self.starts[rows]).sum()), _WHAT)
+        starts, entries = select(self.starts, rows)
+        keep = renumbered[self.bits[entries]] >= 0
+        entries = entries[keep]
+        return Probes(
             kinds=self.kinds[rows],
-            starts=starts_of(widths[rows]),
-            bits=renumbered[self.bits[keep]],
-            signs=self.signs[keep],
-            steps=self.steps[keep],
-            offsets=starts_of(sizes_of(self.offsets)[rows]),
+            starts=starts_of(keep)[starts],
+            bits=renumbered[self.bits[entries]],
+            signs=self.signs[entries],
+            steps=self.steps[entries],
+            offsets=starts_of(self.offsets[rows + 1] - self.offsets[rows]),
         )
 
 

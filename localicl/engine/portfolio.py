@@ -94,11 +94,11 @@ class Portfolio:
             self._costs.clear()
         try:
             while True:
+                checkpoint()
                 best = self._best()
                 turn = self._next_turn(best, horizon, efforts)
                 if turn is None:
                     return best
-                checkpoint()
                 if best.route is None:
                     waiting()
                 self._advance(turn)

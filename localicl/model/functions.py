@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from localicl.arrays import Array, owners, positions, row_sums, select, sizes_of, starts_of
+from localicl.arrays import (
+    Array,
+    distinct,
+    owners,
+    positions,
+    row_sums,
+    select,
+    sizes_of,
+    spans,
+    stable_order,
+    starts_of,
+)
 from localicl.caching import cached_property
 from localicl.runtime.blocks import BLOCK_ENTRIES, make_room, row_blocks
 
@@ -155,6 +166,12 @@ class Functions:
         bits -= 1
         return bits
 
+    @property
+    def first_bits(self) -> Array:
+        """The bit of each function's first literal. Every function must have one."""
+        bits: Array = np.abs(self.literals[self.starts[:-1]]) - 1
+        return bits
+
     @cached_property
     def steps(self) -> Array:
         is_table = self.kinds == TABLE
@@ -214,6 +231,19 @@ class Functions:
     def reads(self, n: int) -> Array:
         """For each of n bits, whether some function reads it."""
         return np.bincount(self.bits, minlength=n) > 0
+
+    def reading(self, bits: Array) -> Array:
+        """The rows that read any of these bits, in order. After the first call it goes through just those."""
+        read, rows = self._readers
+        firsts = read.searchsorted(bits)
+        return distinct(rows[spans(firsts, read.searchsorted(bits, "right") - firsts)[1]])
+
+    @cached_property
+    def _readers(self) -> tuple[Array, Array]:
+        """Each literal's bit and row, sorted by bit."""
+        make_room(4 * self.literals.nbytes, _WHAT)
+        order = stable_order(self.bits)
+        return self.bits[order], self.owners[order]
 
     def take(self, rows: Array | Sequence[int]) -> Functions:
         """The functions at these indices, or under this mask."""

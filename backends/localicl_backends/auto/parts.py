@@ -26,6 +26,7 @@ from localicl.errors import (
 )
 from localicl.model.functions import UNSET
 from localicl.runtime import kernels
+from localicl.runtime.limits import checkpoint
 from localicl_backends.auto.routes import WitnessRoute
 
 #: On over LOOSE_FROM bits, with at most so many noisy pools for each, an exact search often beats bounds.
@@ -83,9 +84,10 @@ class Part:
         if workload.queries is None or len(self.bits) == self.whole:
             return workload
         if self._shared is None or self._shared[0] is not workload:
-            places = self.places
-            pieces = workload.queries.given(np.where(places < 0, 0, UNSET))
-            own = pieces.take(pieces.widths > 0).renamed(places)
+            assignment = np.zeros(self.whole, np.int8)
+            assignment[self.bits] = UNSET
+            readers = workload.queries.take(workload.queries.reading(self.bits))
+            own = readers.given(assignment).renamed(self.places)
             self._shared = workload, replace(workload, queries=own)
         return self._shared[1]
 
@@ -111,6 +113,7 @@ class Part:
 
     def solved(self) -> Session:
         """A part that was set aside is solved exactly if it is needed after all."""
+        checkpoint()
         if self.is_aside:
             self.choose(Workload())
         assert self.session

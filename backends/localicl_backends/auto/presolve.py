@@ -14,7 +14,7 @@ from localicl.compile.order import components
 from localicl.compile.simplify import Simplified
 from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import OWN_EFFORTS, PREPARING, explain
-from localicl.engine.workload import Workload
+from localicl.engine.workload import Effort, Workload
 from localicl.errors import BackendError, OutOfMemory
 from localicl.model.functions import UNSET, Functions
 from localicl_backends.auto.parts import Part
@@ -25,6 +25,8 @@ from localicl_backends.shared.timings import SECONDS
 TINY_BITS = 14
 #: Unread bits get a part of their own, unless the read ones are the most and at least so many.
 MANY_READ_BITS = 126
+#: Splitting goes through the formula and the queries about so many times.
+SORTS = 2
 #: A search is tried before a stage only if that stage takes this many times the least that any does.
 SEARCH_FIRST = 2
 
@@ -103,11 +105,13 @@ class Presolver:
                 self._set_unread_apart(self.simplified.rest)
         self._split()
 
-    def _is_worth(self, seconds: float, horizon: float = math.inf) -> bool:
+    def _is_worth(
+        self, seconds: float, horizon: float = math.inf, efforts: frozenset[Effort] = OWN_EFFORTS
+    ) -> bool:
         """Whether a stage that takes so long may pay. Routes get as long to show that it would not."""
         if self._seconds > POLICY.presolve_gain * seconds:
             horizon = min(seconds, horizon)
-            efforts = OWN_EFFORTS if horizon > SEARCH_FIRST * SECONDS["stage"] else PREPARING
+            efforts = efforts if horizon > SEARCH_FIRST * SECONDS["stage"] else PREPARING
             choices = [
                 part.portfolio.explore(part.share_of(self.workload), horizon, efforts) for part in self.parts
             ]
@@ -128,26 +132,29 @@ class Presolver:
             is_kept[:] = True
         if self.parts and self.parts[0].formula is rest and is_kept.all():
             return
-        self._group([np.flatnonzero(is_kept), np.flatnonzero(~is_kept)])
+        self._group((~is_kept).astype(np.int64))
 
-    def _group(self, groups: list[Array]) -> None:
+    def _group(self, homes: Array) -> None:
+        """Into one part for each number in `homes`."""
         assert self.simplified
         rest, originals = self.simplified.rest, self.simplified.bits
         self._spent += sum(part.portfolio.spent for part in self.parts)
-        self.parts = [self._part(rest.on(bits), originals[bits]) for bits in groups if len(bits)]
+        self.parts = [self._part(formula, originals[bits]) for bits, formula in rest.split(homes)]
 
     def _split(self) -> None:
         assert self.simplified
         rest = self.simplified.rest
-        each = SECONDS["stage"] + SECONDS["stage.literal"] * len(rest.functions.bits)
-        each += SECONDS["stage.query"] * len(self.workload.queries or ())
-        if not self._is_worth(each):
+        sorting = SECONDS["stage.literal"] * len(rest.functions.bits)
+        sorting += SECONDS["stage.query"] * len(self.workload.queries or ())
+        if not self._is_worth(SECONDS["stage"] + sorting):
             return
         leaders = components(rest.functions, rest.n)
         sizes = np.bincount(leaders)
-        large = np.flatnonzero(sizes > TINY_BITS)
-        is_divisible = len(large) and sizes.max() < len(self.parts[0].bits)
-        if is_divisible and self._is_worth(each * (len(large) + 1)):
-            tiny = np.flatnonzero(sizes[leaders] <= TINY_BITS)
-            self._group([*(np.flatnonzero(leaders == leader) for leader in large), tiny])
+        is_large = sizes > TINY_BITS
+        large = np.count_nonzero(is_large)
+        is_divisible = large and sizes.max() < len(self.parts[0].bits)
+        splitting = SECONDS["stage"] * (large + 1) + SORTS * sorting
+        # Bounds on the whole would take the product of what they take on the parts.
+        if is_divisible and self._is_worth(splitting, efforts=OWN_EFFORTS - {Effort.BOUNDING}):
+            self._group(np.where(is_large, is_large.cumsum() - 1, large)[leaders])
             explain("the formula falls into %d parts", len(self.parts))

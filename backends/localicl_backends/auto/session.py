@@ -181,8 +181,9 @@ class AutoSession(Session):
         tallies = np.zeros(probes.offsets[-1], precision.dtype)
         tallies[probes.offsets[:-1]] = 1
         for part in parts:
-            rows, own = probes.on(part.places)
+            rows = queries.reading(part.bits)
             if len(rows):
+                own = probes.on(rows, part.places)
                 session = part.solved()
                 more = session.checked(session.tally(own, precision), own.offsets, precision)
                 tallies = convolved(probes, tallies, rows, more)
@@ -245,7 +246,7 @@ class AutoSession(Session):
         homes = np.zeros(formula.n, int)
         for number, part in enumerate(self._presolved.parts):
             homes[part.bits] = number
-        first_homes = homes[functions.bits[functions.starts[:-1]]]
+        first_homes = homes[functions.first_bits]
         if (homes[functions.bits] != first_homes[functions.owners]).any():
             return None
         parts = [
