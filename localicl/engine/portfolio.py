@@ -121,7 +121,7 @@ class Portfolio:
             known = self._costs[route] = route.estimate(self._workload)
         return known
 
-    def _seconds(self, cost: Cost) -> float:
+    def compared(self, cost: Cost) -> float:
         """The time by which a route is compared with the others."""
         if cost.effort is Effort.BOUNDING:
             return max(cost.seconds, self.policy.prefer_exact)
@@ -131,16 +131,16 @@ class Portfolio:
         best = NO_CHOICE
         for route in self._opened():
             cost = self._cost(route)
-            is_faster = self._seconds(cost) < min(self._seconds(best.cost), self.policy.hopeless)
+            is_faster = self.compared(cost) < min(self.compared(best.cost), self.policy.hopeless)
             if cost.is_firm and is_faster and cost.memory <= available():
                 best = Choice(route, cost)
-            if self._seconds(best.cost) < self.quick:
+            if self.compared(best.cost) < self.quick:
                 break
         return best
 
     def _next_turn(self, best: Choice, horizon: float, efforts: frozenset[Effort]) -> Route | None:
         """Of the routes that deserve more time, the one that has had least for its pace."""
-        if self._seconds(best.cost) < self.quick:
+        if self.compared(best.cost) < self.quick:
             return None
         queue = []
         far_behind = self.policy.outlook * next(iter(self.searches), NO_CHOICE).cost.seconds
@@ -172,7 +172,7 @@ class Portfolio:
     def _deserves(self, cost: Cost, best: Choice) -> bool:
         """A route deserves its next step if that keeps it within its share, or if it is on course to win."""
         policy = self.policy
-        rival = self._seconds(best.cost)
+        rival = self.compared(best.cost)
         if cost.effort is Effort.BOUNDING and rival <= policy.prefer_exact:
             return False
         if cost.is_firm and policy.greatest_gain * rival < cost.seconds < math.inf:

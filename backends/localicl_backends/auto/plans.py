@@ -10,7 +10,7 @@ from localicl.compile.order import centrality
 from localicl.engine.arithmetic import expected_bits
 from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import OWN_EFFORTS, PREPARING, Choice
-from localicl.engine.workload import CONSISTENCY, Effort, Step, Workload
+from localicl.engine.workload import CONSISTENCY, Step, Workload
 from localicl_backends.auto.parts import Part, alternatives
 from localicl_backends.auto.presolve import Presolved
 from localicl_backends.auto.routes import WitnessRoute
@@ -54,7 +54,7 @@ def _tried(part: Part, workload: Workload) -> Step:
     portfolio = part.portfolio
     own = part.share_of(workload)
     before = portfolio.spent if part.session else 0.0
-    portfolio.explore(own, POLICY.trial_horizon, PREPARING | {Effort.SEARCHING})
+    portfolio.explore(own, POLICY.trial_horizon, OWN_EFFORTS)
     best = portfolio.explore(own, POLICY.planning_horizon, PREPARING)
     step = _foreseen(part, best) or _unforeseen(part, workload)
     return replace(step, seconds=step.seconds + portfolio.spent - before)
@@ -62,10 +62,11 @@ def _tried(part: Part, workload: Workload) -> Step:
 
 def _foreseen(part: Part, best: Choice) -> Step | None:
     route, cost = best
+    portfolio = part.portfolio
     to_beat = POLICY.promising * min(cost.seconds, POLICY.hopeless)
-    rivals = [choice for choice in part.portfolio.searches if choice.cost.seconds < to_beat]
+    rivals = [choice for choice in portfolio.searches if portfolio.compared(choice.cost) < to_beat]
     for search, forecast in rivals:
-        if search and forecast.effort is Effort.SEARCHING and not forecast.is_rough:
+        if search and not forecast.is_rough:
             return _step(part, search.name, f"{forecast.note}; judged by a short trial", forecast.seconds)
     if route is None:
         return None
