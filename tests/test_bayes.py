@@ -159,7 +159,7 @@ def test_draws_do_not_depend_on_cores_or_earlier_questions():
 
 
 def test_the_plan_names_a_route_without_solving():
-    [step] = li.Posterior(li.generate("perceptron", 36, 9, 200, noise=0.1, queries=1)).plan()
+    [step] = li.Posterior(li.generate("perceptron", 36, 9, 200, noise=0.1, queries=1), tolerance=0).plan()
     assert step.backend == "sweep" and step.seconds > 1
     assert "mcmc" in li.Posterior(li.generate("perceptron", 300, 9, 600, noise=0.1)).plan()[0].note
 

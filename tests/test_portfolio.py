@@ -220,6 +220,15 @@ def test_a_plan_tries_the_search_that_ends_long_before_the_foreseen_route():
     assert 0 < step.seconds < sweep.seconds / 3
 
 
+@pytest.mark.skipif(not kernels._has_llvm(), reason="numba is not installed")
+@pytest.mark.parametrize("n", [38, 50])
+@kernels.tier("compiled")
+def test_a_plan_tries_the_bounds_that_end_long_before_the_sweep(n):
+    posterior = li.Posterior(li.generate("perceptron", n, 5, 10 * n, noise=0.05, queries=1))
+    [step] = posterior.plan()
+    assert posterior.predict().routes == [step.backend] == ["prune"] and 0 < step.seconds < 1
+
+
 def test_a_plan_quotes_no_forecast_from_a_search_that_has_barely_begun():
     step = max(
         li.Posterior(li.generate("perceptron", 150, 7, 110, seed=1)).plan(), key=lambda step: step.bits

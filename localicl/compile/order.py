@@ -27,8 +27,6 @@ OVERRUN = 2
 GREATEST_GAIN = 1.6
 #: A decomposition cannot be interrupted, so none is refined that takes more seconds than this.
 LONGEST_TRY = 1
-#: Only this share of the order by least degree counts as planning, as there may be no route without it.
-GREEDY_SHARE = 0.25
 #: A quick order is not sought past so many pairs of literals, or so many edges a bit.
 DENSE_PAIRS, DENSE_EDGES = 2e6, 100
 #: From so many edges on it goes by least degree, which is quicker than least fill.
@@ -38,7 +36,7 @@ QUICK_CALLS, QUICK_PASSES = 5, 20
 #: The bytes for each pair of literals while edges are found, and for each edge and bit of goatd's graph.
 PAIR_BYTES, EDGE_BYTES, BIT_BYTES = 25, 350, 600
 
-#: The seconds for a call, "order", and for each "order.step", "order.pair", "order.edge" and "order.bit".
+#: The seconds for a call, "order", and for each step, literal, pair, edge and bit, as in "order.bit".
 Timings = Mapping[str, float]
 
 
@@ -131,7 +129,8 @@ def orders(functions: Functions, n: int, widest: int, seconds: Timings) -> Itera
 
     within_reach = int(GREATEST_GAIN * widest)
     greedy_seconds = degree_seconds(functions, n, within_reach, seconds["order.step"])
-    yield Order(np.arange(n), GREEDY_SHARE * (seconds["order"] + greedy_seconds))
+    fetching = seconds["order.literal"] * len(functions.literals)
+    yield Order(np.arange(n), seconds["order"] + fetching + greedy_seconds)
     greedy = by_least_degree(functions, n, within_reach)
     if greedy is None:
         return

@@ -23,7 +23,7 @@ from localicl_backends.elimination import cost, descriptions, messages, rounding
 from localicl_backends.elimination.decimals import Decimals, Itinerary
 from localicl_backends.elimination.kernels.tree import MAX_WIDTH
 from localicl_backends.elimination.layout import Layout
-from localicl_backends.elimination.orders import OrderSearch
+from localicl_backends.elimination.orders import PLANNING_SHARE, OrderSearch
 from localicl_backends.elimination.tables import Tables
 from localicl_backends.elimination.transfer import total_by_blocks
 from localicl_backends.shared.conditioned import ReusableSession
@@ -33,8 +33,6 @@ from localicl_backends.shared.underflow import scaled_product
 
 #: Below this width, a pass in floats is made before the engine is chosen, to tell the number of primes.
 SIZING_WIDTH = 20
-#: Only this share of the first layout, and of looking into it, counts as planning. The engine needs the rest.
-PLANNING_SHARE = 0.25
 
 
 class Preparation(NamedTuple):

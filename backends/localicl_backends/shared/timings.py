@@ -16,6 +16,7 @@ SECONDS = {
     # Orders of the bits.
     "order": 2e-4,
     "order.step": 2e-9,
+    "order.literal": 1e-7,  # Fetching its clique, as those are visited in no order.
     "order.pair": 3e-8,  # For each pair of literals in one function.
     "order.edge": 1e-6,
     "order.bit": 1e-5,
