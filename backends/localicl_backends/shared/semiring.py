@@ -22,6 +22,8 @@ _MULTIPLY: dict[int, np.ufunc] = {
     LOGARITHMS: np.add,
     MAXIMA: np.add,
 }
+#: A term whose logarithm is this far under another's changes their sum by less than a rounding does.
+NEGLIGIBLE_NATS = 40.0
 
 
 @helper
@@ -50,7 +52,7 @@ def plus(a: float, b: float, arithmetic: Arithmetic) -> float:
         return a + b
     high = max(a, b)
     low = min(a, b)
-    if arithmetic.kind == MAXIMA or low == -np.inf:
+    if arithmetic.kind == MAXIMA or low <= high - NEGLIGIBLE_NATS:
         return high
     return high + math.log1p(math.exp(low - high))
 
