@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ import pytest
 import localicl as li
 from conftest import EXAMPLES, ROOT, need, script
 from faulty import Faulty
+from localicl.runtime.process import Process
 from localicl.runtime.worker import shutdown
 from localicl_backends.external.command import Command
 
@@ -198,3 +200,21 @@ assert not {{"pyganak", "py_d4", "pyapproxmc", "pysat", "highspy"}} & sys.module
 def test_a_cnf_past_the_memory_limit_is_refused():
     with pytest.raises(li.OutOfMemory, match="the CNF needs"):
         li.Posterior(li.generate("parity", 100, 9, 100), need("ganak"), memory="1M").count()
+
+
+def test_a_process_that_two_threads_kill_has_its_files_closed_by_one_at_a_time(monkeypatch):
+    """Closing a buffered file in two threads at once can raise."""
+    closing = threading.Lock()
+    release = Process.release
+
+    def slow_release(process):
+        assert closing.acquire(blocking=False)
+        time.sleep(0.05)
+        release(process)
+        closing.release()
+
+    monkeypatch.setattr(Process, "release", slow_release)
+    process = Process(["sleep", "60"])
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(Process.kill, [process, process]))
+    assert process.child.returncode == -signal.SIGKILL

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, Any
@@ -51,6 +52,8 @@ class Process:
         self._errors = scratch_file()
         self.peak_memory = 0
         self._meter: Meter | None = None
+        #: A thread that was cancelled may kill it just as the program's end does.
+        self._killing = threading.Lock()
         held, lifeline = os.pipe()
         self._lifeline = open(lifeline, "wb")  # noqa: SIM115 (closed by `release`)
         try:
@@ -127,8 +130,9 @@ class Process:
         for pid in members:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
-        self.child.wait()
-        self.release()
+        with self._killing:
+            self.child.wait()
+            self.release()
 
     def release(self) -> None:
         """Closes our ends of its files."""

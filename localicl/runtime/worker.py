@@ -161,8 +161,9 @@ def _answer(request: bytearray) -> tuple[Any, tuple[type[LocalICLError], str] | 
 def shutdown() -> None:
     """Ends every worker. Later calls start new ones."""
     _idle.clear()
-    while _alive:
-        _alive.pop().kill()
+    for worker in _alive.copy():
+        _alive.discard(worker)
+        worker.kill()
 
 
 def _disown() -> None:
