@@ -171,6 +171,19 @@ def test_a_long_count_is_a_product_of_blocks(monkeypatch):
     assert opened("elimination", chain(50_000)).total() == count
 
 
+def test_so_is_the_count_on_a_bushy_tree(monkeypatch):
+    """No bit of a full binary tree is 0 together with its parent."""
+    monkeypatch.setattr(KernelSession, "total", None)
+    depth = 15
+    zero = one = 1
+    for _ in range(depth):
+        zero, one = one**2, (zero + one) ** 2
+    children = np.arange(2, 2 << depth)
+    literals = np.column_stack([children, children // 2]).ravel()
+    clauses = Functions.build(0, 2 * np.arange(len(children) + 1), literals)
+    assert opened("elimination", Formula(Weights.uniform(len(children) + 1), clauses)).total() == zero + one
+
+
 @pytest.mark.parametrize("is_branching", [False, True])
 def test_blocks_agree_with_primes(monkeypatch, is_branching):
     monkeypatch.setattr(transfer, "STRIP_WORDS", 50)

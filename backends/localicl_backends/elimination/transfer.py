@@ -64,8 +64,9 @@ def _blocks(layout: Layout, bits: float, spacing: int) -> Blocks | None:
     widths = layout.widths
     parents = layout.tree.parents
     is_cut = np.empty(n, bool)
-    sizes, open_bits = np.zeros((2, n), np.int64)
-    cut(parents, widths, spacing, is_cut, sizes, open_bits, work=5 * n)
+    counts = np.zeros((3, n), np.int64)
+    cut(parents, widths, spacing, is_cut, counts, work=6 * n)
+    sizes, _, open_bits = counts
     if not is_cut.any() or (widths + open_bits).max() > MAX_WIDTH:
         return None
     block_bits = sizes * (bits / n)

@@ -186,22 +186,26 @@ def add_down(parents: Array, values: Array) -> None:
 
 
 @Kernel
-def cut(parents: Array, widths: Array, spacing: int, is_cut: Array, sizes: Array, open_bits: Array) -> None:
+def cut(parents: Array, widths: Array, spacing: int, is_cut: Array, blocks: Array) -> None:
     """Cuts the tree into blocks, above a bucket whose block has `spacing` buckets for each bit of its scope.
 
-    So a narrow scope ends a block early, and a wide one only where there is no other.
+    So a narrow scope ends a block early, and a wide one only where there is no other. A block also ends where
+    two cuts meet, as in a bushy tree each bucket would otherwise bring in more.
 
     parents, widths: (n,) in.
     is_cut: (n,) out.
-    sizes: (n,) out, all 0 at first: the buckets at or under each bucket in its block.
-    open_bits: (n,) out, all 0 at first: the widths of the cuts that enter the block at or under each bucket.
+    blocks: (3, n) out, all 0 at first. For the part of its block at or under each bucket: the buckets, the
+        cuts that enter, and their widths.
     """
+    sizes, cuts, open_bits = blocks[0], blocks[1], blocks[2]
     for v in range(len(parents)):
         sizes[v] += 1
         parent = parents[v]
-        is_cut[v] = parent != NONE and sizes[v] >= spacing * widths[v]
+        is_cut[v] = parent != NONE and (sizes[v] >= spacing * widths[v] or cuts[v] > 1)
         if is_cut[v]:
+            cuts[parent] += 1
             open_bits[parent] += widths[v]
         elif parent != NONE:
             sizes[parent] += sizes[v]
+            cuts[parent] += cuts[v]
             open_bits[parent] += open_bits[v]
