@@ -7,6 +7,7 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -14,8 +15,9 @@ import pytest
 import localicl as li
 from conftest import EXAMPLES, ROOT, need, script
 from faulty import Faulty
+from localicl.runtime.limits import budget, within
 from localicl.runtime.process import Process
-from localicl.runtime.worker import shutdown
+from localicl.runtime.worker import isolated, shutdown, start_ahead
 from localicl_backends.external.command import Command
 
 PROBLEM = li.generate("perceptron", 6, 3, 3)
@@ -58,6 +60,15 @@ def test_workers_are_reused(tmp_path):
     for name in "ab":
         li.Posterior(PROBLEM, Faulty("", str(tmp_path / name))).count()
     assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_the_first_job_takes_a_worker_started_ahead_on_a_spare_core(jobs):
+    shutdown()
+    with within(replace(budget(), jobs=jobs)):
+        start_ahead()
+    children = {child.pid for child in psutil.Process().children()}
+    assert (isolated("a job", os.getpid) in children) == (jobs > 1)
 
 
 @pytest.mark.parametrize("fault", ["float", "raise"])

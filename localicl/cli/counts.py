@@ -8,15 +8,13 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from localicl.cli.options import SCHEDULER, SOLVING, single
+from localicl.cli.options import SCHEDULER, SOLVING
 from localicl.cli.output import emit
 from localicl.cli.parser import Option, command
 from localicl.cli.questions import heading_of, posterior_of
 from localicl.cli.reading import PROBLEM
 from localicl.compile.cnf import count_type
 from localicl.engine.calls import OnlyRounded, count_interval
-from localicl.engine.config import resolve
-from localicl.engine.registry import preloading
 from localicl.errors import InputError, LimitExceeded, brief
 from localicl.learners.posterior import Posterior
 from localicl.model.prior import Prior
@@ -46,8 +44,7 @@ EXACT_FLOAT_ERROR = 1e-9
 )
 def count(arguments: Namespace) -> None:
     try:
-        with preloading(resolve(single(arguments, "backend"), arguments.config)):
-            posterior = _assuming(posterior_of(arguments), arguments.assume or [])
+        posterior = _assuming(posterior_of(arguments), arguments.assume or [])
         value, heading = _counted(arguments, posterior)
         is_zero = not _decimal(value)
         # Weights can vanish or cancel, and the status line speaks of the formula.

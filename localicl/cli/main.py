@@ -58,6 +58,10 @@ def run() -> NoReturn:
     sys.set_int_max_str_digits(0)
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.set_threshold(COLLECTION_INTERVAL)
+    if sys.argv[1:2] == ["count"]:
+        from localicl.runtime.worker import start_ahead
+
+        start_ahead()  # Most counts call on an outside counter, and NumPy has yet to load here.
     code = main()
     if worker := sys.modules.get("localicl.runtime.worker"):
         worker.shutdown()

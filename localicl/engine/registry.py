@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from importlib import import_module
@@ -141,19 +141,6 @@ def _status(name: str) -> Status:
         return Status(name, "broken", str(error))
     summary = (kind.__doc__ or "").partition("\n")[0]
     return Status(name, "ready", summary, installed_version(kind), kind.capabilities, options)
-
-
-@contextmanager
-def preloading(backend: Backend) -> Iterator[None]:
-    """Has a worker load the backend's solver during the block, so that the first call need not wait."""
-    if not backend.requires:
-        yield
-        return
-    from localicl.runtime.worker import Job
-
-    with Job(backend.name, _load, [type(backend).__module__, *backend.requires]) as job:
-        yield
-        job.result()
 
 
 def _load(modules: list[str]) -> None:

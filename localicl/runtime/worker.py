@@ -14,9 +14,10 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from localicl.errors import BackendBroken, BackendFailed, LocalICLError, OutOfMemory
+from localicl.errors import BackendBroken, BackendFailed, BackendUnsuitable, LocalICLError, OutOfMemory
 from localicl.runtime import pipes
 from localicl.runtime.limits import budget, checkpoint
 from localicl.runtime.process import BARE_BYTES, POLL_SECONDS, Process
@@ -107,6 +108,13 @@ def isolated(name: str, function: Callable[..., T], *arguments: Any) -> T:
     """The result of an importable function, run in a worker under the current limits."""
     with Job(name, function, *arguments) as job:
         return job.result()
+
+
+def start_ahead() -> None:
+    """Starts a worker on a spare core, so that the first job need not wait for Python to load."""
+    if budget().jobs > 1:
+        with suppress(BackendUnsuitable, OSError):  # A job that needs a worker will report it.
+            _idle.append(_start())
 
 
 def _start() -> Process:
