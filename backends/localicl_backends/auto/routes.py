@@ -25,7 +25,7 @@ from localicl.engine.workload import CONSISTENCY, Cost, Effort, Workload
 from localicl.errors import BackendUnsuitable
 from localicl.model.functions import Functions
 from localicl.model.prior import Weights
-from localicl.runtime.limits import budget, within
+from localicl.runtime.limits import budget, checkpoint, within
 from localicl_backends.shared.timings import SECONDS
 
 #: No function is encoded in more than about 2 to this power clauses.
@@ -36,6 +36,7 @@ def engine_routes(engines: Iterable[Engine], formula: Formula, seed: int) -> Ite
     for engine in engines:
         if formula.shown is not None and not engine.capabilities.projection:
             continue  # It would refuse, but only after loading all of its code.
+        checkpoint()  # Loading the engines' code can take longer than a counter that races us.
         with suppress(BackendUnsuitable):
             yield EngineRoute(engine.open(formula, seed))
 
