@@ -1,6 +1,9 @@
 """A problem that falls into very many parts is split, and their answers are put together."""
 
+import math
 from dataclasses import replace
+from fractions import Fraction
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -37,6 +40,25 @@ def test_hundreds_of_dense_parts_are_swept_one_by_one():
         ones = [li.Posterior(problem).marginals().p[0] for problem in problems[:3]]
         assert whole.predict([li.Threshold([1, 2, 3], 3)]).p[0] == pytest.approx(np.prod(ones), rel=1e-9)
     assert whole.routes == ["sweep"]
+
+
+@pytest.mark.parametrize(("n", "fractions"), [(4000, False), (700, True)])
+def test_a_query_on_every_bit_of_two_long_chains_takes_little_memory(n, fractions):
+    """No two neighbours are both 0, so a chain's z zeros go in different gaps among its n - z ones."""
+    links = [li.Threshold([bit, bit + 1]) for bit in range(1, 2 * n) if bit != n]
+    problem = li.Problem.of(li.TruthTable(2 * n), links, [1] * len(links))
+    most_zeros = 11 * n // 20
+    ways = [math.comb(n - zeros + 1, zeros) for zeros in range(n + 1)]
+    within = list(accumulate(ways))
+    wanted = Fraction(sum(ways[z] * within[most_zeros - z] for z in range(most_zeros + 1)), sum(ways) ** 2)
+    query = li.Threshold(range(1, 2 * n + 1), 2 * n - most_zeros)
+    posterior = li.Posterior(problem, memory="100M")
+    with kernels.tier("compiled"):
+        assert len(posterior.plan([query])) == 2
+        if fractions:
+            assert posterior.fractions([query]) == [wanted]
+        else:
+            assert posterior.predict([query]).p[0] == pytest.approx(float(wanted), rel=1e-9)
 
 
 def test_splitting_gives_the_formula_on_each_group():

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, owners, row_sums, select, sizes_of, starts_of
+from localicl.arrays import Array, owners, select, sizes_of, starts_of
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
-from localicl.runtime.blocks import BLOCK_ENTRIES, make_room
+from localicl.runtime.blocks import BLOCK_ENTRIES, make_room, row_blocks
 from localicl.runtime.kernels import helper
 from localicl.runtime.words import ones
 
@@ -118,22 +118,23 @@ def previous(tally: int, reach: int, kind: int) -> int:
 
 def convolved(probes: Probes, whole: Array, rows: Array, part: Array) -> Array:
     """The tallies `whole`, with those of another part added to the probes in `rows`."""
-    make_room(48 * len(part), _WHAT)
+    make_room(64 * len(part) + whole.nbytes, _WHAT)
     starts, cells = select(probes.offsets, rows)
-    is_weighty = whole[cells] != 0
-    part_cells = np.flatnonzero(part)
-    # Each of the part's bins that has weight is paired with each such bin of its probe's so far.
-    weighty_bins = row_sums(starts, is_weighty)
-    row = owners(starts)[part_cells]
-    make_room(88 * int(weighty_bins[row].sum()) + whole.nbytes, _WHAT)
-    pair_starts, partners = select(starts_of(weighty_bins), row)
-    whole_cells = cells[is_weighty][partners]
-    part_cells = part_cells.repeat(sizes_of(pair_starts))
-    row = row.repeat(sizes_of(pair_starts))
-    firsts = probes.offsets[rows[row]]
-    tallies = (whole_cells - firsts) + (part_cells - starts[row])
-    bins = bins_of(tallies, probes.kinds[rows[row]], sizes_of(starts)[row] - 1)
     combined = whole.copy()
     combined[cells] = 0
-    np.add.at(combined, firsts + bins, whole[whole_cells] * part[part_cells])
+    # Each of the part's bins that has weight is paired with each such bin of its probe's so far.
+    is_weighty = whole[cells] != 0
+    weighty_cells = cells[is_weighty]
+    weighty_starts = starts_of(is_weighty)[starts]
+    part_cells = np.flatnonzero(part)
+    part_rows = owners(starts)[part_cells]
+    for block in row_blocks(starts_of(sizes_of(weighty_starts)[part_rows]), _WHAT):
+        pair_starts, partners = select(weighty_starts, part_rows[block])
+        left = weighty_cells[partners]
+        right = part_cells[block].repeat(sizes_of(pair_starts))
+        row = part_rows[block].repeat(sizes_of(pair_starts))
+        first = probes.offsets[rows[row]]
+        tallies = (left - first) + (right - starts[row])
+        bins = bins_of(tallies, probes.kinds[rows[row]], starts[row + 1] - starts[row] - 1)
+        np.add.at(combined, first + bins, whole[left] * part[right])
     return combined
