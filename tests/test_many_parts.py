@@ -10,6 +10,7 @@ import pytest
 
 import localicl as li
 from localicl.compile.formula import posterior_formula
+from localicl.compile.order import components
 from localicl.model.functions import Functions
 from localicl.runtime import kernels
 
@@ -59,6 +60,17 @@ def test_a_query_on_every_bit_of_two_long_chains_takes_little_memory(n, fraction
             assert posterior.fractions([query]) == [wanted]
         else:
             assert posterior.predict([query]).p[0] == pytest.approx(float(wanted), rel=1e-9)
+
+
+def test_a_narrow_band_with_gaps_is_counted_whole(caplog):
+    """Its elimination takes less time than preparing one for each part would."""
+    drawn = li.generate("disjunction", 100_000, 3, 250_000, band=8, seed=7)
+    problem = drawn.take(np.flatnonzero(drawn.labels)[:200_000])
+    sizes = np.bincount(components(problem.examples, problem.n))
+    assert np.count_nonzero(sizes > 1000) > 5
+    with kernels.tier("compiled"), caplog.at_level("INFO", "localicl"):
+        assert li.Posterior(problem, jobs=2).count() > 0
+    assert "elimination takes 100000 bits" in caplog.text
 
 
 def test_splitting_gives_the_formula_on_each_group():

@@ -25,8 +25,8 @@ from localicl_backends.shared.timings import SECONDS
 TINY_BITS = 14
 #: Unread bits get a part of their own, unless the read ones are the most and at least so many.
 MANY_READ_BITS = 126
-#: Splitting goes through the formula and the queries about so many times.
-SORTS = 2
+#: Splitting, and preparing the parts' routes afresh, go through the formula and queries about so many times.
+SORTS = 8
 #: A search is tried before a stage only if that stage takes this many times the least that any does.
 SEARCH_FIRST = 2
 
