@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, distinct, positions
+from localicl.arrays import Array, distinct, positions, row_sums
 from localicl.compile.degrees import by_least_degree, degree_seconds
-from localicl.model.functions import Functions
+from localicl.model.functions import UNSET, Functions
 from localicl.runtime.blocks import make_room
 from localicl.runtime.kernels import Kernel
 from localicl.runtime.limits import available, budget, checkpoint
@@ -35,6 +35,9 @@ MANY_EDGES = 30_000
 QUICK_CALLS, QUICK_PASSES = 5, 20
 #: The bytes for each pair of literals while edges are found, and for each edge and bit of goatd's graph.
 PAIR_BYTES, EDGE_BYTES, BIT_BYTES = 25, 350, 600
+#: The width is bounded from below only for bits that fit a word, with so many pairs of literals for each,
+#: and by only the first so many functions.
+WORD_BITS, CROWDED_PAIRS, SAMPLED_FUNCTIONS = 63, 16, 500
 
 #: The seconds for a call, "order", and for each step, literal, pair, edge and bit, as in "order.bit".
 Timings = Mapping[str, float]
@@ -81,6 +84,22 @@ def components(functions: Functions, n: int) -> Array:
 def _pairs(functions: Functions) -> float:
     """About how many pairs of literals stand together in a function."""
     return float(functions.widths @ functions.widths) / 2
+
+
+def least_width(functions: Functions, n: int) -> int:
+    """A lower bound on the width of any order, which is 0 unless the bits are few and crowded.
+
+    None is narrower than the least degree in a subgraph, and taking out i bits lowers a degree by at most i.
+    """
+    if not 0 < n <= WORD_BITS or _pairs(functions) < CROWDED_PAIRS * n:
+        return 0
+    starts = functions.starts[: SAMPLED_FUNCTIONS + 1]
+    masks = row_sums(starts, 1 << functions.bits[: starts[-1]])
+    masks *= functions.constants[:SAMPLED_FUNCTIONS] == UNSET
+    bits = np.arange(n)
+    neighbours = np.bitwise_or.reduce(masks * (masks >> bits[:, None] & 1), axis=1)
+    degrees = np.bitwise_count(neighbours).astype(np.int64) - 1
+    return max(int((np.sort(degrees) - bits).max()), 0)
 
 
 def _edge_keys(functions: Functions, n: int, most: float = math.inf) -> Array | None:

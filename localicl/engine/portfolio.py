@@ -175,7 +175,7 @@ class Portfolio:
         rival = self.compared(best.cost)
         if cost.effort is Effort.BOUNDING and rival <= policy.prefer_exact:
             return False
-        if cost.is_firm and policy.greatest_gain * rival < cost.seconds < math.inf:
+        if rival < cost.floor or (cost.is_firm and policy.greatest_gain * rival < cost.seconds < math.inf):
             return False
         if self.is_noisy and best.route is None and cost.effort not in PREPARING:
             timeout = budget().timeout

@@ -80,6 +80,8 @@ class Cost:
     is_running: bool = False
     #: Whether a forecast may be off by orders of magnitude, so that no plan should quote it.
     is_rough: bool = False
+    #: No step will bring `seconds` under this, so none is taken beside a route that is as quick.
+    floor: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ LEAST_SAVING = 3
 RESIDUE_SLOWDOWN = 3
 #: Ties cannot be foreseen, so a batch is taken to have one with at most this chance.
 MOST_TIE_CHANCE = 0.5
+#: An entry of a message sums two products, each of at least a bit's weight and one input.
+LEAST_ENTRY_STEPS = 4
 #: The bytes of each bucket's weights, exponents and the like.
 BUCKET_BYTES = 64
 
@@ -64,6 +66,15 @@ def addresses_for(layout: Layout, most: float = MOST_KEPT_FLOATS, prober: Prober
 
 def pass_bytes(layout: Layout, addresses: Addresses) -> float:
     return 8.0 * addresses.size + BUCKET_BYTES * len(layout.ranks)
+
+
+def least_seconds(width: int, workload: Workload, has_support: bool) -> float:
+    """What any layout of this width takes. The buckets after the widest one hold as much again."""
+    rounds = 1 + DOWNWARD_STEPS * (bool(workload.queries) and not workload.draws and not has_support)
+    entries = 2.0 ** (width + 1)
+    return entries * (
+        rounds * LEAST_ENTRY_STEPS * SECONDS["elimination.step"] + 8 * SECONDS["elimination.byte"]
+    )
 
 
 def residue_seconds(layout: Layout, bits: float, cores: int) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
+from localicl.compile.order import least_width
 from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import Arithmetic, Demand, ScaledTotal, expected_bits
 from localicl.engine.backend import Backend
@@ -33,6 +35,7 @@ from localicl_backends.shared.underflow import scaled_product
 
 #: Below this width, a pass in floats is made before the engine is chosen, to tell the number of primes.
 SIZING_WIDTH = 20
+_TOO_WIDE = Cost(note=f"width over {MAX_WIDTH}")
 
 
 class Preparation(NamedTuple):
@@ -62,19 +65,26 @@ class EliminationSession(ReusableSession):
     def cost(self, workload: Workload) -> Cost:
         if workload.episodes:
             return Cost()
+        if self._least_width > MAX_WIDTH:
+            return _TOO_WIDE
+        floor = cost.least_seconds(self._least_width, workload, bool(len(self.formula.hard)))
         if not self._orders:
-            return Cost(next_step=PLANNING_SHARE * self._layout_seconds)
+            return Cost(next_step=PLANNING_SHARE * self._layout_seconds, floor=floor)
         next_step = self._preparation(self._orders, workload).seconds
         tables = self._tables
         if not tables:
-            return Cost(note=f"width over {MAX_WIDTH}", next_step=next_step)
+            return replace(_TOO_WIDE, next_step=next_step, floor=floor)
         probes = _wide_probes(workload)
         prober = tables.prober_of(probes) if probes else None
         bits = self._exact_bits(tables, probes) if workload.exact else 0.0
         blocks = tables.blocks if workload.exact and tables.is_sized and not workload.queries else None
         done = cost.Progress(bool(tables.floats), bool(tables.calibration), tables.support, bits, blocks)
         seconds, memory = cost.estimate(tables.layout, workload, prober, done)
-        return Cost(seconds, memory, f"width {tables.layout.width}", next_step=next_step)
+        return Cost(seconds, memory, f"width {tables.layout.width}", next_step=next_step, floor=floor)
+
+    @cached_property
+    def _least_width(self) -> int:
+        return least_width(self.formula.functions, self.formula.n)
 
     def _exact_bits(self, tables: Tables, probes: Probes | None) -> float:
         """The length of the longest integer in the answer, or a guess at it."""
