@@ -15,7 +15,8 @@ else:
     def __getattr__(name: str) -> Any:
         if name.startswith("_") and name != "__all__":
             raise AttributeError(f"module 'localicl' has no attribute {name!r}")
-        return getattr(import_module("localicl.api"), name)
+        value = globals()[name] = getattr(import_module("localicl.api"), name)
+        return value
 
     def __dir__() -> list[str]:
         return [*import_module("localicl.api").__all__, "__version__"]

@@ -240,8 +240,9 @@ def at_precision(weights: Array, precision: Precision) -> Array:
     """Rows of weights, as floats that sum to 1 if that is what was asked for."""
     if precision is not Precision.FLOAT:
         return weights
-    shares: Array = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float64)
-    return shares
+    columns = np.ascontiguousarray(weights.T)  # NumPy is slow to sum many short rows.
+    shares: Array = (columns / np.add.reduce(columns)).astype(np.float64, copy=False)
+    return shares.T
 
 
 def bin_events(kind: int, literals: list[int], steps: list[int], bins: int) -> dict[int, LocalFunction]:

@@ -107,8 +107,7 @@ def _odds(session: Session, ask: Ask, precision: Precision) -> Array:
 
 def _exact(session: Session, odds: Array, signs_of: Callable[[Array], Array] | None) -> dict[str, Any]:
     complement, p = at_precision(odds, Precision.FLOAT).T
-    near = (abs(p - 0.5) < max(NEAR_HALF, session.rounding)).nonzero()[0]
-    if len(near) and signs_of:
+    if signs_of and len(near := (abs(p - 0.5) < max(NEAR_HALF, session.rounding)).nonzero()[0]):
         p[near] = _on_side(p[near], signs_of(near))
         complement[near] = 1 - p[near]
     return {"p": p, "complement": complement, "low": p, "high": p, "confidence": 1.0}

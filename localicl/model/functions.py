@@ -30,6 +30,8 @@ THRESHOLD, XOR, TABLE = 0, 1, 2
 UNSET = -1
 #: It is past any table's width, and keeps the shift from overflowing for a wide threshold or XOR.
 _WIDEST_SHIFT = 40
+#: What a literal is multiplied by, if it is kept and if it is negated.
+_SIGNS = np.array([1, -1], np.int8)
 #: What a refusal for lack of memory names.
 _WHAT = "a pass over the functions"
 
@@ -86,11 +88,8 @@ class Functions:
         goals = np.full(len(widths), goals, np.int64)
         sizes = _tally_counts(kinds, widths)
         offsets = starts_of(sizes)
-        # A threshold's values are a run of zeros and then a run of ones.
-        runs = np.empty(2 * len(sizes), np.int64)
-        runs[::2] = np.where(kinds == THRESHOLD, np.minimum(np.maximum(goals, 0), sizes), sizes)
-        runs[1::2] = sizes - runs[::2]
-        values = (np.arange(len(runs), dtype=np.uint8) & 1).repeat(runs)
+        zeros = np.where(kinds == THRESHOLD, np.minimum(np.maximum(goals, 0), sizes), sizes)
+        values = _threshold_values(zeros, sizes)
         if (is_xor := kinds == XOR).any():
             # An XOR's values alternate, starting from 1 if it asks for an even count.
             firsts = ((offsets[:-1] + goals + 1) & 1).astype(np.uint8).repeat(sizes)
@@ -186,6 +185,9 @@ class Functions:
     @cached_property
     def zeros(self) -> Array:
         """How many tallies give 0. For a threshold this is its least count."""
+        return self._counted_zeros()
+
+    def _counted_zeros(self) -> Array:
         make_room(self.offsets.nbytes, _WHAT)
         zeros = np.empty(len(self), np.int64)
         for rows, block in self._blocks():
@@ -211,10 +213,13 @@ class Functions:
         values = self.values[offsets[0] : offsets[-1]]
         return Functions(self.kinds[rows], starts - starts[0], literals, offsets - offsets[0], values)
 
-    @property
+    @cached_property
     def constants(self) -> Array:
         """The value of each function that has only one, and UNSET for the others."""
-        return np.where(self.zeros == 0, 1, np.where(self.zeros == sizes_of(self.offsets), 0, UNSET))
+        constants = np.full(len(self), UNSET, np.int8)
+        constants[self.zeros == sizes_of(self.offsets)] = 0
+        constants[self.zeros == 0] = 1
+        return constants
 
     @property
     def are_clauses(self) -> Array:
@@ -267,25 +272,25 @@ class Functions:
 
     def agreeing(self, labels: Array | int) -> Functions:
         """The functions that are 1 where these equal their labels."""
-        make_room(self.literals.nbytes + len(self.values) + len(self), _WHAT)
-        flipped = np.full(len(self), labels == 0)
-        result = Functions(self.kinds, self.starts, self.literals.copy(), self.offsets, self.values.copy())
-        for rows, block in result._blocks():
-            block._negate(flipped[rows])
-        return result
-
-    def _negate(self, flipped: Array) -> None:
-        """In place, for the functions under this mask."""
+        make_room(9 * len(self.literals) + 3 * len(self.values) + 48 * len(self), _WHAT)
+        is_flipped = np.full(len(self), labels == 0)
+        is_threshold = self.kinds == THRESHOLD
+        thresholds = np.count_nonzero(is_threshold)
         sizes = sizes_of(self.offsets)
+        values = self.values if thresholds == len(self) else self.values ^ is_flipped.repeat(sizes)
+        if not thresholds:
+            return Functions(self.kinds, self.starts, self.literals, self.offsets, values)
         # "Fewer than t are true" is "more than k - t are false", which is a threshold again.
-        mirrored = flipped & (self.kinds == THRESHOLD)
-        values = self.values
-        if np.count_nonzero(mirrored):
-            cells = np.arange(len(values))
-            ends = (self.offsets[:-1] + self.offsets[1:] - 1).repeat(sizes)
-            values = values[np.where(mirrored.repeat(sizes), ends - cells, cells)]
-            self.literals[:] *= np.where(mirrored, -1, 1).repeat(self.widths)
-        np.bitwise_xor(values, flipped.repeat(sizes), out=self.values)
+        signs = _SIGNS.take(is_flipped & is_threshold).repeat(sizes_of(self.starts))
+        zeros = self._counted_zeros()
+        np.subtract(sizes, zeros, out=zeros, where=is_flipped)
+        mirrored = _threshold_values(zeros, sizes)
+        values = (
+            mirrored if thresholds == len(self) else np.where(is_threshold.repeat(sizes), mirrored, values)
+        )
+        result = Functions(self.kinds, self.starts, self.literals * signs, self.offsets, values)
+        vars(result)["zeros"] = zeros
+        return result
 
     def renamed(self, bits: Array) -> Functions:
         """With each bit b read from `bits[b]`."""
@@ -330,6 +335,14 @@ class Functions:
         bits = descriptions[self.bits] if descriptions.ndim == 1 else descriptions[self.owners, self.bits]
         cells: Array = self.offsets[:-1] + row_sums(self.starts, (bits == (self.literals > 0)) * self.steps)
         return cells
+
+
+def _threshold_values(zeros: Array, sizes: Array) -> Array:
+    """For each function, a run of so many zeros and then a run of ones."""
+    runs = np.empty(2 * len(sizes), np.int64)
+    runs[::2] = zeros
+    np.subtract(sizes, zeros, out=runs[1::2])
+    return (np.arange(len(runs), dtype=np.uint8) & 1).repeat(runs)
 
 
 def _tally_counts(kinds: Array, widths: Array) -> Array:

@@ -6,12 +6,15 @@ import gc
 import mmap
 import os
 import sys
+import time
 from contextlib import suppress
 
 #: Under any limit a call may grow by this much, as the modules and the code that it loads count too.
 LEAST_GROWTH = 32 << 20
 #: Checkpoints measure at most this often.
 LOOK_SECONDS = 1e-3
+#: With so many bytes free, a measure stays good for that long, as no call can fill much of them so soon.
+AMPLE_BYTES = 1 << 30
 
 #: The process that opened its own `statm`, and the descriptor. Opening costs more than reading.
 _statm = (0, -1)
@@ -20,7 +23,7 @@ _statm = (0, -1)
 class Meter:
     """The account of one call, which may hold `limit` bytes."""
 
-    __slots__ = ("_next_look", "_start", "children", "limit")
+    __slots__ = ("_free", "_good_until", "_next_look", "_start", "children", "limit")
 
     def __init__(self, limit: int, ceiling: float) -> None:
         """The whole process, with what it held before the call, must stay under `ceiling`."""
@@ -29,6 +32,11 @@ class Meter:
         self.limit = int(min(limit, max(ceiling - self._start, LEAST_GROWTH)))
         #: What each child process that works for the call held when it was last seen.
         self.children: dict[object, int] = {}
+        self._note(self.limit)
+
+    def _note(self, free: int) -> None:
+        self._free = free
+        self._good_until = time.monotonic() + LOOK_SECONDS if free > AMPLE_BYTES else 0.0
 
     def is_due(self, clock: float) -> bool:
         """Whether it is time to measure again."""
@@ -39,8 +47,13 @@ class Meter:
 
     def free(self) -> int:
         """The bytes that are left, which is negative once the limit is passed."""
+        return self._free if time.monotonic() < self._good_until else self._measured()
+
+    def _measured(self) -> int:
         used = own_bytes() - self._start + sum(self.children.copy().values())
-        return min(self.limit, max(self.limit, LEAST_GROWTH) - used)
+        free = min(self.limit, max(self.limit, LEAST_GROWTH) - used)
+        self._note(free)
+        return free
 
     def has_room(self, size: float) -> bool:
         """Before it says no, it hands back to the system what is held but no longer used."""
@@ -49,7 +62,7 @@ class Meter:
         if size > self.limit:
             return False
         _release()
-        return size <= self.free()
+        return size <= self._measured()
 
 
 def own_bytes() -> int:

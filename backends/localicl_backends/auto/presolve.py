@@ -83,8 +83,9 @@ class Presolver:
         whole = self.parts[0]
         unprepared = whole.portfolio.explore(self.workload, efforts=frozenset())
         if unprepared.route is not None:
-            is_tiny = whole.formula.n <= TINY_BITS
-            if is_tiny or not self._is_worth(whole.portfolio.quick / POLICY.presolve_gain):
+            quick = whole.portfolio.quick
+            is_tiny = whole.formula.n <= TINY_BITS or whole.portfolio.compared(unprepared.cost) < quick
+            if is_tiny or not self._is_worth(quick / POLICY.presolve_gain):
                 return
         self._spent += SECONDS["stage.literal"] * len(whole.formula.functions.bits)
         for stage in STAGES:

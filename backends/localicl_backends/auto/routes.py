@@ -30,6 +30,8 @@ from localicl_backends.shared.timings import SECONDS
 
 #: No function is encoded in more than about 2 to this power clauses.
 WIDEST_ENCODING = 9
+#: The clauses of a function that is not one, by its width.
+_CLAUSES = np.append(1, 1 << np.arange(WIDEST_ENCODING + 1))
 
 
 def engine_routes(engines: Iterable[Engine], formula: Formula, seed: int) -> Iterator[Route]:
@@ -43,8 +45,7 @@ def engine_routes(engines: Iterable[Engine], formula: Formula, seed: int) -> Ite
 
 def encoding_seconds(functions: Functions) -> float:
     """What it takes to turn them into clauses and hand those to a solver."""
-    clauses = 2.0 ** (functions.widths - 1).clip(0, WIDEST_ENCODING)
-    clauses[functions.zeros == 1] = 1
+    clauses = _CLAUSES.take(functions.widths * (functions.zeros != 1), mode="clip")
     return float(clauses.sum() * SECONDS["clause"])
 
 

@@ -24,7 +24,7 @@ from localicl_backends.elimination.kernels.tree import (
     Piece,
     add_down,
 )
-from localicl_backends.shared.underflow import TABLE_SPREAD
+from localicl_backends.shared.underflow import TABLE_SPREAD, spreads_of
 
 #: Rows of 2^8 lanes stay in the processor's first cache. NumPy needs longer ones to pay for each call.
 ROW_BITS = 8
@@ -195,6 +195,11 @@ class Layout:
             (max(pair).bit_length() for pair in terms.penalties.pairs), default=0
         )
         return weights + penalties + len(self.ranks) + TABLE_SPREAD * (self.most_inputs + 1)
+
+    @cached_property
+    def own_spreads(self) -> Array:
+        """The sum of the spreads of each bucket's bit and functions."""
+        return self.by_bucket(spreads_of(self.terms.weights), spreads_of(self.terms.penalties))
 
     def by_bucket(self, of_bits: Array, of_pairs: Array) -> Array:
         """Each bucket's sum of a number for its bit, and one for each of its soft functions' pairs."""

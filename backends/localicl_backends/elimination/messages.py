@@ -19,7 +19,7 @@ from localicl_backends.elimination.kernels.passes import downward, upward
 from localicl_backends.elimination.kernels.tree import NONE, Messages, Piece
 from localicl_backends.elimination.layout import INTERPRETED_ROW_BITS, ROW_BITS, Addresses, Layout
 from localicl_backends.shared.semiring import is_logarithmic, one_of, zero_of
-from localicl_backends.shared.underflow import FLOAT_RANGE, LN2, TABLE_SPREAD, spreads_of
+from localicl_backends.shared.underflow import FLOAT_RANGE, LN2, TABLE_SPREAD
 
 #: A pass down takes this many times the steps of a pass up.
 DOWNWARD_STEPS = 2
@@ -109,10 +109,9 @@ def sent_down(layout: Layout, messages: Messages, addresses: Addresses) -> Calib
 
 def bucket_spreads(layout: Layout, messages: Messages) -> Array:
     """The sum of the spreads of all that each bucket multiplies."""
-    terms = layout.terms
     parents = layout.tree.parents
     children = np.bincount(parents - NONE, messages.spreads, len(parents) + 1)[1:]
-    spreads: Array = layout.by_bucket(spreads_of(terms.weights), spreads_of(terms.penalties)) + children
+    spreads: Array = layout.own_spreads + children
     return spreads
 
 

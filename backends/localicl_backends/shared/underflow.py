@@ -15,6 +15,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.engine.arithmetic import FLOATS, RESIDUES, Arithmetic, reduce
 from localicl.model.prior import Weights
+from localicl.numbers import log2_ratio
 from localicl.runtime.kernels import helper, vector
 from localicl_backends.shared.semiring import is_logarithmic, scale
 
@@ -36,8 +37,7 @@ _FIELD = 2047
 
 def spreads_of(weights: Weights) -> Array:
     """The spread of each item's pair."""
-    spreads: Array = -weights.logs().sum(axis=1)
-    return spreads
+    return np.array([-log2_ratio(min(pair), max(pair)) for pair in weights.pairs]).take(weights.index)
 
 
 def scaled_product(numbers: Array) -> tuple[float, int]:
