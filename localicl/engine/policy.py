@@ -30,7 +30,8 @@ class Policy:
             Effort.LISTING: Share(limit=1 / 10, pace=2),
         }
     )
-    #: Under noise nothing propagates, so an exact search seldom wins. Its share and pace shrink by this.
+    #: Under noise nothing propagates, so an exact search seldom wins. Its share and pace shrink by this,
+    #: and by as much again while its forecast is `hopeless`.
     noisy_search: float = 0.3
     #: A search is far behind if its forecast is this many times another's.
     outlook: float = 30.0

@@ -129,24 +129,28 @@ class Portfolio:
 
     def _best(self) -> Choice:
         best = NO_CHOICE
+        to_beat = self.policy.hopeless
         for route in self._opened():
             cost = self._cost(route)
-            is_faster = self.compared(cost) < min(self.compared(best.cost), self.policy.hopeless)
-            if cost.is_firm and is_faster and cost.memory <= available():
-                best = Choice(route, cost)
-            if self.compared(best.cost) < self.quick:
-                break
+            if not (cost.is_firm and cost.seconds < to_beat):
+                continue
+            seconds = self.compared(cost)
+            if seconds < to_beat and cost.memory <= available():
+                best, to_beat = Choice(route, cost), seconds
+                if seconds < self.quick:
+                    break
         return best
 
     def _next_turn(self, best: Choice, horizon: float, efforts: frozenset[Effort]) -> Route | None:
         """Of the routes that deserve more time, the one that has had least for its pace."""
-        if self.compared(best.cost) < self.quick:
+        if not efforts or self.compared(best.cost) < self.quick:
             return None
         queue = []
-        far_behind = self.policy.outlook * next(iter(self.searches), NO_CHOICE).cost.seconds
+        forecasts = [cost.seconds for cost in self._costs.values() if not cost.is_firm]
+        far_behind = self.policy.outlook * min(forecasts, default=math.inf)
         for place, route in enumerate(self.routes):
             cost = self._cost(route)
-            if cost.effort in efforts and self._deserves(cost, best):
+            if cost.next_step < math.inf and cost.effort in efforts and self._deserves(cost, best):
                 clock = self._clock(cost, is_behind=far_behind < cost.seconds < math.inf)
                 if clock <= horizon:
                     queue.append((cost.is_running, clock, place))
@@ -166,6 +170,8 @@ class Portfolio:
         share = self.policy.shares[cost.effort]
         if self.is_noisy and cost.effort is Effort.SEARCHING:
             cut = self.policy.noisy_search
+            if self.policy.hopeless < cost.seconds < math.inf:
+                cut *= cut
             return Share(cut * share.limit, cut * share.pace, share.delay)
         return share
 

@@ -59,6 +59,8 @@ class Effort(Enum):
     #: Solving by an outside solver that lists the solutions, and soon gives up if they are many.
     LISTING = "listing"
 
+    __hash__ = object.__hash__  # That of `Enum` runs in Python, and the planner looks these up at every turn.
+
 
 @dataclass(frozen=True)
 class Cost:

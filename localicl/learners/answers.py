@@ -84,9 +84,10 @@ def probabilities(
 ) -> Probabilities:
     """With `decide`, floats near 1/2 are put on their true side of it."""
     facts: dict[str, Any]
-    if session.guarantee == "bounds":
+    guarantee = session.guarantee
+    if guarantee == "bounds":
         facts = _bounded(session, queries, _odds(session, ask, Precision.FLOAT))
-    elif session.guarantee != "exact":
+    elif guarantee != "exact":
         estimates = session.estimates(queries)
         facts = {**vars(estimates), "complement": 1 - estimates.p}
     elif fractions:

@@ -191,6 +191,8 @@ class AutoSession(Session):
         return odds
 
     def marginals(self, precision: Precision) -> Array:
+        if whole := self._whole:
+            return whole.solved().marginals(precision)
         parts = self._parts
         odds = _certain(self._simplified.assignment, precision)
         for part in parts:
@@ -203,9 +205,9 @@ class AutoSession(Session):
         return np.tile((self._simplified.assignment == 1).astype(np.uint8), (count, 1))
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
-        parts = self._parts
         if whole := self._whole:
             return whole.solved().sample(count, rng)
+        parts = self._parts
         draws = self._completed(count)
         for part in parts:
             draws[:, part.bits] = part.solved().sample(count, rng)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from localicl.engine.arithmetic import FINGERPRINT_PRIMES, passes
+from localicl.compile.formula import Formula
+from localicl.engine.arithmetic import FINGERPRINT_PRIMES, expected_bits, passes
 from localicl.engine.workload import Workload
 from localicl.runtime.limits import available
 from localicl_backends.elimination.descriptions import descent_work
@@ -68,9 +69,14 @@ def pass_bytes(layout: Layout, addresses: Addresses) -> float:
     return 8.0 * addresses.size + BUCKET_BYTES * len(layout.ranks)
 
 
-def least_seconds(width: int, workload: Workload, has_support: bool) -> float:
+def least_seconds(formula: Formula, width: int, workload: Workload) -> float:
     """What any layout of this width takes. The buckets after the widest one hold as much again."""
-    rounds = 1 + DOWNWARD_STEPS * (bool(workload.queries) and not workload.draws and not has_support)
+    if not width:
+        return 0.0
+    rounds = 1.0
+    if not len(formula.hard):  # Otherwise the support may be small, and the total short.
+        rounds += DOWNWARD_STEPS * (bool(workload.queries) and not workload.draws)
+        rounds *= max(passes(expected_bits(formula)) / workload.cores, 1) if workload.exact else 1
     entries = 2.0 ** (width + 1)
     return entries * (
         rounds * LEAST_ENTRY_STEPS * SECONDS["elimination.step"] + 8 * SECONDS["elimination.byte"]

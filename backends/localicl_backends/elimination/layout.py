@@ -219,6 +219,8 @@ class Layout:
     def segments(self) -> Array:
         """The starts of some runs of buckets, whose messages fit in the processor's second cache."""
         n = len(self.ranks)
+        if n and self.apart.size + BUCKET_ENTRIES * n <= SEGMENT_ENTRIES:
+            return np.array([0, n])
         numbers = (self.apart.starts + BUCKET_ENTRIES * np.arange(n)) // SEGMENT_ENTRIES
         return np.append(np.flatnonzero(np.diff(numbers, prepend=-1)), n)
 

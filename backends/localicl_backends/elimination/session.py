@@ -67,7 +67,7 @@ class EliminationSession(ReusableSession):
             return Cost()
         if self._least_width > MAX_WIDTH:
             return _TOO_WIDE
-        floor = cost.least_seconds(self._least_width, workload, bool(len(self.formula.hard)))
+        floor = cost.least_seconds(self.formula, self._least_width, workload)
         if not self._orders:
             return Cost(next_step=PLANNING_SHARE * self._layout_seconds, floor=floor)
         next_step = self._preparation(self._orders, workload).seconds

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, sizes_of
+from localicl.arrays import Array
 from localicl.compile.probes import Probes
 from localicl.model.functions import Functions
 from localicl.runtime.kernels import Kernel
@@ -88,8 +89,8 @@ def taken(listed: Listed, places: Array) -> Listed:
 
 
 def _planes(probes: Probes) -> float:
-    """About how many planes the literals are added to."""
-    return float(sizes_of(probes.starts) @ np.log2(2 * sizes_of(probes.offsets)))
+    """About how many planes the literals are added to, if the probes are much alike."""
+    return len(probes.bits) * (1 + math.log2(int(probes.offsets[-1]) / max(len(probes.kinds), 1) or 1))
 
 
 def reading_steps(probes: Probes) -> float:

@@ -10,16 +10,17 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, sizes_of
+from localicl.arrays import Array, sizes_of, starts_of
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.probes import Probes, probes_of
 from localicl.engine.arithmetic import IN_FLOATS, Arithmetic, BinSession, integers, largest_bits, passes
-from localicl.engine.session import UNIT_ROUNDOFF, Precision
+from localicl.engine.session import UNIT_ROUNDOFF, Precision, at_precision
 from localicl.engine.workload import Workload
 from localicl.model.functions import TABLE, THRESHOLD, Functions
 from localicl.model.prior import Weights
@@ -41,8 +42,12 @@ LONG_BITS = 20_000
 QUICK_EXACT_SECONDS = 0.01
 #: The largest entries are sought among RUNS_EACH runs for each that is wanted, if the runs are this long.
 RUNS_EACH, SHORTEST_RUN = 4, 64
-#: From GROUPED_FROM bits on, exact marginals are counted for GROUP_BITS at a time.
+#: From GROUPED_FROM bits on, marginals are tallied for GROUP_BITS at a time.
 GROUPED_FROM, GROUP_BITS = 15, 5
+#: Row 2 b + v marks the entries of such a table at which bit b is v.
+_DIGITS = np.array(
+    [np.arange(1 << GROUP_BITS) >> bit & 1 == value for bit in range(GROUP_BITS) for value in (0, 1)]
+)
 
 
 class Sums(NamedTuple):
@@ -72,10 +77,20 @@ def piece_length(count: int, work: float) -> int:
     return max(math.ceil(count / pieces), 1)
 
 
-def _groups(n: int) -> Probes:
-    """Tables that read all the bits between them, in order."""
-    starts = np.append(np.arange(0, n, GROUP_BITS), n)
-    return probes_of(Functions.build(TABLE, starts, np.arange(1, n + 1)))
+def _groups(n: int, width: int) -> Probes:
+    """Tables of so many bits, but for the last, that read all the bits in order."""
+    bits = np.arange(n)
+    starts = np.minimum(np.arange(0, n + width, width), n)
+    kinds = np.full(len(starts) - 1, TABLE, np.uint8)
+    return Probes(kinds, starts, bits, np.ones(n, np.int64), 1 << bits % width, starts_of(1 << sizes_of(starts)))
+
+
+def _by_bit(n: int, width: int, bins: Array) -> Array:
+    """The (n, 2) sums of the bins of `_groups`. Any further axis stays last."""
+    tables = np.zeros((-(-n // width), 1 << width, math.prod(bins.shape[1:])), bins.dtype)
+    tables.ravel()[: bins.size] = bins.ravel()
+    sums = _DIGITS[: 2 * width, : 1 << width] @ tables
+    return sums.reshape(len(tables) * width, 2, *bins.shape[1:])[:n]
 
 
 def probes_for(workload: Workload) -> Probes:
@@ -125,7 +140,7 @@ class Enumeration(BinSession):
     def answer_seconds(self, probes: Probes, is_exact: bool) -> float:
         if not is_exact or self.formula.is_plain:
             return self.pass_seconds(probes)
-        return min(self._census_seconds(probes), self._primes_seconds(probes))
+        return self._census_seconds(probes) if self._takes_census(probes) else self._primes_seconds(probes)
 
     def answer_memory(self, probes: Probes, is_exact: bool) -> float:
         """The bytes that the bins take, with a copy for each core."""
@@ -149,7 +164,11 @@ class Enumeration(BinSession):
         return passes(largest_bits(self.formula)) * (tables + self.pass_seconds(probes))
 
     def _takes_census(self, probes: Probes) -> bool:
-        return not self.formula.is_plain and self._census_seconds(probes) < self._primes_seconds(probes)
+        if self.formula.is_plain:
+            return False
+        seconds = self._census_seconds(probes)
+        setups = passes(largest_bits(self.formula)) * SECONDS["census.prime"]
+        return seconds < setups or seconds < self._primes_seconds(probes)
 
     def in_floats(self, probes: Probes) -> Array:
         return self.sums(probes, IN_FLOATS).bins
@@ -170,20 +189,14 @@ class Enumeration(BinSession):
         return integers(residues, largest_bits(self.formula), precision, work, self.pass_bytes)
 
     def marginals(self, precision: Precision) -> Array:
-        """A census takes a pass for each probe, so its probes are tables of several bits."""
+        """Each probe takes a pass, so on many bits they are tables of several."""
         n = self.formula.n
-        if precision is Precision.FLOAT or n < GROUPED_FROM:
-            return super().marginals(precision)
-        groups = _groups(n)
-
-        def by_bit(bins: Array) -> Array:
-            tables = zip(np.split(bins, groups.offsets[1:-1]), sizes_of(groups.starts).tolist())
-            shapes = [
-                (table, (-1, 2, 1 << bit, *bins.shape[1:])) for table, width in tables for bit in range(width)
-            ]
-            return np.stack([table.reshape(shape).sum(axis=(0, 2)) for table, shape in shapes])
-
-        return self.exactly(groups, precision, by_bit)
+        width = GROUP_BITS if n >= GROUPED_FROM else 1
+        probes = _groups(n, width)
+        by_bit = partial(_by_bit, n, width)
+        if precision is Precision.FLOAT:
+            return at_precision(by_bit(self.in_floats(probes)), precision)
+        return self.exactly(probes, precision, by_bit)
 
     def total(self) -> int:
         return 0 if self.is_zero() else int(self.tally(WHOLE, Precision.EXACT)[0])

@@ -74,7 +74,9 @@ class SieveSession(ListSession):
         if workload.episodes:
             return Cost()
         if not (self.is_listed or self._forecast):
-            expected = 2.0 ** (self.formula.n - information(self.formula.hard))
+            expected = 2.0**self.formula.n
+            if expected > SHORT_LIST:
+                expected = 2.0 ** (self.formula.n - information(self.formula.hard))
             if expected > SHORT_LIST:
                 first = FIRST_STEPS * SECONDS["sieve.step"] if expected < HOPELESS * self.limit else math.inf
                 return Cost(note=_NOTE, is_firm=False, next_step=first)

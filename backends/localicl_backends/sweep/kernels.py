@@ -16,6 +16,8 @@ from localicl_backends.sweep.weighing import Scratch, Weighing, leave_logarithms
 
 #: Zeros are sought first among runs of so many descriptions.
 RUN = 64
+#: Starting a loop takes longer than adding fewer numbers than this.
+SHORTEST_RUN = 8
 
 
 @vector(lambda row: len(row) - np.count_nonzero(row))
@@ -68,6 +70,11 @@ def _sum_out(out: Array, table: Array, half: int) -> None:
     if half == 1:
         for i in range(len(out)):
             out[i] = table[2 * i] + table[2 * i + 1]
+        return
+    if half < SHORTEST_RUN:
+        for i in range(len(out)):
+            place = 2 * i - (i & half - 1)
+            out[i] = table[np.uint32(place)] + table[np.uint32(place + half)]
         return
     for at in range(0, len(out), half):
         into = out[at : at + half]
