@@ -223,8 +223,7 @@ class System:
         """The same, but with random solutions in place of too many free bits."""
         if len(self.free) <= SIGNATURE_BITS:
             return self.exact_forms()
-        noise = random.Random(0).randbytes(len(self.free) * SIGNATURE_BITS // 8)
-        return self._forms(np.frombuffer(noise, int).reshape(len(self.free), -1))
+        return self._forms(random_words(len(self.free), SIGNATURE_BITS // 64))
 
     def _forms(self, chosen: Array) -> Array:
         words = np.column_stack([np.zeros(len(chosen), int), chosen])
@@ -241,6 +240,11 @@ class System:
         reads = np.column_stack([np.ones(len(pivots), bool), truths(self.forms[pivots, 1:], len(self.free))])
         bits = np.column_stack([pivots, np.tile(self.free, (len(pivots), 1))])
         return Functions.build(XOR, starts_of(reads.sum(axis=1)), bits[reads == 1] + 1, self.forms[pivots, 0])
+
+
+def random_words(rows: int, words: int) -> Array:
+    """They are the same on every run."""
+    return np.frombuffer(random.Random(0).randbytes(8 * rows * words), int).reshape(rows, words)
 
 
 def truths(words: Array, count: int) -> Array:

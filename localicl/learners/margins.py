@@ -8,9 +8,10 @@ from fractions import Fraction
 import numpy as np
 
 from localicl.arrays import Array
+from localicl.compile.formula import Formula
 from localicl.engine.arithmetic import fingerprint_modulus
 from localicl.engine.session import Precision, Session
-from localicl.model.functions import Functions
+from localicl.model.functions import XOR, Functions
 from localicl.numbers import DECIMALS, rounded
 
 HALF = Fraction(1, 2)
@@ -23,11 +24,24 @@ LOST_DIGITS = 19
 
 def signs(session: Session, queries: Functions, threshold: Fraction = HALF) -> Array:
     """Of p - threshold. Most near ties are ties, which a fingerprint shows more cheaply than a margin."""
-    odds = session.odds(queries, Precision.FINGERPRINT)
-    differs = _excess(odds, threshold) % fingerprint_modulus() != 0
     found = np.zeros(len(queries), int)
-    found[differs] = np.where(margins(session, queries.take(differs), threshold) > 0, 1, -1)
+    is_open = ~_are_plain_ties(session.formula, queries, threshold)
+    rows = np.flatnonzero(is_open)
+    if len(rows):
+        odds = session.odds(queries.take(is_open), Precision.FINGERPRINT)
+        rows = rows[_excess(odds, threshold) % fingerprint_modulus() != 0]
+    if len(rows):
+        found[rows] = np.where(margins(session, queries.take(rows), threshold) > 0, 1, -1)
     return found
+
+
+def _are_plain_ties(formula: Formula, queries: Functions, threshold: Fraction) -> Array:
+    """Noisy parities often tie by symmetry. Without noise their engine tells that as quickly."""
+    if threshold != HALF or not len(formula.soft) or not (queries.kinds == XOR).any():
+        return np.zeros(len(queries), bool)
+    from localicl.compile.symmetry import are_balanced
+
+    return are_balanced(formula, queries)
 
 
 def margins(session: Session, queries: Functions, threshold: Fraction = HALF, digits: int = 1) -> Array:
