@@ -10,6 +10,9 @@ import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
+#: From so many rows on, if each has the same size of at most so many entries, they are read by columns.
+_MANY_ROWS, _SHORT_ROW = 1000, 10
+
 
 def starts_of(sizes: Array | Sequence[int]) -> Array:
     starts = np.zeros(len(sizes) + 1, np.int64)
@@ -31,6 +34,27 @@ def positions(starts: Array) -> Array:
     """The place of each flat entry within its row."""
     places: Array = np.arange(starts[-1]) - starts[:-1].repeat(sizes_of(starts))
     return places
+
+
+def _columns(starts: Array, flat: Array) -> list[Array] | None:
+    """Those of many short rows of one size, which NumPy goes through several times as fast as the rows."""
+    if len(starts) <= _MANY_ROWS:
+        return None
+    size = int(starts[1] - starts[0])
+    if not 0 < size <= _SHORT_ROW or (sizes_of(starts) != size).any():
+        return None
+    return [flat[starts[0] + place : starts[-1] : size] for place in range(size)]
+
+
+def row_reductions(operation: np.ufunc, starts: Array, flat: Array, dtype: Any = None) -> Array:
+    """The operation over each row. That of an empty row is arbitrary, and needs an entry at its start."""
+    columns = _columns(starts, flat)
+    if columns is None:
+        return operation.reduceat(flat, starts[:-1], dtype=dtype)
+    results = columns[0].astype(dtype or flat.dtype)
+    for column in columns[1:]:
+        operation(results, column, out=results)
+    return results
 
 
 def row_sums(starts: Array, flat: Array) -> Array:

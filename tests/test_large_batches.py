@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import localicl as li
+from localicl.arrays import row_reductions, starts_of, unflatten
 from localicl.compile.formula import posterior_formula
 from localicl.compile.order import edges
 from localicl.compile.probes import probes_of
@@ -37,6 +38,15 @@ def transformed(seed):
         batch.take(np.arange(len(batch))[::-1].repeat(2)),
     ]
     return [(list(each), each.zeros.tolist(), each.steps.tolist()) for each in batches]
+
+
+@pytest.mark.parametrize("sizes", [[3] * 2000, [1] * 2000, [3] * 1999 + [4], [40] * 2000, [3] * 5])
+def test_rows_are_reduced_alike_by_columns(sizes):
+    starts = starts_of(sizes)
+    flat = np.random.default_rng(0).integers(200, size=starts[-1]).astype(np.uint8)
+    rows = unflatten(starts, flat)
+    assert row_reductions(np.add, starts, flat, np.int64).tolist() == list(map(sum, rows))
+    assert row_reductions(np.minimum, starts, flat).tolist() == list(map(min, rows))
 
 
 def test_blocks_change_no_transform(monkeypatch):

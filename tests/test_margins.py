@@ -10,12 +10,14 @@ import localicl as li
 from blocks import Shape, random_blocks
 from conftest import need
 from localicl.compile.formula import posterior_formula
+from localicl.compile.symmetry import are_balanced
 from localicl.engine.session import Precision
 from localicl.engine.workload import Workload
 from localicl.formats.dimacs import parse_dimacs
 from localicl.learners.margins import LOST_DIGITS, margins
 from localicl.numbers import DECIMALS, rounded
 from localicl.runtime.limits import Limits
+from localicl.testing import Oracle
 from localicl_backends.elimination.decimals import Decimals
 from localicl_backends.shared.conditioned import ConditionedSession
 from localicl_backends.shared.timings import SECONDS
@@ -137,3 +139,21 @@ def test_integers_are_taken_where_decimals_do_not_fit(always, uses):
     with Limits(memory="60M").applied():
         odds = session.odds(problem.queries, Precision.DECIMAL)
     assert isinstance(odds[0, 0], int) and not uses
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_symmetry_finds_only_ties(seed):
+    problem = li.generate("parity", 10, 3, 2 + seed % 4, noise=0.1, queries=30, seed=seed)
+    priors = [None, ["1/2"] * 8 + ["1/3"] * 2, li.Prior(clauses=[[1, -2]])]
+    problem = problem.assuming(prior=priors[seed % 3])
+    is_tie = np.array(Oracle(problem).predictives) == Fraction(1, 2)
+    is_balanced = are_balanced(posterior_formula(problem), problem.queries)
+    assert is_balanced.any() and is_tie[is_balanced].all()
+    assert ((li.Posterior(problem, "elimination").predict().p == 0.5) == is_tie).all()
+
+
+def test_a_tie_by_symmetry_takes_no_pass(monkeypatch):
+    monkeypatch.setattr("localicl.engine.arithmetic.session.integers", lambda *_: pytest.fail("a pass"))
+    posterior = chain(5000, 0).posterior_
+    answer = li.Posterior(posterior.problem, "elimination").predict([li.Xor([7, 90, 4000]), li.Xor([7, 8])])
+    assert answer.p.tolist() == pytest.approx([0.5, 0.1]) and answer.p[0] == 0.5

@@ -10,7 +10,7 @@ import pytest
 
 import localicl as li
 from localicl.compile.degrees import by_least_degree
-from localicl.compile.order import edges
+from localicl.compile.order import edges, least_width
 from localicl.model.functions import THRESHOLD, Functions
 from localicl.runtime import kernels
 
@@ -45,6 +45,23 @@ def test_the_width_is_as_promised(seed, tier):
         assert sorted(found.ranks) == list(range(n)) and sum(degrees) == found.edges
         assert by_least_degree(functions, n, max(degrees))
         assert not max(degrees) or by_least_degree(functions, n, max(degrees) - 1) is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_order_is_under_the_least_width(seed):
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(12, 64))
+    functions = li.generate("table", n, 5, int(rng.integers(2 * n, 10 * n)), seed=seed).examples
+    graph = networkx.Graph(edges(functions, n))
+    assert 0 < least_width(functions, n) <= max(networkx.core_number(graph).values())
+
+
+def test_a_crowded_problem_is_not_laid_out(monkeypatch):
+    problem = li.generate("perceptron", 22, 9, 200, noise=0.1, queries=1, seed=1)
+    assert least_width(problem.examples, 22) == 21
+    monkeypatch.setattr("localicl_backends.elimination.orders.lay_out", lambda *_: pytest.fail("laid out"))
+    with kernels.tier("compiled"):
+        assert li.Posterior(problem).predict().routes == ["sweep"]
 
 
 def test_known_widths():

@@ -97,6 +97,13 @@ def test_preparing_stops_when_it_would_cost_more_than_its_share():
     assert len(ordering.turns) == 2
 
 
+@pytest.mark.parametrize(("floor", "name"), [(9, "ordering"), (11, "sweep")])
+def test_a_route_that_cannot_win_is_not_prepared(floor, name):
+    ordering = Scripted("ordering", [Cost(next_step=0.01, floor=floor), Cost(floor)])
+    assert winner(firm("sweep", 10), ordering) == name
+    assert bool(ordering.turns) == (name == "ordering")
+
+
 @pytest.mark.parametrize(
     ("length", "frank", "is_noisy", "name", "spent"),
     [
@@ -105,6 +112,7 @@ def test_preparing_stops_when_it_would_cost_more_than_its_share():
         (5, False, True, "known", 0.3),
         (5, True, False, "search", 5),
         (50, True, False, "known", 1),
+        (1e6, True, True, "known", 0.09),
     ],
 )
 def test_a_search_gets_its_share_and_more_only_on_a_good_forecast(length, frank, is_noisy, name, spent):

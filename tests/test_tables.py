@@ -254,6 +254,24 @@ def test_messages_that_share_room_are_sent_again_on_the_way_down(monkeypatch, fa
             assert np.allclose(question(tight).astype(float), answer.astype(float), rtol=1e-12, atol=0)
 
 
+@pytest.mark.parametrize("shares_room", [False, True])
+@pytest.mark.parametrize("m", [400, 3000])
+def test_a_pass_down_for_one_query_does_not_spoil_later_answers(monkeypatch, m, shares_room):
+    problem = li.generate("perceptron", 1000, 3, m, noise=0.1, queries=6, seed=m, band=6)
+    expected = opened("elimination", posterior_formula(problem))
+    expected.marginals(Precision.FLOAT)
+    if shares_room:
+        monkeypatch.setattr(layout, "SEGMENT_ENTRIES", 1 << 10)
+        monkeypatch.setattr("localicl_backends.elimination.cost.MOST_KEPT_FLOATS", 0)
+    for first, second in [(0, 1), (2, 3), (4, None), (5, None)]:
+        session = opened("elimination", posterior_formula(problem))
+        for row in (first, second):
+            queries = Functions.units(np.arange(1, 1001)) if row is None else problem.queries.take([row])
+            odds = session.odds(queries, Precision.FLOAT)
+            assert odds == pytest.approx(expected.odds(queries, Precision.FLOAT), rel=1e-9)
+            assert row != first or not session.tables.calibration.is_wanted.all()
+
+
 def test_underflow_on_the_way_down_is_borne_only_where_it_is_negligible():
     """Labels that the noise rate makes very unlikely leave some buckets with tiny totals."""
     kinds = []

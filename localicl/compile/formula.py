@@ -82,10 +82,10 @@ class Formula:
 
     def after(self, earlier: Formula) -> Formula:
         """With only the functions that were joined to an earlier formula."""
-        hard = np.arange(len(earlier.hard), len(self.hard))
-        soft = np.arange(len(earlier.soft), len(self.soft))
-        penalties = self.penalties.take(soft)
-        return replace(self, hard=self.hard.take(hard), soft=self.soft.take(soft), penalties=penalties)
+        hard = self.hard.run(slice(len(earlier.hard), len(self.hard)))
+        soft = self.soft.run(slice(len(earlier.soft), len(self.soft)))
+        penalties = Weights(self.penalties.pairs, self.penalties.index[len(earlier.soft) :])
+        return Formula(self.weights, hard, soft, penalties, self.shown)
 
     def given(self, assignment: Array) -> tuple[Formula, Factored] | None:
         """The functions that are still open once some bits are set, and the penalties of those decided.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localicl.arrays import Array, owners, select, sizes_of, starts_of
+from localicl.arrays import Array, owners, row_reductions, select, sizes_of, starts_of
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions
 from localicl.runtime.blocks import BLOCK_ENTRIES, make_room, row_blocks
 from localicl.runtime.kernels import helper
@@ -83,7 +83,7 @@ def odds_of(queries: Functions, probes: Probes, tallies: Array) -> Array:
 
 def normalised(probes: Probes, tallies: Array) -> Array:
     make_room(16 * len(tallies), _WHAT)
-    shares: Array = tallies / np.add.reduceat(tallies, probes.offsets[:-1]).repeat(sizes_of(probes.offsets))
+    shares: Array = tallies / row_reductions(np.add, probes.offsets, tallies).repeat(sizes_of(probes.offsets))
     return shares
 
 

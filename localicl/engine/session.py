@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from localicl.arrays import Array
+from localicl.arrays import Array, row_reductions
 from localicl.compile.formula import Episodes, Formula, profile_digit_bytes
 from localicl.compile.probes import Probes, odds_of, probes_of
 from localicl.engine.backend import Backend, Guarantee
@@ -225,7 +225,7 @@ def _are_distributions(weights: Array, offsets: Array, precision: Precision) -> 
         return len(offsets) == 1
     if precision is Precision.FINGERPRINT:  # Any residues are possible.
         return True
-    sums = np.add.reduceat(weights, offsets[:-1])
+    sums = row_reductions(np.add, offsets, weights)
     is_whole = abs(sums - 1) < SUM_TOLERANCE if precision is Precision.FLOAT else sums > 0
     return bool(weights.min() >= 0 and is_whole.all())
 

@@ -13,6 +13,7 @@ from localicl.arrays import (
     distinct,
     owners,
     positions,
+    row_reductions,
     row_sums,
     select,
     sizes_of,
@@ -191,22 +192,23 @@ class Functions:
         make_room(self.offsets.nbytes, _WHAT)
         zeros = np.empty(len(self), np.int64)
         for rows, block in self._blocks():
-            np.add.reduceat(block.values ^ 1, block.offsets[:-1], dtype=np.int64, out=zeros[rows])
+            zeros[rows] = row_reductions(np.add, block.offsets, block.values ^ 1, np.int64)
         return zeros
 
     @cached_property
     def ends(self) -> tuple[Array, Array]:
         """Each function's lowest and highest bit, which are arbitrary if it has none."""
         bits = np.concatenate([self.bits, self.bits[-1:] if len(self.bits) else [0]])
-        return np.minimum.reduceat(bits, self.starts[:-1]), np.maximum.reduceat(bits, self.starts[:-1])
+        return row_reductions(np.minimum, self.starts, bits), row_reductions(np.maximum, self.starts, bits)
 
     def _blocks(self) -> Iterable[tuple[slice, Functions]]:
         """Runs of rows and views of them, each so short that the temporaries of work on it stay small."""
         if len(self.values) <= BLOCK_ENTRIES:
             return [(slice(0, len(self)), self)]
-        return ((rows, self._view(rows)) for rows in row_blocks(self.offsets, _WHAT))
+        return ((rows, self.run(rows)) for rows in row_blocks(self.offsets, _WHAT))
 
-    def _view(self, rows: slice) -> Functions:
+    def run(self, rows: slice) -> Functions:
+        """Some consecutive functions, which share their memory with these. They have no likelihoods."""
         starts = self.starts[rows.start : rows.stop + 1]
         offsets = self.offsets[rows.start : rows.stop + 1]
         literals = self.literals[starts[0] : starts[-1]]
@@ -302,6 +304,8 @@ class Functions:
 
     def given(self, assignment: Array) -> Functions:
         """What is left of each function when the bits that are not UNSET take their values."""
+        if not len(self) or not np.count_nonzero(assignment != UNSET):
+            return self
         if all((assignment[block.bits] == UNSET).all() for _, block in self._blocks()):
             return self
         return Functions.join(block._given(assignment) for _, block in self._blocks())

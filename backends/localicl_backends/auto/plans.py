@@ -35,7 +35,7 @@ def steps_of(formula: Formula, presolved: Presolved, workload: Workload) -> list
 
 
 def _step(part: Part, name: str, note: str, seconds: float = math.nan, memory: float = math.nan) -> Step:
-    return Step(name, part.formula.n, len(part.formula.functions), seconds, memory, note)
+    return Step(name, part.formula.n, len(part.formula.functions), float(seconds), float(memory), note)
 
 
 def _aside(part: Part) -> Step:

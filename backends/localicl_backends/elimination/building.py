@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from localicl.arrays import Array, sizes_of, stable_order, starts_of
+from localicl.arrays import Array, row_reductions, sizes_of, stable_order, starts_of
 from localicl.runtime.blocks import make_room
 from localicl.runtime.limits import checkpoint, reserve
 from localicl.runtime.threads import slices, spread
@@ -31,7 +31,7 @@ def homes_of(terms: Terms, ranks: Array) -> Array:
     functions = terms.functions
     make_room(8 * len(functions.literals) + 8 * len(functions), "laying out the buckets")
     bits = np.append(ranks.astype(np.int32)[functions.bits], np.int32(len(ranks)))
-    homes: Array = np.minimum.reduceat(bits, functions.starts[:-1])[terms.rows]
+    homes: Array = row_reductions(np.minimum, functions.starts, bits)[terms.rows]
     return homes
 
 

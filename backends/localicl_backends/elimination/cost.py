@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from localicl.compile.formula import Formula
 from localicl.engine.arithmetic import FINGERPRINT_PRIMES, expected_bits, passes
 from localicl.engine.workload import Workload
+from localicl.model.functions import TABLE
 from localicl.runtime.limits import available
 from localicl_backends.elimination.descriptions import descent_work
 from localicl_backends.elimination.kernels.passes import downward, upward
@@ -170,15 +173,18 @@ def _total(layout: Layout, workload: Workload, done: Progress) -> Estimate:
 def _tie_seconds(prober: Prober, cores: int) -> float:
     """What settling ties is expected to add. Even one takes both passes for each of several primes.
 
-    A tie needs a uniform prior, and gets about half as likely with each function that reads a bit.
+    A tie needs a uniform prior, and gets about half as likely with each function that reads a bit. Tables
+    are often linear in some of their bits, and then mostly tie while there are fewer functions than bits.
     """
     layout = prober.layout
     if not layout.terms.weights.is_uniform:
         return 0.0
-    n = len(layout.ranks)
-    tied_share = 2.0 ** (-len(layout.tree.bits) / max(n, 1))
-    chance = min(tied_share * len(prober.probes.kinds), MOST_TIE_CHANCE)
-    work = chance * (1 + DOWNWARD_STEPS) * layout.work + min(tied_share, chance) * prober.demand.work
+    n = max(len(layout.ranks), 1)
+    kinds = prober.probes.kinds
+    tied_tables = int(np.count_nonzero(kinds == TABLE)) * (1 - (len(layout.tree.kinds) / n) ** 2)
+    ties = max(len(kinds) * 2.0 ** (-len(layout.tree.bits) / n), tied_tables)
+    chance = min(ties, MOST_TIE_CHANCE)
+    work = chance * (1 + DOWNWARD_STEPS) * layout.work + ties / len(kinds) * prober.demand.work
     count = min(passes(n), FINGERPRINT_PRIMES)
     return count * work * SECONDS["elimination.step"] / min(cores, count)
 
@@ -186,7 +192,8 @@ def _tie_seconds(prober: Prober, cores: int) -> float:
 def _calibration(layout: Layout, most_kept: float, prober: Prober | None) -> tuple[float, float]:
     """The steps of a pass down, with any messages that it has to send again, and the bytes of a pool."""
     addresses = addresses_for(layout, most_kept, prober)
-    return (DOWNWARD_STEPS + (addresses is not layout.apart)) * layout.work, pass_bytes(layout, addresses)
+    work = layout.work * (prober.down_share if prober else 1)
+    return (DOWNWARD_STEPS + (addresses is not layout.apart)) * work, pass_bytes(layout, addresses)
 
 
 def _queries(layout: Layout, workload: Workload, prober: Prober | None, done: Progress) -> Estimate:

@@ -34,6 +34,7 @@ class Calibration(NamedTuple):
     outsides: Array
     spreads: Array
     marginals: Array
+    is_wanted: Array
 
 
 def row_bits_for(kernel: Kernel, work: float, pace: float) -> int:
@@ -73,23 +74,27 @@ def send_up(layout: Layout, messages: Messages, pieces: list[Piece], stage: str 
         send(final)
 
 
-def segments_downward(layout: Layout, messages: Messages, stage: str) -> Iterator[tuple[int, int]]:
-    """The range of each segment's buckets, from the last, once its messages are in the pool again."""
+def segments_downward(
+    layout: Layout, messages: Messages, stage: str, is_wanted: Array | None = None
+) -> Iterator[tuple[int, int]]:
+    """The range of each wanted segment's buckets, from the last, once its messages are in the pool again."""
     n = len(layout.ranks)
     for first, last in reversed(list(pairwise(layout.segments.tolist()))):
         checkpoint(stage, n - last, n)
+        if is_wanted is not None and not is_wanted[first:last].any():
+            continue
         if messages.addresses is not layout.apart.starts:
             send_up(layout, messages, layout.pieces_within(first, last), stage="")
         yield first, last
 
 
-def sent_down(layout: Layout, messages: Messages, addresses: Addresses) -> Calibration:
+def sent_down(layout: Layout, messages: Messages, addresses: Addresses, is_wanted: Array) -> Calibration:
     """If the messages share room, only those with room of their own are left, with their outsides."""
     n = len(layout.ranks)
     reserve(messages.pool.nbytes, f"elimination at width {layout.width}")
     zero = zero_of(messages.arithmetic)
     outsides = np.full(addresses.size, zero) if zero else np.zeros(addresses.size)  # Zeros cost nothing.
-    calibration = Calibration(messages, outsides, np.empty(n, np.int64), np.full((n, 2), zero))
+    calibration = Calibration(messages, outsides, np.zeros(n, np.int64), np.full((n, 2), zero), is_wanted)
     scratch = layout.scratch(row_bits_for(downward, DOWNWARD_STEPS * layout.work, layout.pace))
 
     def send_down(pieces: list[Piece]) -> None:
@@ -101,7 +106,7 @@ def sent_down(layout: Layout, messages: Messages, addresses: Addresses) -> Calib
     if addresses is layout.apart:
         send_down(layout.pieces)
         return calibration
-    for first, last in segments_downward(layout, messages, "distributing"):
+    for first, last in segments_downward(layout, messages, "distributing", is_wanted):
         outsides[addresses.kept :] = zero
         send_down(layout.pieces_within(first, last))
     return calibration
@@ -125,6 +130,7 @@ def _may_underflow(layout: Layout, messages: Messages, outside_spreads: Array | 
 def is_accurate(layout: Layout, calibration: Calibration) -> bool:
     """On the way down, what underflows in a bucket is lost from its own total, and so may be negligible."""
     buckets = _may_underflow(layout, calibration.messages, calibration.spreads)
+    buckets = buckets[calibration.is_wanted[buckets]]
     totals = calibration.marginals[buckets].sum(axis=1)
     largest_factors = TABLE_SPREAD * (layout.tree.child_counts[buckets] + 1)
     return bool((np.ldexp(totals, -largest_factors) > LEAST_TOTAL).all())

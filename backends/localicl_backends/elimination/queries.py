@@ -27,6 +27,7 @@ from localicl_backends.elimination.kernels.paths import (
     plan_probes,
 )
 from localicl_backends.elimination.kernels.probes import Carry, visit_buckets
+from localicl_backends.elimination.kernels.tree import mark_above
 from localicl_backends.elimination.layout import (
     INPUT_STEPS,
     INTERPRETED_ROW_BITS,
@@ -109,6 +110,19 @@ class Prober:
             np.add.at(counts[0], visits[:, BUCKET], 1)
             np.add.at(counts[1], visits[:, BUCKET], visits[:, IS_TOP])
         return counts[0], counts[1]
+
+    @cached_property
+    def above(self) -> Array:
+        """The mask of the buckets that a pass down has to reach: those of the probes' bits, and all above."""
+        is_marked = np.zeros(len(self.layout.ranks), bool)
+        is_marked[self.probes.bits] = True
+        mark_above(self.layout.tree.parents, is_marked, work=len(is_marked))
+        return is_marked
+
+    @cached_property
+    def down_share(self) -> float:
+        """The share of a pass down that those take."""
+        return float(self.layout.costs[self.above].sum()) / max(self.layout.work, 1)
 
     @cached_property
     def addresses(self) -> Addresses:

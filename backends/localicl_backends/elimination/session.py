@@ -78,7 +78,9 @@ class EliminationSession(ReusableSession):
         prober = tables.prober_of(probes) if probes else None
         bits = self._exact_bits(tables, probes) if workload.exact else 0.0
         blocks = tables.blocks if workload.exact and tables.is_sized and not workload.queries else None
-        done = cost.Progress(bool(tables.floats), bool(tables.calibration), tables.support, bits, blocks)
+        done = cost.Progress(
+            bool(tables.floats), tables.is_calibrated_for(prober), tables.support, bits, blocks
+        )
         seconds, memory = cost.estimate(tables.layout, workload, prober, done)
         return Cost(seconds, memory, f"width {tables.layout.width}", next_step=next_step, floor=floor)
 

@@ -93,23 +93,34 @@ class Tables:
     def _calibrated(self, arithmetic: Arithmetic, prober: Prober | None = None) -> Calibration:
         """With all that these probes read, or else the marginals."""
         layout = self.layout
+        is_first = arithmetic.kind == RESIDUES or not self.calibration
+        # A question that follows another suggests that more will come, so it is given all that they may read.
+        is_wanted = prober.above if prober and is_first else np.ones(len(layout.ranks), bool)
         if arithmetic.kind == RESIDUES:
             addresses = cost.addresses_for(layout, cost.MOST_KEPT_RESIDUES, prober)
-            return messages.sent_down(layout, messages.sent_up(layout, arithmetic, addresses), addresses)
-        if self.calibration and (not prober or self.calibration.messages.addresses is layout.apart.starts):
+            residues = messages.sent_up(layout, arithmetic, addresses)
+            return messages.sent_down(layout, residues, addresses, is_wanted)
+        if self.calibration and self.is_calibrated_for(prober):
             return self.calibration
-        # Probes that follow others suggest that more will come, so then all messages are kept if they fit.
-        addresses = cost.addresses_for(
-            layout, math.inf if self.calibration else cost.MOST_KEPT_FLOATS, prober
-        )
-        self.sent_up(addresses)
-        if self.calibration is None:
-            self.calibration = messages.sent_down(layout, self.sent_up(), addresses)
-            if not messages.is_accurate(layout, self.calibration):
-                self.floats = self.calibration = None
-                self.floats = messages.sent_up(layout, IN_LOGARITHMS, addresses)
-                self.calibration = messages.sent_down(layout, self.floats, addresses)
-        return self.calibration
+        addresses = cost.addresses_for(layout, cost.MOST_KEPT_FLOATS if is_first else math.inf, prober)
+        self.calibration = None
+        calibration = messages.sent_down(layout, self.sent_up(addresses), addresses, is_wanted)
+        if not messages.is_accurate(layout, calibration):
+            del calibration
+            self.floats = None
+            self.floats = messages.sent_up(layout, IN_LOGARITHMS, addresses)
+            calibration = messages.sent_down(layout, self.floats, addresses, is_wanted)
+        self.calibration = calibration
+        return calibration
+
+    def is_calibrated_for(self, prober: Prober | None) -> bool:
+        calibration = self.calibration
+        if not calibration:
+            return False
+        if not prober:
+            return bool(calibration.is_wanted.all())
+        is_kept = calibration.messages.addresses is self.layout.apart.starts
+        return is_kept and bool(calibration.is_wanted[prober.probes.bits].all())
 
     def marginals(self, arithmetic: Arithmetic) -> Array:
         calibration = self._calibrated(arithmetic)

@@ -82,14 +82,16 @@ def _groups(n: int, width: int) -> Probes:
     bits = np.arange(n)
     starts = np.minimum(np.arange(0, n + width, width), n)
     kinds = np.full(len(starts) - 1, TABLE, np.uint8)
-    return Probes(kinds, starts, bits, np.ones(n, np.int64), 1 << bits % width, starts_of(1 << sizes_of(starts)))
+    return Probes(
+        kinds, starts, bits, np.ones(n, np.int64), 1 << bits % width, starts_of(1 << sizes_of(starts))
+    )
 
 
 def _by_bit(n: int, width: int, bins: Array) -> Array:
     """The (n, 2) sums of the bins of `_groups`. Any further axis stays last."""
     tables = np.zeros((-(-n // width), 1 << width, math.prod(bins.shape[1:])), bins.dtype)
     tables.ravel()[: bins.size] = bins.ravel()
-    sums = _DIGITS[: 2 * width, : 1 << width] @ tables
+    sums: Array = _DIGITS[: 2 * width, : 1 << width] @ tables
     return sums.reshape(len(tables) * width, 2, *bins.shape[1:])[:n]
 
 

@@ -218,7 +218,7 @@ class ListSession(Enumeration):
             return super().odds(queries, precision)
         ones = queries.evaluate(self._rows(np.arange(self.listed.size)))
         weights = self._floats.bins
-        odds = np.stack([weights @ (1 - ones), weights @ ones], axis=1)
+        odds = np.array([weights @ (1 - ones), weights @ ones]).T
         return odds / weights.sum() if precision is Precision.FLOAT else odds.astype(np.int64).astype(object)
 
     def census(self, probes: Probes) -> Array:

@@ -11,7 +11,7 @@ from localicl.arrays import Array
 from localicl.model.functions import Functions
 from localicl.runtime.blocks import make_room
 from localicl.runtime.threads import SLICE_WORK, spread
-from localicl_backends.shared.columns import Listed, blank, from_numbers
+from localicl_backends.shared.columns import Listed, from_numbers
 from localicl_backends.sieve.kernels import LISTING_STEPS, RUN, STEPS, TAKEN, WAITING, Stack, grow
 from localicl_backends.sieve.rules import WORD_BITS, Rules, rules_of, word_count
 
@@ -113,10 +113,13 @@ class Growth:
     def listed(self) -> Listed:
         """It is sorted, and so the same however the work was shared."""
         found = np.concatenate([share.found for share in self._shares], axis=1)
-        found = np.sort(found) if len(found) == 1 else found.take(np.lexsort(found), axis=1)
+        if len(found) == 1:
+            found.sort()
+            return from_numbers(found[0], self._n)
+        found = found.take(np.lexsort(found), axis=1)
         words = zip(found, range(0, self._n, WORD_BITS))
         parts = [from_numbers(word, min(self._n - first, WORD_BITS)).columns for word, first in words]
-        return Listed(np.concatenate(parts) if parts else blank(0, found.shape[1]), found.shape[1])
+        return Listed(np.concatenate(parts), found.shape[1])
 
     def forecast(self) -> Forecast:
         """If each level's waiting candidates fare as those before them did."""

@@ -74,6 +74,7 @@ def downward(
     outsides: Array,
     spreads: Array,
     marginals: Array,
+    is_wanted: Array,
     s: OpenBucket,
 ) -> None:
     """Gives each child of a piece's buckets its *outside*: the weight of the rest of its tree, by its scope.
@@ -85,10 +86,13 @@ def downward(
     outsides: in and out, laid out like the pool, and all 0 at first. Each is right only up to a factor.
     spreads: (n,) out, of the outsides.
     marginals: (n, 2) in and out, all 0 at first: the weight of each bit being 0 and 1.
+    is_wanted: (n,) in, the buckets to work on. It has all that stand above any of them.
     s: scratch.
     """
     arithmetic = messages.arithmetic
     for v in range(piece.last - 1, piece.first - 1, -1):
+        if not is_wanted[v]:
+            continue
         low = open_bucket(tree, v, messages, s)
         lanes = 1 << low
         width = width_of(tree, v)

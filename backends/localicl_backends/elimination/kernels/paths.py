@@ -24,9 +24,10 @@ BUCKET, PROBE, IS_TOP, REACH, SEEN, ADDRESS, SIZE, NEXT_FREE, PRODUCTS = range(C
 VISITS, ROOM, STEPS = range(3)
 #: A plan takes no further probe once it has so many visits.
 BATCH = 4096
-#: The steps that each entry takes for each product of bins, and those of starting on a row.
+#: The steps that each entry takes for each product of bins, those of starting on a row, and on a visit.
 PRODUCT_STEPS = 1.0
 ROW_STEPS = 12
+VISIT_STEPS = 600
 
 
 class Plan(NamedTuple):
@@ -184,7 +185,8 @@ def plan_probes(
             _plan_visit(tree, probes, plan, visit, wanted[roots[v]])
             products = plan.visits[visit, PRODUCTS]
             bins = bins_within(plan.visits[visit, REACH], probes.kinds[q])
-            plan.costs[visit] = costs[v] + products * PRODUCT_STEPS * ((2 << len(scope)) + ROW_STEPS)
+            plan.costs[visit] = VISIT_STEPS + costs[v]
+            plan.costs[visit] += products * PRODUCT_STEPS * ((2 << len(scope)) + ROW_STEPS)
             if plan.visits[visit, IS_TOP]:
                 plan.costs[visit] += bins * (last_bin(probes, q) + 1.0) * (unseen < len(bits))
                 unseen -= wanted[roots[v]]

@@ -148,16 +148,21 @@ def _multiply_children(
 
 
 @helper
+def _rows_reach(reach: int, kind: int, extra: int, s: OpenBucket) -> int:
+    """That of a whole row's tally. At a top, a table's lanes add bits that the rows do not have."""
+    return int(reach - s.spans[extra]) if kind == TABLE else reach
+
+
+@helper
 def _file_sums(
     reach: int, kind: int, extra: int, lanes: int, carry: Carry, s: OpenBucket, arithmetic: Arithmetic
 ) -> None:
     """Adds each lane of a top's sums to its bin. The `extra` input has the lanes' own tallies."""
     bins = carry.bins[0, : reach + 1]
     tallies = s.indices[extra * lanes : (extra + 1) * lanes]
-    # A table's lanes add bits that the rows do not have.
-    shift = rows_reach = reach - s.spans[extra] if kind == TABLE else reach
+    shift = rows_reach = _rows_reach(reach, kind, extra, s)
     while shift >= 0:
-        start = position(shift, reach, kind) * lanes
+        start = position(shift, rows_reach, kind) * lanes
         row = carry.rows[_SUMS, start : start + lanes]
         if s.shapes[extra] == CONSTANT:
             bins[shift] = plus(bins[shift], sum_of(row, arithmetic), arithmetic)
@@ -223,7 +228,8 @@ def visit_buckets(
         size = 1 << width_of(tree, v)
         extra = inputs_of(tree, v)
         # A message has a table for each bin. A top sums all of its rows into one row for each bin.
-        tables = bins_within(reach, kind)
+        rows_reach = _rows_reach(reach, kind, extra, s)
+        tables = bins_within(rows_reach, kind)
         stride = lanes if is_top else size
         first_row, last_row = rows_of(piece, size >> low)
         for at in range(first_row << low, last_row << low, lanes):
@@ -245,7 +251,7 @@ def visit_buckets(
                 shift = index_of(s, extra, entry)
                 tally = carried
                 while tally >= 0:
-                    start = position(merged(tally + shift, kind, last), reach, kind) * stride
+                    start = position(merged(tally + shift, kind, last), rows_reach, kind) * stride
                     accumulate(sums[start : start + lanes], carry.rows[side, tally * lanes :], arithmetic)
                     tally = previous(tally, carried, kind)
             if arithmetic.kind == RESIDUES:

@@ -186,6 +186,18 @@ def add_down(parents: Array, values: Array) -> None:
 
 
 @Kernel
+def mark_above(parents: Array, is_marked: Array) -> None:
+    """Marks every bucket that stands above a marked one.
+
+    parents: (n,) in.
+    is_marked: (n,) in and out.
+    """
+    for v in range(len(parents)):
+        if is_marked[v] and parents[v] != NONE:
+            is_marked[parents[v]] = True
+
+
+@Kernel
 def cut(parents: Array, widths: Array, spacing: int, is_cut: Array, blocks: Array) -> None:
     """Cuts the tree into blocks, above a bucket whose block has `spacing` buckets for each bit of its scope.
 
