@@ -8,6 +8,7 @@ import sys
 import warnings
 from contextlib import nullcontext
 from contextvars import copy_context
+from itertools import pairwise
 from typing import NoReturn
 
 from localicl.cli.output import explaining, note
@@ -58,7 +59,8 @@ def run() -> NoReturn:
     sys.set_int_max_str_digits(0)
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.set_threshold(COLLECTION_INTERVAL)
-    if sys.argv[1:2] == ["count"]:
+    has_one_core = "--jobs=1" in sys.argv or ("--jobs", "1") in pairwise(sys.argv)
+    if sys.argv[1:2] == ["count"] and not has_one_core:
         from localicl.runtime.worker import start_ahead
 
         start_ahead()  # Most counts call on an outside counter, and NumPy has yet to load here.

@@ -121,6 +121,9 @@ def convolved(probes: Probes, whole: Array, rows: Array, part: Array) -> Array:
     make_room(64 * len(part) + whole.nbytes, _WHAT)
     starts, cells = select(probes.offsets, rows)
     combined = whole.copy()
+    if np.count_nonzero(whole) == len(probes.kinds) and (whole[probes.offsets[:-1]] == 1).all():
+        combined[cells] = part  # There is nothing to add it to.
+        return combined
     combined[cells] = 0
     # Each of the part's bins that has weight is paired with each such bin of its probe's so far.
     is_weighty = whole[cells] != 0

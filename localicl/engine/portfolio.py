@@ -68,7 +68,7 @@ class Portfolio:
         #: Why routes gave up, or were passed over for their memory.
         self.failures: list[LocalICLError] = []
         self.routes: list[Route] = []
-        #: The seconds of the turns so far, as the routes announced them.
+        #: The seconds of the turns so far, as the routes announced them or, if longer, reported them.
         self.spent = 0.0
         self._unopened = iter(routes)
         self._workload = Workload()
@@ -206,6 +206,7 @@ class Portfolio:
             route.stop()
             return
         after = self._cost(route)
+        self.spent += max(after.spent - before.spent - before.next_step, 0.0)
         if after.is_firm and (after.seconds < before.seconds or not before.is_firm):
             explain("%s would now take %.2g s (%s)", route.name, after.seconds, after.note)
         elif not after.is_firm and not before.spent:

@@ -105,6 +105,11 @@ class Session:
         size = self.formula.n + len(self.formula.soft)
         return (ROUNDINGS_EACH * size + ROUNDINGS_OF_SUMS) * UNIT_ROUNDOFF
 
+    @property
+    def floats_decide(self) -> bool:
+        """Whether the two floats of a query's `odds` always compare as its true weights do."""
+        return False
+
     def cost(self, workload: Workload) -> Cost:
         """What answering would take from here on. It must return at once, and leave any work to `advance`."""
         return Cost()

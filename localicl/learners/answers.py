@@ -96,6 +96,7 @@ def probabilities(
         facts["fractions"] = [Fraction(one, zero + one) for zero, one in odds.tolist()]
     else:
         odds = _odds(session, ask, Precision.FLOAT)
+        decide = decide and not session.floats_decide
         facts = _exact(session, odds, (lambda rows: signs(session, queries.take(rows))) if decide else None)
     return Probabilities(session.guarantee, session.backend.name, routes=session.routes, **facts)
 

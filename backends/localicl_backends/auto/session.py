@@ -156,6 +156,11 @@ class AutoSession(Session):
     def rounding(self) -> float:
         return sum(session.rounding for session in self._sessions)
 
+    @property
+    def floats_decide(self) -> bool:
+        whole = self._whole
+        return bool(whole and whole.session and whole.session.floats_decide)
+
     def is_zero(self) -> bool:
         sessions = self._checks + self._sessions
         return any(session.is_zero() for session in sessions) or self._factor.log2() == -math.inf

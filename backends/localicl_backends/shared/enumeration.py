@@ -139,6 +139,11 @@ class Enumeration(BinSession):
     def rounding(self) -> float:
         return self._error(is_total=False)
 
+    @property
+    def floats_decide(self) -> bool:
+        """They are ratios of counts, which are far too short for rounding to make two of them equal."""
+        return self.formula.is_plain
+
     def answer_seconds(self, probes: Probes, is_exact: bool) -> float:
         if not is_exact or self.formula.is_plain:
             return self.pass_seconds(probes)

@@ -19,6 +19,8 @@ from localicl_backends.shared.carrying import Curve, carry
 from localicl_backends.shared.rows import add_errors, count_codes, file
 
 WORD = 32
+#: The words that have a single 1. A shift in their place would be compiled for 64 bits, at half the speed.
+_SINGLES = 1 << np.arange(WORD, dtype=np.uint32)
 
 
 class Scratch(NamedTuple):
@@ -87,7 +89,7 @@ def _add_digit(tallies: Array, plane: Array, step: int) -> None:
         word = plane[at]
         own = tallies[at * WORD : (at + 1) * WORD]
         for i in range(len(own)):
-            own[i] += np.int32(step) if np.uint32(word >> np.uint32(i)) & np.uint32(1) else np.int32(0)
+            own[i] += np.int32(step) if np.uint32(word & _SINGLES[i]) else np.int32(0)
 
 
 @helper

@@ -42,10 +42,10 @@ SECONDS = {
     "census.cell": 3e-8,  # Weighing one count of a census, in Python's integers.
     "census.prime": 1.5e-4,  # Setting up a pass for one prime.
     # sieve
-    "sieve.step": 1.1e-10,
+    "sieve.step": 1.6e-10,
     # listing
     "listing": 3e-4,
-    "listing.step": 4e-10,
+    "listing.step": 6e-10,
     "listing.bin": 6e-9,  # Folding one bin into its label, or else reading one literal of one description.
     "listing.rank": 1.4e-8,  # For each member of each subset that is listed.
     "listing.model": 5e-5,  # One model from the SAT solver.
@@ -75,7 +75,7 @@ SECONDS = {
     "search.bit": 1e-6,
     "search.literal": 1e-7,
     "search.step": 2.5e-9,
-    "circuit.item": 3e-9,
+    "circuit.item": 4.5e-9,
     # bdd
     "bdd": 3e-3,
     "bdd.literal": 4e-6,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from localicl.arrays import Array
 from localicl.caching import cached_property
@@ -38,6 +39,8 @@ _NOTE = "lists the descriptions that fit"
 
 class SieveSession(ListSession):
     _forecast: Forecast | None = None
+    #: The steps of the whole run, by the last forecast that it had a turn on.
+    _steps = 0.0
 
     @cached_property
     def _growth(self) -> Growth:
@@ -84,12 +87,13 @@ class SieveSession(ListSession):
                 self._begin()
             except (BackendUnsuitable, OutOfMemory) as error:
                 return Cost(note=str(error))
+        each = SECONDS["sieve.step"] / workload.cores
         if self._forecast is None:
-            return self.answer_cost(workload)
+            cost = self.answer_cost(workload)
+            return replace(cost, spent=self._steps * each) if self._steps else cost
         steps, descriptions = self._forecast
         if descriptions > HOPELESS * self.limit:
             return Cost(note=f"over {self.limit:,} descriptions fit")
-        each = SECONDS["sieve.step"] / workload.cores
         rest = steps * each + (0 if workload.draws else grow.delay(steps, STEP_PACE))
         return Cost(
             rest + self.answer_cost(workload).seconds,
@@ -112,6 +116,7 @@ class SieveSession(ListSession):
 
     def advance(self, workload: Workload, seconds: float) -> None:
         if self._forecast:
+            self._steps = self._growth.steps + self._forecast.steps
             more = (TRIAL_SHARE if self._is_on_trial else OVERRUN) * self._forecast.steps + FIRST_STEPS
             self._run_until(self._growth.steps + min(more, LONGEST_TURN), workload.cores)
         else:
