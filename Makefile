@@ -22,7 +22,7 @@ lint: $(VENV)/.test
 	$(BIN)/mypy --strict
 
 # The other scripts take a folder of public files, or an outside program.
-BENCHMARKS := banded bayes campaigns claims curves enumeration estimates first_run improper plane reading scaling tasks
+BENCHMARKS := banded bayes campaigns claims curves enumeration estimates first_run improper plane plans reading scaling tasks
 
 bench: $(VENV)/.test
 	$(PIP) -e ".[bench]"

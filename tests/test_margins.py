@@ -157,3 +157,13 @@ def test_a_tie_by_symmetry_takes_no_pass(monkeypatch):
     posterior = chain(5000, 0).posterior_
     answer = li.Posterior(posterior.problem, "elimination").predict([li.Xor([7, 90, 4000]), li.Xor([7, 8])])
     assert answer.p.tolist() == pytest.approx([0.5, 0.1]) and answer.p[0] == 0.5
+
+
+@pytest.mark.parametrize("backend", ["auto", "sieve", "sweep"])
+def test_ties_among_plain_counts_take_no_second_pass(monkeypatch, backend):
+    problem = li.generate("table", 12, 6, 6, queries=100, seed=1)
+    exact = li.Posterior(problem, "elimination").fractions()
+    monkeypatch.setattr("localicl.learners.answers.signs", lambda *_: pytest.fail("a second pass"))
+    p = li.Posterior(problem, backend).predict().p
+    assert Fraction(1, 2) in exact
+    assert np.sign(p - 0.5).tolist() == [(2 * each > 1) - (2 * each < 1) for each in exact]
