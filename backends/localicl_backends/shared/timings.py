@@ -75,7 +75,8 @@ SECONDS = {
     "search.bit": 1e-6,
     "search.literal": 1e-7,
     "search.step": 2.5e-9,
-    "circuit.item": 4.5e-9,
+    "circuit.item": 3e-9,
+    "circuit.probe": 4.5e-9,  # For each item, in one pass of a probe.
     # bdd
     "bdd": 3e-3,
     "bdd.literal": 4e-6,

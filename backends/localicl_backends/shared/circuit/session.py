@@ -76,7 +76,7 @@ class CircuitSession(ReusableSession):
         seconds += kernels.weigh.delay(PLAIN_PASSES * ITEM_STEPS * repeats)
         if queries and (queries.widths > 1).any():
             repeats *= passes_of(probes_of(queries), self.formula.n).sum()
-            seconds += repeats * SECONDS["circuit.item"] / min(workload.cores, len(queries))
+            seconds += repeats * SECONDS["circuit.probe"] / min(workload.cores, len(queries))
             seconds += probe.delay(ITEM_STEPS * repeats)
         return float(seconds)
 
@@ -93,7 +93,7 @@ class CircuitSession(ReusableSession):
 
     def tally_seconds(self, probes: Probes) -> float:
         return float(
-            SECONDS["circuit.item"] * len(self.circuit.items) * passes_of(probes, self.formula.n).sum()
+            SECONDS["circuit.probe"] * len(self.circuit.items) * passes_of(probes, self.formula.n).sum()
         )
 
     @cached_property
