@@ -85,7 +85,7 @@ class Formula:
         hard = self.hard.run(slice(len(earlier.hard), len(self.hard)))
         soft = self.soft.run(slice(len(earlier.soft), len(self.soft)))
         penalties = Weights(self.penalties.pairs, self.penalties.index[len(earlier.soft) :])
-        return Formula(self.weights, hard, soft, penalties, self.shown)
+        return replace(self, hard=hard, soft=soft, penalties=penalties)
 
     def given(self, assignment: Array) -> tuple[Formula, Factored] | None:
         """The functions that are still open once some bits are set, and the penalties of those decided.

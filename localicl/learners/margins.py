@@ -25,7 +25,7 @@ LOST_DIGITS = 19
 def signs(session: Session, queries: Functions, threshold: Fraction = HALF) -> Array:
     """Of p - threshold. Most near ties are ties, which a fingerprint shows more cheaply than a margin."""
     found = np.zeros(len(queries), int)
-    is_open = ~_are_plain_ties(session.formula, queries, threshold)
+    is_open = ~_are_symmetric_ties(session.formula, queries, threshold)
     rows = np.flatnonzero(is_open)
     if len(rows):
         odds = session.odds(queries.take(is_open), Precision.FINGERPRINT)
@@ -35,7 +35,7 @@ def signs(session: Session, queries: Functions, threshold: Fraction = HALF) -> A
     return found
 
 
-def _are_plain_ties(formula: Formula, queries: Functions, threshold: Fraction) -> Array:
+def _are_symmetric_ties(formula: Formula, queries: Functions, threshold: Fraction) -> Array:
     """Noisy parities often tie by symmetry. Without noise their engine tells that as quickly."""
     if threshold != HALF or not len(formula.soft) or not (queries.kinds == XOR).any():
         return np.zeros(len(queries), bool)

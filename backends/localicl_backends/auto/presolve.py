@@ -84,8 +84,9 @@ class Presolver:
         unprepared = whole.portfolio.explore(self.workload, efforts=frozenset())
         if unprepared.route is not None:
             quick = whole.portfolio.quick
-            is_tiny = whole.formula.n <= TINY_BITS or whole.portfolio.compared(unprepared.cost) < quick
-            if is_tiny or not self._is_worth(quick / POLICY.presolve_gain):
+            is_tiny = whole.formula.n <= TINY_BITS
+            is_quick = whole.portfolio.compared(unprepared.cost) < quick
+            if is_tiny or is_quick or not self._is_worth(quick / POLICY.presolve_gain):
                 return
         self._spent += SECONDS["stage.literal"] * len(whole.formula.functions.bits)
         for stage in STAGES:

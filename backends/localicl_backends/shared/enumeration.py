@@ -147,7 +147,7 @@ class Enumeration(BinSession):
     def answer_seconds(self, probes: Probes, is_exact: bool) -> float:
         if not is_exact or self.formula.is_plain:
             return self.pass_seconds(probes)
-        return self._census_seconds(probes) if self._takes_census(probes) else self._primes_seconds(probes)
+        return self._exact_way(probes)[0]
 
     def answer_memory(self, probes: Probes, is_exact: bool) -> float:
         """The bytes that the bins take, with a copy for each core."""
@@ -171,11 +171,15 @@ class Enumeration(BinSession):
         return passes(largest_bits(self.formula)) * (tables + self.pass_seconds(probes))
 
     def _takes_census(self, probes: Probes) -> bool:
-        if self.formula.is_plain:
-            return False
-        seconds = self._census_seconds(probes)
-        setups = passes(largest_bits(self.formula)) * SECONDS["census.prime"]
-        return seconds < setups or seconds < self._primes_seconds(probes)
+        return not self.formula.is_plain and self._exact_way(probes)[1]
+
+    def _exact_way(self, probes: Probes) -> tuple[float, bool]:
+        """The seconds of the quicker way to integers, and whether that is a census."""
+        census = self._census_seconds(probes)
+        if census < passes(largest_bits(self.formula)) * SECONDS["census.prime"]:
+            return census, True  # Merely setting up the primes takes longer.
+        by_primes = self._primes_seconds(probes)
+        return min(census, by_primes), census < by_primes
 
     def in_floats(self, probes: Probes) -> Array:
         return self.sums(probes, IN_FLOATS).bins
