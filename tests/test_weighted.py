@@ -121,6 +121,8 @@ def test_a_profile_is_weighed(entries, rate):
         (OR + weights((0.7, 0.3)), ["--assume", "-1"], "SAT", ["exact double prec-sci 0.7"]),
         (OR + weights((40, 30)), [], "SAT", ["log10-estimate 2", "exact double prec-sci 100"]),
         (OR + weights((1, 0), (1, 0)), [], "SAT", ["log10-estimate -inf", "exact double prec-sci 0"]),
+        (OR + weights((0, 0)), [], "SAT", ["exact double prec-sci 0"]),
+        (OR + "c must multiply by 0\n", [], "SAT", []),
         (OR + weights((2, -1)), ["--cubes", 1], "SAT", ["exact double prec-sci 0"]),
         (OR + weights((-12, 1)), [], "SAT", ["neglog10-estimate 1", "exact double prec-sci -10"]),
         (OR + weights((1, 2)), ["--assume", "-1 -2"], "UNSAT", ["exact double prec-sci 0"]),

@@ -47,8 +47,8 @@ def count(arguments: Namespace) -> None:
         posterior = _assuming(posterior_of(arguments), arguments.assume or [])
         value, heading = _counted(arguments, posterior)
         is_zero = not _decimal(value)
-        # Weights can vanish or cancel, and the status line speaks of the formula.
-        is_satisfiable = not is_zero or (posterior.problem.unit is not None and posterior.is_satisfiable())
+        # The status line speaks of the formula, whatever its models weigh.
+        is_satisfiable = not is_zero or (_may_vanish(posterior.problem) and posterior.is_satisfiable())
     except LimitExceeded:
         unknown = {"status": "UNKNOWN", "guarantee": None, "routes": (), "count": None}
         emit(arguments, lambda: unknown, lambda: "s UNKNOWN")
@@ -68,6 +68,14 @@ def _is_weighted(problem: Problem) -> bool:
         return False
     is_whole = all(base.denominator == 1 and base >= 0 for base, _ in problem.unit.powers)
     return not (problem.is_multiplied and is_whole)
+
+
+def _may_vanish(problem: Problem) -> bool:
+    """Whether weights of 0, or ones that cancel, could make the count 0 although there are models."""
+    if problem.unit is None:
+        return False
+    has_zero = not problem.unit.rounded() or any(0 in pair for pair in problem.weights.pairs)
+    return has_zero or bool(problem.negative)
 
 
 def _assuming(posterior: Posterior, texts: list[str]) -> Posterior:
