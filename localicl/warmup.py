@@ -27,7 +27,7 @@ from localicl.runtime.limits import Limits
 
 #: Each engine is asked every question about problems of this class, N, k, m and noise.
 _PROBLEMS = (
-    ("search", "perceptron", 30, 5, 16, 0),
+    ("search", "perceptron", 32, 5, 15, 0),
     ("search", "perceptron", 9, 3, 12, 0.1),
     ("elimination", "perceptron", 17, 3, 12, 0),
     # So small a noise makes the exact total long enough to be worked out in blocks.

@@ -28,7 +28,7 @@ FUNCTION, IF_ZERO, IF_ONE = range(3)
 #: The outcomes that a function can still have.
 ZERO, ONE, EITHER = 1, 2, 3
 #: What a network takes, beside the arrays that it shares with its functions.
-LITERAL_BYTES, FUNCTION_BYTES, BIT_BYTES = 13, 80, 25
+LITERAL_BYTES, FUNCTION_BYTES, BIT_BYTES = 13, 80, 33
 #: Filing a literal in fresh memory takes as long as so many compiled steps.
 INDEX_STEPS = 50
 
@@ -52,12 +52,13 @@ class Network(NamedTuple):
     assignment: Array
     #: (n + m,) What happened, in order: bit b was set (b), or function f was decided (`flagged(f)`).
     trail: Array
+    #: (n + 1,) The function that forced each bit, if one did. The last is the one that failed in a conflict.
+    reasons: Array
 
     def copy(self) -> Network:
         """One that can be changed apart from this one."""
-        return self._replace(
-            state=self.state.copy(), assignment=self.assignment.copy(), trail=self.trail.copy()
-        )
+        changing = ("state", "assignment", "trail", "reasons")
+        return self._replace(**{name: getattr(self, name).copy() for name in changing})
 
 
 @helper
@@ -91,6 +92,7 @@ def network_of(formula: Formula) -> Network:
         state=np.zeros((len(functions), _COLUMNS), np.int64),
         assignment=np.full(n, UNSET, np.int8),
         trail=np.empty(n + len(functions), np.int64),
+        reasons=np.empty(n + 1, np.int64),
     )
     net.state[:, NEED] = functions.zeros
     net.state[:, KIND] = functions.kinds
@@ -129,6 +131,13 @@ def assign(net: Network, bit: int, value: int, end: int) -> int:
         if not net.state[f, DECIDED]:
             net.state[f, TALLY] += net.uses[use, IF_ZERO + value]
             net.state[f, ROOM] -= net.uses[use, IF_ZERO] + net.uses[use, IF_ONE]
+    return end + 1
+
+
+@helper
+def decide(net: Network, f: int, outcome: int, end: int) -> int:
+    net.state[f, DECIDED] = outcome
+    net.trail[end] = flagged(f)
     return end + 1
 
 
@@ -189,15 +198,15 @@ def examine(net: Network, f: int, end: int) -> int:
     """Decides the function if it can, or sets the bits that it forces. A conflict flags the end."""
     outcome = _outcomes(net, f, net.state[f, TALLY], net.state[f, ROOM])
     if outcome == ZERO and f < net.hard:
+        net.reasons[-1] = f
         return flagged(end)
     if outcome != EITHER:
-        net.state[f, DECIDED] = outcome
-        net.trail[end] = flagged(f)
-        return end + 1
+        return decide(net, f, outcome, end)
     if not _may_force(net, f):
         return end
     for j in range(net.starts[f], net.starts[f + 1]):
         if net.assignment[net.bits[j]] == UNSET:
+            net.reasons[net.bits[j]] = f
             tally = net.state[f, TALLY]
             room = net.state[f, ROOM] - net.steps[j]
             if _outcomes(net, f, tally, room) == ZERO:

@@ -15,9 +15,11 @@ from localicl.runtime.blocks import BLOCK_ENTRIES, make_room
 from localicl.runtime.limits import available, checkpoint, reserve
 from localicl.runtime.threads import slices
 from localicl_backends.search.kernels import state
-from localicl_backends.search.kernels.branch import FINISHED, FULL, search
+from localicl_backends.search.kernels.branch import FINISHED, FULL, refute, search
+from localicl_backends.search.kernels.cache import rehash
+from localicl_backends.search.kernels.clauses import room_for_one
 from localicl_backends.search.kernels.split import MOST_URGENT
-from localicl_backends.search.kernels.state import SearchState, rehash
+from localicl_backends.search.kernels.state import SearchState
 from localicl_backends.shared.circuit.gates import MAX_ITEMS, Circuit, preamble
 
 #: Far below any score, so that hidden bits are branched on last.
@@ -70,18 +72,18 @@ class Compiler:
 
     def __init__(self, formula: Formula, bonus: Array) -> None:
         n = formula.n
-        self.is_finished = False
         self._net = net = network_of(formula)
         circuit = preamble(formula)
         end = settle(net)
+        self.is_finished = end < 0
         registers = np.zeros(state.REGISTERS, np.int64)
         registers[state.IS_DUE] = True
-        registers[state.IS_DEAD] = end < 0
+        registers[state.FREE] = registers[state.KEPT] = 2 * n
         registers[state.TOP] = 1
         registers[state.END] = unflagged(end)
         registers[state.NODES] = circuit.size
         components = np.zeros((2 * n + 2, state.COLUMNS), np.int64)
-        components[0, state.LAST] = n
+        components[0, [state.LAST, state.CEILING]] = n
         components[0, state.SECOND_EDGE] = state.NO_EDGE
         is_shown = np.ones(n, bool) if formula.shown is None else np.ascontiguousarray(formula.shown)
         self._state = SearchState(
@@ -90,7 +92,15 @@ class Compiler:
             members=longer(np.arange(n), 2 * n + 1),
             pending=np.empty(2 * len(net.trail) + 8, np.int64),
             codes=_codes(n + len(net.values)),
-            cache=np.zeros((FIRST_CACHE, 3), np.int64),
+            cache=np.zeros((FIRST_CACHE, 2), np.uint32),
+            hashes=np.empty(0, np.int64),
+            clauses=np.zeros(2 * n, np.int32),
+            places=np.zeros(n, np.int64),
+            phases=np.zeros(n, np.int8),
+            activities=np.append(np.zeros(n), 1.0),
+            is_marked=np.zeros(n, bool),
+            marked=np.empty(n, np.int64),
+            causes=np.empty(n + 1, np.int64),
             stamps=np.zeros(n, np.int64),
             is_shown=is_shown,
             bonus=np.where(is_shown, bonus, bonus + HIDDEN),
@@ -99,6 +109,8 @@ class Compiler:
             circuit=circuit,
         )
         self._grow()
+        if self.is_finished:
+            refute(self._state)
 
     @property
     def steps(self) -> int:
@@ -122,6 +134,8 @@ class Compiler:
 
     def run(self, quota: int) -> None:
         """For about so many more steps, or fewer if it needs more room."""
+        if self.is_finished:
+            return
         status = search(self._net, self._state, quota, work=LOOP_STEPS * quota)
         self.is_finished = status == FINISHED
         if status == FULL:
@@ -134,24 +148,29 @@ class Compiler:
         if stored > MAX_ITEMS:
             raise OutOfMemory("the circuit has outgrown a billion items")
         if 2 * registers[state.CACHED] >= len(s.cache):
-            s = self._state = s._replace(cache=_larger_cache(s.cache))
+            s = self._state = _with_fresh_cache(s)
         edges = _longer(s.circuit.edges, registers[state.NODES] + SPARE)
         starts = _longer(s.circuit.starts, 2 * len(edges))
         items = _longer(s.circuit.items, stored + registers[state.PENDING] + SPARE)
-        members = s.components[registers[state.TOP] - 1, state.LAST] + 2 * len(s.stamps)
+        members = s.components[registers[state.TOP] - 1, state.CEILING] + 2 * len(s.stamps)
         self._state = s._replace(
             circuit=Circuit(s.circuit.leaves, edges, starts, items),
+            hashes=_longer(s.hashes, 2 * len(edges) - 1),
+            clauses=_longer(s.clauses, registers[state.FREE] + room_for_one(s)),
             members=_longer(s.members, members),
             pending=_longer(s.pending, registers[state.PENDING] + 2 * len(self._net.trail) + 4),
         )
 
 
-def _larger_cache(cache: Array) -> Array:
-    growth = 4 if 4 * cache.nbytes < QUICK_GROWTH_SHARE * available() else 2
-    reserve(growth * cache.nbytes, "the search's cache")
-    larger = np.zeros((growth * len(cache), 3), np.int64)
-    work = REHASH_STEPS * len(cache)
-    for first, last in slices(len(cache), work):
+def _with_fresh_cache(s: SearchState) -> SearchState:
+    """It has only the nodes that are still in the circuit, and is larger if they need that."""
+    first = s.circuit.leaves + len(s.stamps)
+    count = s.registers[state.CACHED] = int(s.registers[state.NODES]) - first
+    growth = 4 if 4 * s.cache.nbytes < QUICK_GROWTH_SHARE * available() else 2
+    rows = len(s.cache) * (growth if 4 * count > len(s.cache) else 1)
+    reserve(8 * rows, "the search's cache")
+    cache = np.zeros((rows, 2), np.uint32)
+    for start, end in slices(count, REHASH_STEPS * count):
         checkpoint("searching")
-        rehash(cache[first:last], larger, work=len(cache))
-    return larger
+        rehash(s.hashes, first + start, first + end, cache, work=4 * count)
+    return s._replace(cache=cache)

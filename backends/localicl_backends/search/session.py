@@ -22,7 +22,9 @@ from localicl_backends.shared.circuit.session import CircuitSession
 from localicl_backends.shared.timings import SECONDS
 
 #: The weight of a bit's centrality in a tree decomposition, beside the urgency of its functions.
-CENTRALITY_WEIGHT = 1.5
+CENTRALITY_WEIGHT = 3.5
+#: A projection's hidden bits must wait, so the decomposition cannot be followed and counts for less.
+PROJECTED_CENTRALITY_WEIGHT = 0.6
 #: The steps between checkpoints, as machine code and interpreted.
 NATIVE_QUOTA = 5e6
 INTERPRETED_QUOTA = 2e4
@@ -104,9 +106,8 @@ class SearchSession(CircuitSession):
         while not self._is_finished and self._steps < goal:
             checkpoint("searching")
             if not self._is_guided and self._steps >= self._unguided_steps:
-                self._compiler = Compiler(
-                    formula, CENTRALITY_WEIGHT * centrality(formula.functions, formula.n)
-                )
+                weight = CENTRALITY_WEIGHT if formula.shown is None else PROJECTED_CENTRALITY_WEIGHT
+                self._compiler = Compiler(formula, weight * centrality(formula.functions, formula.n))
                 self._is_guided = True
             end = goal if self._is_guided else min(goal, self._unguided_steps)
             quota = min(end - self._steps, self._quota())

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
+from localicl.arrays import Array
 from localicl.compile.propagate import DECIDED, FUNCTION, KIND, MARK, NEED, OFFSET, ROOM, TALLY, Network
 from localicl.model.functions import THRESHOLD, UNSET, XOR
 from localicl.runtime.kernels import helper
+from localicl_backends.search.kernels.cache import UNSOLVED, solved
 from localicl_backends.search.kernels.state import (
     BRANCH,
-    CACHED_NODE,
+    CEILING,
     CHECK,
-    EMPTY,
-    FALSE,
+    COLUMNS,
     FIRST,
-    IS_DEAD,
+    GATHERED,
     KEY,
     LAST,
     PARENT,
@@ -23,11 +24,12 @@ from localicl_backends.search.kernels.state import (
     TOP,
     SearchState,
     push,
-    slot_of,
 )
 
 #: Needs and slacks from this on have the same urgency.
 MOST_URGENT = 15
+#: A bit's part in the last conflict raises its urgency by this share.
+ACTIVITY_WEIGHT = 0.3
 #: The steps of meeting an undecided function, besides one for each literal that is read.
 FUNCTION_STEPS = 2
 
@@ -52,8 +54,10 @@ def _code_of(net: Network, f: int) -> int:
 @helper
 def _gather(net: Network, s: SearchState, seed: int, row: int) -> bool:
     """Describes the seed's component in a row, by breadth-first search. False if the seed is free."""
+    s.registers[STAMP] += 1
     stamp = s.registers[STAMP]
-    first = s.components[row - 1, LAST]
+    activity_weight = ACTIVITY_WEIGHT / s.activities[-1]
+    first = s.components[row - 1, CEILING]
     s.members[first] = seed
     s.stamps[seed] = stamp
     at = first
@@ -67,7 +71,7 @@ def _gather(net: Network, s: SearchState, seed: int, row: int) -> bool:
         at += 1
         key ^= s.codes[bit, 0]
         check ^= s.codes[bit, 1]
-        score = s.bonus[bit]
+        score = 0.0
         steps += net.use_starts[bit + 1] - net.use_starts[bit]
         for use in range(net.use_starts[bit], net.use_starts[bit + 1]):
             f = net.uses[use, FUNCTION]
@@ -89,38 +93,78 @@ def _gather(net: Network, s: SearchState, seed: int, row: int) -> bool:
                     s.stamps[other] = stamp
                     s.members[end] = other
                     end += 1
+        score = s.bonus[bit] + score * (1 + activity_weight * s.activities[bit])
         if score > best or (score == best and bit < branch):
             branch = bit
             best = score
     component = s.components[row]
     component[FIRST] = first
     component[LAST] = end
+    component[CEILING] = end
     component[KEY] = key
     component[CHECK] = check
     component[BRANCH] = branch
+    component[GATHERED] = stamp
     s.registers[STEPS] += steps
     return is_read
+
+
+@helper
+def _sink_largest(components: Array, first: int, last: int) -> None:
+    """Of these rows, the largest is to be solved last, as a small one may soon show that it need not be."""
+    largest = first
+    for row in range(first, last):
+        components[row, CEILING] = components[last - 1, CEILING]
+        size = components[row, LAST] - components[row, FIRST]
+        if size > components[largest, LAST] - components[largest, FIRST]:
+            largest = row
+    if largest != first:
+        for column in range(COLUMNS):
+            held = components[first, column]
+            components[first, column] = components[largest, column]
+            components[largest, column] = held
 
 
 @helper
 def split(net: Network, s: SearchState, parent: int) -> None:
     """Stacks the unsolved components among the parent's open bits, and adds the others to its edge."""
     registers = s.registers
-    registers[STAMP] += 1
+    before = registers[STAMP]
     for seed in s.members[s.components[parent, FIRST] : s.components[parent, LAST]]:
-        if net.assignment[seed] != UNSET or s.stamps[seed] == registers[STAMP]:
+        if net.assignment[seed] != UNSET or s.stamps[seed] > before:
             continue
         row = registers[TOP]
         if not _gather(net, s, seed, row):
             if s.is_shown[seed]:
                 push(s, s.circuit.leaves + seed)
             continue
-        node = s.cache[slot_of(s.cache, s.components[row, KEY], s.components[row, CHECK]), CACHED_NODE]
-        if node == FALSE:
-            registers[IS_DEAD] = True
-            return
-        if node == EMPTY:
+        node = solved(s, s.components[row, KEY], s.components[row, CHECK])
+        if node == UNSOLVED:
             s.components[row, PARENT] = parent
             registers[TOP] += 1
         else:
             push(s, node)
+    _sink_largest(s.components, parent + 1, registers[TOP])
+
+
+@helper
+def dive(net: Network, s: SearchState, parent: int) -> None:
+    """Stacks the rest of a component with no shown bit unsplit, as it needs only one solution."""
+    first = s.components[parent, FIRST]
+    last = s.components[parent, LAST]
+    while first < last and net.assignment[s.members[first]] != UNSET:
+        first += 1
+    if first < last:
+        component = s.components[s.registers[TOP]]
+        s.registers[TOP] += 1
+        component[FIRST] = first
+        component[LAST] = last
+        component[CEILING] = s.components[parent, CEILING]
+        component[BRANCH] = s.members[first]
+        component[PARENT] = parent
+        component[GATHERED] = s.components[parent, GATHERED]
+
+
+@helper
+def is_dive(s: SearchState, row: int) -> bool:
+    return bool(row and s.components[row, GATHERED] == s.components[s.components[row, PARENT], GATHERED])

@@ -5,31 +5,32 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from localicl.arrays import Array
-from localicl.runtime.kernels import Kernel, helper
+from localicl.runtime.kernels import helper
 from localicl_backends.shared.circuit.gates import Circuit
 
-#: The columns of `SearchState.components`: the range of its bits in `members`, its two hashes, the bit to
-#: branch on, and the component that it came from.
-FIRST, LAST, KEY, CHECK, BRANCH, PARENT = range(6)
-#: More columns, for while it is being solved: the value that is being tried, the trail's end before that,
-#: where its first edge's items begin in `pending`, and where the second's do (NO_EDGE if the first is dead).
-PHASE, TRAIL, FIRST_EDGE, SECOND_EDGE = range(6, 10)
-COLUMNS = 10
+#: The columns of `SearchState.components`: the range of its bits in `members`, the end of all ranges that
+#: are in use, its two hashes, the bit to branch on, the component that it came from, and its bits' stamp.
+FIRST, LAST, CEILING, KEY, CHECK, BRANCH, PARENT, GATHERED = range(8)
+#: More columns, for while it is being solved: whether it is at its last branch, the value that is being
+#: tried, and the last stamp and the trail's end from before it;
+PHASE, VALUE, BEGUN, TRAIL = range(8, 12)
+#: where its first edge's items begin in `pending`, where the second's do, and the branch's first node;
+FIRST_EDGE, SECOND_EDGE, FIRST_NODE = range(12, 15)
+#: and its own row or, if a learned clause forced its branch, the row of the last choice before it.
+LEVEL = 15
+COLUMNS = 16
 NO_EDGE = -1
 
 #: The places of `SearchState.registers`: the component being solved, and whether its branch is yet to be
-#: taken, or has no solution;
-CURRENT, IS_DUE, IS_DEAD = range(3)
+#: taken;
+CURRENT, IS_DUE = range(2)
 #: how much is in use of the components, the trail, the pending items, the cache and the circuit's nodes;
-TOP, END, PENDING, CACHED, NODES = range(3, 8)
-#: the number of splits so far, and the loop steps.
-STAMP, STEPS = range(8, 10)
-REGISTERS = 10
-
-#: The columns of `SearchState.cache`.
-CACHED_KEY, CACHED_CHECK, CACHED_NODE = range(3)
-#: The numbers of two leaves, which no component can be: they stand for an empty row, and for no solution.
-EMPTY, FALSE = range(2)
+TOP, END, PENDING, CACHED, NODES = range(2, 7)
+#: the first free cell of the clauses, and which that was when some were last forgotten;
+FREE, KEPT = range(7, 9)
+#: the number of components gathered so far, and the loop steps.
+STAMP, STEPS = range(9, 11)
+REGISTERS = 11
 
 
 class SearchState(NamedTuple):
@@ -42,9 +43,21 @@ class SearchState(NamedTuple):
     #: (n + values, 2) Random words for each bit and each tally of each function. A component is known by
     #: their XOR (Zobrist hashing), so two are mistaken for each other with a chance of 2^-128.
     codes: Array
-    #: (a power of two, 3) The components that have been solved, by open addressing.
+    #: (a power of two, 2) The nodes by their hashes, and (2 nodes,) the hashes by their nodes.
     cache: Array
-    #: (n,) The last split that reached each bit.
+    hashes: Array
+    #: The learned clauses and their watches.
+    clauses: Array
+    #: (n,) Where each bit that is set stands on the trail, and the value that each last had.
+    places: Array
+    phases: Array
+    #: (n + 1,) How much part each bit has had in recent conflicts, and last what one more would add.
+    activities: Array
+    #: (n,) Room for analysing a conflict: the bits met so far, as flags and as a list, and those of a reason.
+    is_marked: Array
+    marked: Array
+    causes: Array
+    #: (n,) The last component that each bit was gathered into.
     stamps: Array
     #: (n,) Whether each bit is summed over, and the branching score that it starts with.
     is_shown: Array
@@ -57,35 +70,9 @@ class SearchState(NamedTuple):
 
 
 @helper
-def slot_of(cache: Array, key: int, check: int) -> int:
-    """The row that holds this component, or else the empty one that would."""
-    mask = len(cache) - 1
-    at = key & mask
-    while cache[at, CACHED_NODE] != EMPTY and (
-        cache[at, CACHED_KEY] != key or cache[at, CACHED_CHECK] != check
-    ):
-        at = (at + 1) & mask
-    return at
-
-
-@helper
-def remember(cache: Array, key: int, check: int, node: int) -> None:
-    at = slot_of(cache, key, check)
-    cache[at, CACHED_KEY] = key
-    cache[at, CACHED_CHECK] = check
-    cache[at, CACHED_NODE] = node
-
-
-@Kernel
-def rehash(old: Array, new: Array) -> None:
-    """Copies cached components.
-
-    old: (rows, 3) in.
-    new: (a power of two, 3) in and out.
-    """
-    for row in range(len(old)):
-        if old[row, CACHED_NODE] != EMPTY:
-            remember(new, old[row, CACHED_KEY], old[row, CACHED_CHECK], old[row, CACHED_NODE])
+def is_member(s: SearchState, bit: int, row: int) -> bool:
+    """Of a component that is being solved. Whatever was gathered since it was begun lies within it."""
+    return bool(s.stamps[bit] == s.components[row, GATHERED] or s.stamps[bit] > s.components[row, BEGUN])
 
 
 @helper
