@@ -9,7 +9,7 @@ from localicl.compile.cnf import Cnf
 from localicl.errors import OutOfMemory
 from localicl.runtime.limits import reserve
 from localicl_backends.bdd import kernels, sifting
-from localicl_backends.bdd.kernels import DEPTH, FINISHED, FIRST, FULL, LEFT, RESULT, Machine
+from localicl_backends.bdd.kernels import DEPTH, FINISHED, FIRST, FULL, LEFT, PLACE, RESULT, Machine
 from localicl_backends.bdd.nodes import BIT, FALSE, LIVE, REFERENCES, STEPS, TRUE, Diagrams, collect
 from localicl_backends.bdd.schedule import first_order, program_of
 
@@ -57,6 +57,10 @@ class Builder:
     @property
     def live(self) -> int:
         return int(self.diagrams.registers[LIVE])
+
+    @property
+    def instructions_left(self) -> int:
+        return len(self._machine.program) - int(self._machine.registers[PLACE])
 
     @property
     def root(self) -> int:

@@ -23,6 +23,10 @@ from localicl_backends.shared.timings import SECONDS
 NATIVE_QUOTA, INTERPRETED_QUOTA = 1_000_000, 10_000
 #: Each turn makes the work so far longer by this share.
 TURN_GROWTH = 0.3
+#: A step takes twice as long among so many nodes, which outgrow the processor's caches, and so on up to a limit.
+CACHED_NODES, SLOWEST_STEP = 80_000, 8
+#: No turn is taken to have done less than this share of one instruction.
+LEAST_PROGRESS = 0.05
 #: What an item takes while the circuit is being written.
 ITEM_BYTES = 32
 _NOTE = "builds a decision diagram"
@@ -31,10 +35,16 @@ _NOTE = "builds a decision diagram"
 class BddSession(CircuitSession):
     _builder: Builder | None = None
     _spent = 0.0
+    _forecast = math.inf
 
     @property
     def _setup_seconds(self) -> float:
         return SECONDS["bdd"] + SECONDS["bdd.literal"] * len(self.formula.hard.literals)
+
+    @property
+    def _step_seconds(self) -> float:
+        nodes = self._builder.live if self._builder else 0
+        return SECONDS["bdd.step"] * min(1 + nodes / CACHED_NODES, SLOWEST_STEP)
 
     def opening_seconds(self) -> float:
         return self._spent
@@ -48,11 +58,26 @@ class BddSession(CircuitSession):
         spent = self._spent
         turn = min(TURN_GROWTH * spent, POLICY.turn) if self._builder else self._setup_seconds
         delay = 0.0 if workload.draws else run.delay(LOOP_STEPS * turn / SECONDS["bdd.step"])
-        return Cost(note=_NOTE, is_firm=False, next_step=turn + delay, effort=Effort.SEARCHING, spent=spent)
+        return Cost(
+            self._forecast,
+            note=_NOTE,
+            is_firm=False,
+            next_step=turn + delay,
+            effort=Effort.SEARCHING,
+            spent=spent,
+            is_rough=True,
+        )
 
     def advance(self, workload: Workload, seconds: float) -> None:
-        if self._build(min(seconds, POLICY.turn) / SECONDS["bdd.step"]).is_finished:
+        """Diagrams grow as they go, so the forecast is by the last turn alone."""
+        before = self._builder.instructions_left if self._builder else None
+        turn = min(seconds, POLICY.turn)
+        builder = self._build(turn / self._step_seconds)
+        if builder.is_finished:
             _ = self.circuit
+        elif before is not None:
+            left = builder.instructions_left
+            self._forecast = turn * left / (before - left + LEAST_PROGRESS)
 
     def _build(self, steps: float) -> Builder:
         if self._builder is None:
@@ -60,13 +85,15 @@ class BddSession(CircuitSession):
             self._builder = Builder(
                 cnf, list(range(1, self.formula.n + 1)) if cnf.shown is None else cnf.shown
             )
+            self._spent = self._setup_seconds
         builder = self._builder
         goal = builder.steps + steps
         while not builder.is_finished and builder.steps < goal:
             checkpoint("building a decision diagram")
             quota = NATIVE_QUOTA if run.is_native else INTERPRETED_QUOTA
-            builder.take_turn(math.ceil(min(quota, goal - builder.steps)))
-        self._spent = self._setup_seconds + builder.steps * SECONDS["bdd.step"]
+            before = builder.steps
+            builder.take_turn(math.ceil(min(quota, goal - before)))
+            self._spent += (builder.steps - before) * self._step_seconds
         return builder
 
     def compile(self) -> Circuit:
