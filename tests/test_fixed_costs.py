@@ -8,10 +8,14 @@ import numpy as np
 import pytest
 
 import localicl as li
+from localicl.compile.formula import posterior_formula
 from localicl.engine.config import resolve
+from localicl.engine.workload import Workload
 from localicl.experiments import curves
 from localicl.model.generate import Recipe
+from localicl.runtime.limits import Limits
 from localicl.testing import Oracle
+from localicl_backends.auto.race import is_worth_racing
 
 
 def test_a_rewritten_configuration_is_seen_at_once(tmp_path, monkeypatch):
@@ -65,3 +69,9 @@ def test_a_count_on_one_core_starts_no_spare_worker(tmp_path, jobs):
     command = [sys.executable, "-X", "importtime", "-m", "localicl", "count", path, *jobs]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "exact arb int 3" in done.stdout and "localicl.runtime.worker" not in done.stderr
+
+
+def test_a_counter_races_on_a_cnf_with_a_clause_that_always_holds():
+    formula = posterior_formula(li.from_pysat([[1, -1, 2], [3, 4]], 30))
+    with Limits(jobs=2).applied():
+        assert is_worth_racing(formula, Workload())

@@ -63,7 +63,8 @@ def run() -> NoReturn:
     if sys.argv[1:2] == ["count"] and not has_one_core:
         from localicl.runtime.worker import start_ahead
 
-        start_ahead()  # Most counts call on an outside counter, and NumPy has yet to load here.
+        # Most counts call on an outside counter, and NumPy has yet to load here.
+        start_ahead("localicl.engine.protocol", "localicl.compile.cnf")
     code = main()
     if worker := sys.modules.get("localicl.runtime.worker"):
         worker.shutdown()

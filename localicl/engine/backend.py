@@ -29,7 +29,10 @@ class Capabilities:
 
 @dataclass(frozen=True)
 class Backend:
-    """A frozen dataclass whose fields are its options."""
+    """A frozen dataclass whose fields are its options.
+
+    A subclass that adds none needs no decorator, and loads the sooner for it.
+    """
 
     #: The name in answers and messages.
     name: ClassVar[str]

@@ -11,10 +11,14 @@ from localicl.errors import BackendUnsuitable
 def open_session(backend: Backend, formula: Formula, seed: int) -> Session:
     if isinstance(backend, Engine):
         return backend.open(formula, seed)
-    from localicl.engine.approximate import ApproximateSession
+    if not isinstance(backend, Counter):
+        raise BackendUnsuitable(
+            f"{backend.name} solves linear programs; it does not count or predict as Bayes"
+        )
+    if backend.capabilities.guarantee == "pac":
+        from localicl.engine.approximate import ApproximateSession
+
+        return ApproximateSession(backend, formula, seed)
     from localicl.engine.counting import CountingSession
 
-    if isinstance(backend, Counter):
-        is_approximate = backend.capabilities.guarantee == "pac"
-        return (ApproximateSession if is_approximate else CountingSession)(backend, formula, seed)
-    raise BackendUnsuitable(f"{backend.name} solves linear programs; it does not count or predict as Bayes")
+    return CountingSession(backend, formula, seed)

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 __all__ = ["ApproximateCounter", "Backend", "Capabilities", "Counter", "Engine", "LpSolver", "SatSolver"]
 
 
-@dataclass(frozen=True)
 class Engine(Backend):
     """Answers questions about a formula."""
 
@@ -33,7 +32,6 @@ class Engine(Backend):
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
 class Counter(Backend):
     """Counts models. We reduce every question to `count`, and run it in a killable worker."""
 
@@ -83,7 +81,6 @@ class ApproximateCounter(Counter):
         return replace(self, epsilon=epsilon, delta=delta)
 
 
-@dataclass(frozen=True)
 class SatSolver(Backend):
     """Does the SAT work that other stages need. We run each method in a killable worker."""
 
@@ -104,7 +101,6 @@ class SatSolver(Backend):
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
 class LpSolver(Backend):
     """Solves linear programs. We run each method in a killable worker."""
 

@@ -110,15 +110,15 @@ def isolated(name: str, function: Callable[..., T], *arguments: Any) -> T:
         return job.result()
 
 
-def start_ahead() -> None:
-    """Starts a worker on a spare core, so that the first job need not wait for Python to load."""
+def start_ahead(*modules: str) -> None:
+    """Starts a worker on a spare core, so that the first job need not wait for Python or these to load."""
     if budget().jobs > 1:
         with suppress(BackendUnsuitable, OSError):  # A job that needs a worker will report it.
-            _idle.append(_start())
+            _idle.append(_start(*modules))
 
 
-def _start() -> Process:
-    argv = pipes.server_command(__name__)
+def _start(*modules: str) -> Process:
+    argv = pipes.server_command(__name__, *modules)
     worker = Process(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=pipes.server_environment())
     _alive.add(worker)
     return worker

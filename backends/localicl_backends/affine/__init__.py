@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from localicl.compile.formula import Formula
 from localicl.engine.protocol import Capabilities, Engine
 from localicl.engine.session import Session
@@ -11,7 +9,6 @@ from localicl.errors import BackendUnsuitable
 from localicl.model.functions import XOR
 
 
-@dataclass(frozen=True)
 class Affine(Engine):
     """Linear algebra over GF(2), for parities under a uniform prior; with noise, if m is not far past N."""
 

@@ -21,11 +21,12 @@ from localicl.errors import (
     OutOfReach,
     on_command_line,
 )
+from localicl.model.functions import UNSET
 from localicl.runtime.limits import available, budget, checkpoint, within
 from localicl_backends.shared.timings import SECONDS
 
-#: So few bits are enumerated before any counter could start.
-FEW_BITS = 24
+#: So few bits are enumerated, or else searched, before any counter could start.
+FEW_BITS, FEW_BITS_IF_PROJECTED = 24, 12
 #: A command counts so many seconds as spent already.
 HEAD_START = 2 * SECONDS["worker"]
 #: With fewer bytes than this, the counter might take those that our own route needs.
@@ -38,9 +39,11 @@ class Overtaken(Exception):
 
 def is_worth_racing(formula: Formula, workload: Workload) -> bool:
     """Counters are at their best on clauses, and slow on the encodings of other functions."""
-    if formula.n <= FEW_BITS or len(formula.soft) or not workload.is_total:
+    few = FEW_BITS if formula.shown is None else FEW_BITS_IF_PROJECTED
+    if formula.n <= few or len(formula.soft) or not workload.is_total:
         return False
-    return budget().jobs > 1 and bool(formula.hard.are_clauses.all()) and available() > ROOM_FOR_TWO
+    is_cnf = (formula.hard.are_clauses | (formula.hard.constants != UNSET)).all()
+    return budget().jobs > 1 and bool(is_cnf) and available() > ROOM_FOR_TWO
 
 
 @contextmanager

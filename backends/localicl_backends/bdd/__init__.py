@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from localicl.compile.formula import Formula
 from localicl.engine.protocol import Capabilities, Engine
 from localicl.engine.session import Session
 from localicl.errors import BackendUnsuitable
 
 
-@dataclass(frozen=True)
 class Bdd(Engine):
     """Builds a binary decision diagram of the shown bits; for projected CNFs that come from circuits."""
 

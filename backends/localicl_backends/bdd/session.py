@@ -23,7 +23,7 @@ from localicl_backends.shared.timings import SECONDS
 NATIVE_QUOTA, INTERPRETED_QUOTA = 1_000_000, 10_000
 #: Each turn makes the work so far longer by this share.
 TURN_GROWTH = 0.3
-#: A step takes twice as long among so many nodes, which outgrow the processor's caches, and so on up to a limit.
+#: So many nodes outgrow the processor's caches enough to double a step's time. It rises up to a limit.
 CACHED_NODES, SLOWEST_STEP = 80_000, 8
 #: No turn is taken to have done less than this share of one instruction.
 LEAST_PROGRESS = 0.05

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from localicl.compile.formula import Formula
 from localicl.engine.protocol import Capabilities, Engine
 from localicl.engine.session import Session
 
 
-@dataclass(frozen=True)
 class Contraction(Engine):
     """Contracts tensors by matrix products; for a few questions at widths just past elimination's."""
 

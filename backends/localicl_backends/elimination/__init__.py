@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from localicl.compile.formula import Formula
 from localicl.engine.protocol import Capabilities, Engine
 from localicl.engine.session import Session
 
 
-@dataclass(frozen=True)
 class Elimination(Engine):
     """Sums out one bit at a time; linear in the problem's size while its width is small."""
 

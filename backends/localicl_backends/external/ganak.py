@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +26,6 @@ MAX_PRECISION_BITS = 200_000
 MAX_SIGNED_WEIGHT_BITS = 2000
 
 
-@dataclass(frozen=True)
 class Ganak(Counter):
     """The Ganak exact model counter."""
 

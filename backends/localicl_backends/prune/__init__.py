@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from localicl.compile.formula import Formula
 from localicl.engine.protocol import Capabilities, Engine
 from localicl.engine.session import Session
 
 
-@dataclass(frozen=True)
 class Prune(Engine):
     """Sums the likely descriptions and bounds the rest; for noisy problems with plenty of examples."""
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from localicl.compile.formula import Formula
 from localicl.engine.protocol import Capabilities, Engine
 from localicl.engine.session import Session
 
 
-@dataclass(frozen=True)
 class Search(Engine):
     """Compiles to a circuit by search with component caching; for wide, loose or wide-input problems."""
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from localicl.compile.formula import Formula
 from localicl.engine.protocol import Capabilities, Engine
 from localicl.engine.session import Session
 
 
-@dataclass(frozen=True)
 class Sweep(Engine):
     """Evaluates every description; for up to about 36 bits, whatever the noise, and dense parities too."""
 
