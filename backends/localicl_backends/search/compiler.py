@@ -17,7 +17,7 @@ from localicl.runtime.threads import slices
 from localicl_backends.search.kernels import state
 from localicl_backends.search.kernels.branch import FINISHED, FULL, refute, search
 from localicl_backends.search.kernels.cache import rehash
-from localicl_backends.search.kernels.clauses import room_for_one
+from localicl_backends.search.kernels.clauses import MAX_CELLS, room_for_one
 from localicl_backends.search.kernels.split import MOST_URGENT
 from localicl_backends.search.kernels.state import SearchState
 from localicl_backends.shared.circuit.gates import MAX_ITEMS, Circuit, preamble
@@ -147,6 +147,8 @@ class Compiler:
         stored = len(self.circuit.items)
         if stored > MAX_ITEMS:
             raise OutOfMemory("the circuit has outgrown a billion items")
+        if registers[state.FREE] > MAX_CELLS:
+            raise OutOfMemory("the search's learned clauses have outgrown a gigabyte")
         if 2 * registers[state.CACHED] >= len(s.cache):
             s = self._state = _with_fresh_cache(s)
         edges = _longer(s.circuit.edges, registers[state.NODES] + SPARE)

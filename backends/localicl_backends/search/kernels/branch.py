@@ -77,11 +77,10 @@ def _take_branch(net: Network, s: SearchState, row: int) -> bool:
     while followed < end:
         if examined < end:
             examined = end = propagate(net, examined, end)
-        elif net.trail[followed] >= 0:
+            continue
+        if net.trail[followed] >= 0:
             end = follow(net, s, net.trail[followed], end)
-            followed += 1
-        else:
-            followed += 1
+        followed += 1
     s.registers[END] = unflagged(end)
     for place in range(start, s.registers[END]):
         bit = net.trail[place]
@@ -97,7 +96,8 @@ def _take_branch(net: Network, s: SearchState, row: int) -> bool:
 def _begin_edge(net: Network, s: SearchState, row: int) -> None:
     """Lists the leaves that the row's branch has fixed, and stacks what remains of the row."""
     component = s.components[row]
-    if row and component[LEVEL] == row and not s.is_shown[component[BRANCH]]:
+    is_chosen = row and component[LEVEL] == row
+    if is_chosen and not s.is_shown[component[BRANCH]]:
         dive(net, s, row)
         return
     start = component[TRAIL]

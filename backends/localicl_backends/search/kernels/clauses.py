@@ -16,6 +16,8 @@ from localicl_backends.search.kernels.state import CURRENT, FREE, KEPT, STEPS, S
 #: in each of its two lists, and its literals. A unit has its literal twice.
 LENGTH, HAS_SERVED, NEXT, LITERALS = 0, 1, 2, 4
 NO_WATCH = 0
+#: Watches are 32-bit numbers, and the array may be twice as long as its contents.
+MAX_CELLS = 1 << 28
 #: Clauses this short are never forgotten.
 SHORT = 3
 #: So many cells may fill up before any clause is forgotten.

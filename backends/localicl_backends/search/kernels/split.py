@@ -30,6 +30,8 @@ from localicl_backends.search.kernels.state import (
 MOST_URGENT = 15
 #: A bit's part in the last conflict raises its urgency by this share.
 ACTIVITY_WEIGHT = 0.3
+#: Conflicts raise it by at most this factor, so that a hidden bit never overtakes a shown one.
+GREATEST_BOOST = 100.0
 #: The steps of meeting an undecided function, besides one for each literal that is read.
 FUNCTION_STEPS = 2
 
@@ -93,7 +95,7 @@ def _gather(net: Network, s: SearchState, seed: int, row: int) -> bool:
                     s.stamps[other] = stamp
                     s.members[end] = other
                     end += 1
-        score = s.bonus[bit] + score * (1 + activity_weight * s.activities[bit])
+        score = s.bonus[bit] + score * min(1 + activity_weight * s.activities[bit], GREATEST_BOOST)
         if score > best or (score == best and bit < branch):
             branch = bit
             best = score
