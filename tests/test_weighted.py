@@ -185,3 +185,10 @@ def test_fewest_errors_with_any_sat_solver(solver):
     problem = li.generate("perceptron", 6, 3, 30, noise=0.2)
     model = li.FewestErrors(problem.family, backend=f"pysat:solver={solver}").fit_problem(problem)
     assert model.errors_ == np.flatnonzero(Oracle(problem).profile)[0] > 0
+
+
+@pytest.mark.parametrize("last", ["-1 -2 0\n", "-1 -2 3 0\n"])
+def test_a_zero_that_cannot_be_underflow_takes_no_sat_call(last, monkeypatch, no_gadgets):
+    monkeypatch.setattr("localicl.engine.sat.models_of", None)
+    text = "p cnf 3 4\n1 2 0\n-1 2 0\n1 -2 0\n" + last + weights((3, 7), (1, "1e-99"), (1, 0))
+    assert li.Posterior(parse_dimacs(text), "ganak").decimal_count().value == 0

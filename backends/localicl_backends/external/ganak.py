@@ -86,7 +86,9 @@ class Ganak(Counter):
             return Rounded(Decimal(value), roundings * sys.float_info.epsilon / 2)
 
         boost = max(BOOST_BITS - (len(cnf.counted) - len(cnf.weights)), 0)
-        return rescaled_count(cnf, count, lambda pair: 1 << max(pair).bit_length(), boost, bool(negative))
+        return rescaled_count(
+            cnf, count, lambda pair: 1 << max(pair).bit_length(), boost, bool(negative), is_faithful=True
+        )
 
 
 def _loaded(kind: Any, cnf: Cnf, seed: int) -> Any:

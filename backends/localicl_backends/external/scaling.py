@@ -34,12 +34,14 @@ def rescaled_count(
     divisor: Callable[[Pair], int],
     boost: int = 0,
     is_signed: bool = False,
+    is_faithful: bool = False,
 ) -> int | Rounded | None:
     """The weighted count, or None if no scaling brings it within range.
 
     `count` gets each pair of weights over its `divisor`, which is at least the larger of them, and times
     a power of two. The first try aims at 2**boost times the count with each pair summing to 1.
     With `is_signed`, `count` negates some weights, so that the terms may cancel.
+    With `is_faithful`, it gives 0 only where that is the nearest double, which can spare a SAT call.
     """
     copies = sum(_copies(pair) for pair in cnf.weights.values())
     if copies > MAX_COPIES:
@@ -62,6 +64,8 @@ def rescaled_count(
         else:
             return result * Rounded((divisors * Factored(((2, -shift),))).rounded())
         if low == -math.inf:
+            if is_faithful and not result.value and high < _log_least_weight(weights):
+                return 0
             low = _log_weight_of_a_model(divided, weights) - 1
             if low == -math.inf:
                 return 0
@@ -134,6 +138,11 @@ def _shifted(cnf: Cnf, weights: FloatWeights, shift: int) -> FloatWeights:
         bits = each + (place < extra)
         shifted[variable] = (math.ldexp(zero, bits), math.ldexp(one, bits))
     return shifted
+
+
+def _log_least_weight(weights: FloatWeights) -> float:
+    """No model weighs less."""
+    return math.fsum(math.log2(min(pair)) for pair in weights.values())
 
 
 def _log_weight_of_a_model(cnf: Cnf, weights: FloatWeights) -> float:
