@@ -24,9 +24,9 @@ NATIVE_QUOTA, INTERPRETED_QUOTA = 1_000_000, 10_000
 #: Each turn makes the work so far longer by this share.
 TURN_GROWTH = 0.3
 #: So many nodes outgrow the processor's caches enough to double a step's time. It rises up to a limit.
-CACHED_NODES, SLOWEST_STEP = 80_000, 8
+CACHED_NODES, SLOWEST_STEP = 110_000, 5
 #: No turn is taken to have done less than this share of one instruction.
-LEAST_PROGRESS = 0.05
+LEAST_PROGRESS = 0.2
 #: What an item takes while the circuit is being written.
 ITEM_BYTES = 32
 _NOTE = "builds a decision diagram"
