@@ -8,7 +8,7 @@ from localicl_backends.search.kernels.cache import remember
 from localicl_backends.search.kernels.clauses import LITERALS, follow, forget, room_for_one
 from localicl_backends.search.kernels.conflicts import CHOSEN, NO_CLAUSE, fade, learn
 from localicl_backends.search.kernels.hidden import absorb
-from localicl_backends.search.kernels.split import dive, is_dive, split
+from localicl_backends.search.kernels.split import split
 from localicl_backends.search.kernels.state import (
     BEGUN,
     BRANCH,
@@ -56,7 +56,7 @@ def _begin(s: SearchState, row: int) -> None:
     registers[IS_DUE] = True
     component[PHASE] = 0
     component[VALUE] = s.phases[component[BRANCH]]
-    component[BEGUN] = s.components[component[PARENT], BEGUN] if is_dive(s, row) else registers[STAMP]
+    component[BEGUN] = registers[STAMP]
     component[TRAIL] = registers[END]
     component[FIRST_EDGE] = registers[PENDING]
     component[SECOND_EDGE] = NO_EDGE
@@ -95,12 +95,7 @@ def _take_branch(net: Network, s: SearchState, row: int) -> bool:
 @helper
 def _begin_edge(net: Network, s: SearchState, row: int) -> None:
     """Lists the leaves that the row's branch has fixed, and stacks what remains of the row."""
-    component = s.components[row]
-    is_chosen = row and component[LEVEL] == row
-    if is_chosen and not s.is_shown[component[BRANCH]]:
-        dive(net, s, row)
-        return
-    start = component[TRAIL]
+    start = s.components[row, TRAIL]
     s.registers[END] = absorb(net, s, start, s.registers[END])
     for event in net.trail[start : s.registers[END]]:
         if event >= 0:
@@ -175,12 +170,10 @@ def _end_branch(net: Network, s: SearchState, row: int) -> None:
         component[SECOND_EDGE] = registers[PENDING]
         registers[IS_DUE] = True
         return
-    registers[CURRENT] = component[PARENT]
-    registers[TOP] = row
-    if is_dive(s, row):
-        return
     node = _store_node(s, row)
     remember(s, component[KEY], component[CHECK], node)
+    registers[CURRENT] = component[PARENT]
+    registers[TOP] = row
     registers[PENDING] = component[FIRST_EDGE]
     push(s, node)
 

@@ -147,26 +147,3 @@ def split(net: Network, s: SearchState, parent: int) -> None:
         else:
             push(s, node)
     _sink_largest(s.components, parent + 1, registers[TOP])
-
-
-@helper
-def dive(net: Network, s: SearchState, parent: int) -> None:
-    """Stacks the rest of a component with no shown bit unsplit, as it needs only one solution."""
-    first = s.components[parent, FIRST]
-    last = s.components[parent, LAST]
-    while first < last and net.assignment[s.members[first]] != UNSET:
-        first += 1
-    if first < last:
-        component = s.components[s.registers[TOP]]
-        s.registers[TOP] += 1
-        component[FIRST] = first
-        component[LAST] = last
-        component[CEILING] = s.components[parent, CEILING]
-        component[BRANCH] = s.members[first]
-        component[PARENT] = parent
-        component[GATHERED] = s.components[parent, GATHERED]
-
-
-@helper
-def is_dive(s: SearchState, row: int) -> bool:
-    return bool(row and s.components[row, GATHERED] == s.components[s.components[row, PARENT], GATHERED])
