@@ -20,7 +20,7 @@ start = time.process_time()
 seconds = time.process_time() - start
 print(seconds, int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024)
 """
-OURS = "import localicl as li, localicl.formats.dimacs, localicl.formats.tables.problems; li.load"
+OURS = "import localicl as li, localicl.formats.dimacs.problems, localicl.formats.tables.problems; li.load"
 PANDAS = "import pandas", "pandas.read_csv(sys.argv[1])"
 PYSAT = "from pysat.formula import CNF", "CNF(from_file=sys.argv[1])"
 

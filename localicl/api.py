@@ -41,7 +41,7 @@ from localicl.experiments.cubes import count_by_cubes
 from localicl.experiments.curves import Curves, detailed_curves, predictive_curves
 from localicl.experiments.plots import plot_risk
 from localicl.experiments.risk import RiskCurves, RiskPoint, risk_curves
-from localicl.formats.dimacs import from_pysat
+from localicl.formats.dimacs.problems import from_pysat
 from localicl.formats.export import to_dimacs, to_pysat
 from localicl.formats.load import load, save
 from localicl.formats.log import Run

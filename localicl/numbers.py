@@ -16,6 +16,8 @@ from localicl.errors import InputError, OutOfReach, brief
 
 Number = int | float | Fraction | str
 
+#: The most bits that a problem may have.
+MAX_BITS = 10_000_000
 #: Arithmetic that neither overflows nor underflows, and whose own rounding is negligible beside a double's.
 DECIMALS = Context(prec=40, Emax=10**17, Emin=-(10**17))
 #: A decimal count that is off by at most this share is called exact.
@@ -152,3 +154,15 @@ class Rounded:
     def __mul__(self, other: Rounded) -> Rounded:
         error = self.error + other.error + self.error * other.error
         return Rounded(DECIMALS.multiply(self.value, other.value), error)
+
+
+def whole_number(value: object, what: str, least: int = 0, most: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{what} must be a whole number of at least {least}, not {brief(value)}")
+    if most is not None and int(value) > most:
+        raise InputError(f"{what} is {brief(int(value))}, past the limit of {most:,}")
+    return int(value)
+
+
+def bit_count(n: object) -> int:
+    return whole_number(n, "the number of bits", most=MAX_BITS)

@@ -9,7 +9,7 @@ import localicl as li
 from conftest import need
 from localicl.compile import encode
 from localicl.compile.formula import likelihood
-from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.dimacs.problems import parse_dimacs
 from localicl.formats.export import compiled
 from localicl.runtime.worker import isolated
 from localicl.testing import Oracle, random_problem

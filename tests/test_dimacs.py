@@ -10,7 +10,7 @@ from pysat.formula import WCNF, CNFPlus
 
 import localicl as li
 from localicl.formats import files
-from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.dimacs.problems import parse_dimacs
 
 pytestmark = pytest.mark.filterwarnings("error")
 

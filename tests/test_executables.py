@@ -13,7 +13,7 @@ import localicl as li
 from conftest import ROOT, cli, script
 from localicl.engine.calls import count_file
 from localicl.engine.config import resolve
-from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.dimacs.problems import parse_dimacs
 from localicl.testing import Oracle, check_counter
 from localicl_backends.external.command import Command
 from localicl_backends.external.printed import Output

@@ -7,7 +7,6 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import psutil
 import pytest
@@ -15,9 +14,8 @@ import pytest
 import localicl as li
 from conftest import EXAMPLES, ROOT, need, script
 from faulty import Faulty
-from localicl.runtime.limits import budget, within
 from localicl.runtime.process import Process
-from localicl.runtime.worker import isolated, shutdown, start_ahead
+from localicl.runtime.worker import shutdown
 from localicl_backends.external.command import Command
 
 PROBLEM = li.generate("perceptron", 6, 3, 3)
@@ -62,13 +60,16 @@ def test_workers_are_reused(tmp_path):
     assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_the_first_job_takes_a_worker_started_ahead_on_a_spare_core(jobs):
-    shutdown()
-    with within(replace(budget(), jobs=jobs)):
-        start_ahead()
-    children = {child.pid for child in psutil.Process().children()}
-    assert (isolated("a job", os.getpid) in children) == (jobs > 1)
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
+@pytest.mark.parametrize(
+    ("before", "is_forked"),
+    [("pass", True), ("import numpy", False), ("threading.Timer(60, print).start()", False)],
+)
+def test_a_worker_is_forked_ahead_only_from_a_small_process_with_one_thread(before, is_forked):
+    code = f"import os, threading, psutil; from localicl.runtime.worker import *; {before}; start_ahead(); "
+    code += "ahead = [child.pid for child in psutil.Process().children()]; "
+    code += "print(isolated('a job', os.getpid) in ahead, flush=True); os._exit(0)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(is_forked)
 
 
 @pytest.mark.parametrize("fault", ["float", "raise"])

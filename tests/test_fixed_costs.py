@@ -62,15 +62,6 @@ def test_a_small_count_loads_nothing_heavy(tmp_path, directives):
     assert not {"llvmlite.binding", "numba", "localicl_backends.elimination.session"} & set(words)
 
 
-@pytest.mark.parametrize("jobs", [["--jobs", "1"], ["--jobs=1"]])
-def test_a_count_on_one_core_starts_no_spare_worker(tmp_path, jobs):
-    path = tmp_path / "small.cnf"
-    path.write_text("p cnf 2 1\n1 2 0\n")
-    command = [sys.executable, "-X", "importtime", "-m", "localicl", "count", path, *jobs]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "exact arb int 3" in done.stdout and "localicl.runtime.worker" not in done.stderr
-
-
 def test_a_counter_races_on_a_cnf_with_a_clause_that_always_holds():
     formula = posterior_formula(li.from_pysat([[1, -1, 2], [3, 4]], 30))
     with Limits(jobs=2).applied():

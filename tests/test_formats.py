@@ -9,7 +9,7 @@ import pytest
 import localicl as li
 from conftest import cli
 from localicl.formats import files
-from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.dimacs.problems import parse_dimacs
 from localicl.model.noise import Noise
 
 

@@ -2,7 +2,7 @@ import pytest
 
 import localicl as li
 from conftest import need
-from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.dimacs.problems import parse_dimacs
 
 
 def test_approxmc_keeps_unconstrained_variables():

@@ -13,7 +13,7 @@ from localicl.compile.formula import posterior_formula
 from localicl.compile.symmetry import are_balanced
 from localicl.engine.session import Precision
 from localicl.engine.workload import Workload
-from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.dimacs.problems import parse_dimacs
 from localicl.learners.margins import LOST_DIGITS, margins
 from localicl.numbers import DECIMALS, rounded
 from localicl.runtime.limits import Limits

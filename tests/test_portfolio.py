@@ -14,7 +14,7 @@ from faulty import Faulty
 from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import PREPARING, Portfolio
 from localicl.engine.workload import Cost, Effort, Workload
-from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.dimacs.problems import parse_dimacs
 from localicl.runtime import kernels
 from localicl.runtime.limits import Limits, checkpoint
 

@@ -12,7 +12,7 @@ import pytest
 import localicl as li
 from conftest import EXAMPLES, cli, need
 from localicl.engine.arithmetic import BinSession
-from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.dimacs.problems import parse_dimacs
 from localicl.testing import Oracle, random_problem
 
 POOLS = [EXAMPLES / "pools.csv", "--class", "disjunction", "--prior", 0.1]

@@ -16,7 +16,7 @@ from localicl.compile.probes import probes_of
 from localicl.engine.opening import open_session
 from localicl.engine.profiles import weighed
 from localicl.engine.session import Precision
-from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.dimacs.problems import parse_dimacs
 from localicl.numbers import rounded
 from localicl.testing import Oracle
 

@@ -11,14 +11,15 @@ from localicl.campaigns.comparison import Comparison
 from localicl.campaigns.instances import Instance, Source, find_instances, read_all
 from localicl.campaigns.measure import Task, measure, stamped
 from localicl.campaigns.resuming import History, key_of, options_of
+from localicl.engine.backend import DEFAULT_TOLERANCE
 from localicl.engine.config import resolve
 from localicl.engine.protocol import Backend, LpSolver
 from localicl.errors import BackendError, BackendUnsuitable, InputError
 from localicl.formats.files import Path
 from localicl.formats.log import Run, open_log
 from localicl.formats.reference import Published, find_published
-from localicl.learners.posterior import DEFAULT_TOLERANCE, read_tolerance
-from localicl.model.inputs import whole_number
+from localicl.learners.posterior import read_tolerance
+from localicl.numbers import whole_number
 from localicl.runtime.executors import run_tasks
 from localicl.runtime.limits import Limits, core_count
 

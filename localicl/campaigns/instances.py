@@ -11,7 +11,8 @@ from typing import Any
 
 from localicl.errors import InputError, LocalICLError, brief
 from localicl.formats.files import Path, suffix
-from localicl.formats.load import FORMATS, load
+from localicl.formats.load import load
+from localicl.formats.opening import FORMATS
 from localicl.model.families import FAMILIES
 from localicl.model.generate import Recipe
 from localicl.model.noise import Noise, flip_rates

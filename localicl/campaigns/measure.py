@@ -13,6 +13,7 @@ from typing import Any
 from localicl import __version__
 from localicl.campaigns.instances import Instance
 from localicl.campaigns.usage import Usage
+from localicl.engine.backend import DEFAULT_TOLERANCE
 from localicl.engine.calls import Count, OnlyRounded, as_rounded, count_file, count_interval
 from localicl.engine.protocol import Backend, Counter
 from localicl.errors import (
@@ -26,7 +27,7 @@ from localicl.errors import (
     OutOfMemory,
 )
 from localicl.formats.log import Run
-from localicl.learners.posterior import DEFAULT_TOLERANCE, Posterior
+from localicl.learners.posterior import Posterior
 from localicl.model.generate import generate
 from localicl.model.problem import Problem
 from localicl.numbers import Rounded, to_decimal, to_text

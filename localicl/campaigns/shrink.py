@@ -23,8 +23,8 @@ from localicl.formats.export import to_dimacs
 from localicl.formats.files import Path, printable, text_pieces, write_text
 from localicl.formats.load import load
 from localicl.formats.log import Run
-from localicl.model.inputs import whole_number
 from localicl.model.problem import Problem
+from localicl.numbers import whole_number
 from localicl.runtime.limits import Limits, checkpoint
 
 #: A trial may take this many times as long as the last one that showed the disagreement, plus a second.

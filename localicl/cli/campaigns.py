@@ -22,16 +22,15 @@ from localicl.cli.options import (
     MODEL,
     OUT,
     PLOT,
+    READING,
     SCHEDULER,
     SEED,
     SOLVING,
     TOLERANCE,
-    noise_of,
-    prior_of,
 )
 from localicl.cli.output import emit, note, records
 from localicl.cli.parser import Option, command
-from localicl.cli.reading import READING, reading_of
+from localicl.cli.reading import noise_of, prior_of, reading_of
 from localicl.errors import InputError
 from localicl.formats.files import write_text
 from localicl.formats.log import Run

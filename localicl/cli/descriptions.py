@@ -5,10 +5,10 @@ from __future__ import annotations
 from argparse import Namespace
 
 from localicl.arrays import Array
+from localicl.cli.options import PROBLEM
 from localicl.cli.output import emit, footer
 from localicl.cli.parser import Option, command
 from localicl.cli.questions import ASKING, emit_rows, heading_of, posterior_of
-from localicl.cli.reading import PROBLEM
 
 
 @command(

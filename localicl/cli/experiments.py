@@ -15,14 +15,14 @@ from localicl.cli.options import (
     SOLVING,
     TOLERANCE,
     family_name,
-    noise_of,
-    prior_of,
     recipe_of,
     single,
 )
 from localicl.cli.output import emit, records
 from localicl.cli.parser import Option, command
+from localicl.cli.reading import noise_of, prior_of
 from localicl.cli.tasks import TASK_OPTIONS, emit_curves, task_curves
+from localicl.engine.backend import DEFAULT_TOLERANCE
 from localicl.engine.config import resolve
 from localicl.errors import InputError, brief
 from localicl.experiments.bands import CONFIDENCE
@@ -31,7 +31,6 @@ from localicl.experiments.plots import plot_accuracy
 from localicl.experiments.risk import risk_curves
 from localicl.formats.npz import load_episodes
 from localicl.formats.pictures import check_plot
-from localicl.learners.posterior import DEFAULT_TOLERANCE
 from localicl.model.families import family_named
 from localicl.runtime.executors import dask_executor
 

@@ -8,7 +8,6 @@ import sys
 import warnings
 from contextlib import nullcontext
 from contextvars import copy_context
-from itertools import pairwise
 from typing import NoReturn
 
 from localicl.cli.output import explaining, note
@@ -31,6 +30,8 @@ def main(argv: list[str] | None = None) -> int:
 def _main(argv: list[str]) -> int:
     on_command_line.set(True)
     arguments = parse(argv)
+    command = command_named(arguments.command)
+    command.prepare(arguments)
     try:
         # The limits of a comparison are for each of its runs, and a shrink outlives its own.
         names = ("timeout", "memory", "jobs") if arguments.command not in ("compare", "shrink") else ()
@@ -42,7 +43,7 @@ def _main(argv: list[str]) -> int:
         ):
             warnings.simplefilter("always", LocalICLWarning)
             warnings.showwarning = lambda message, *_, **__: note(str(message))
-            return command_named(arguments.command).run(arguments) or 0
+            return command.run(arguments) or 0
     except LocalICLError as error:
         note(f"error: {error}")
         return error.exit_code
@@ -59,12 +60,6 @@ def run() -> NoReturn:
     sys.set_int_max_str_digits(0)
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.set_threshold(COLLECTION_INTERVAL)
-    has_one_core = "--jobs=1" in sys.argv or ("--jobs", "1") in pairwise(sys.argv)
-    if sys.argv[1:2] == ["count"] and not has_one_core:
-        from localicl.runtime.worker import start_ahead
-
-        # Most counts call on an outside counter, and NumPy has yet to load here.
-        start_ahead("localicl.engine.protocol", "localicl.compile.cnf")
     code = main()
     if worker := sys.modules.get("localicl.runtime.worker"):
         worker.shutdown()

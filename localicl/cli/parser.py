@@ -47,16 +47,17 @@ class Option:
 
 
 class Command:
-    """`run` returns an exit code, or None for 0."""
+    """`run` returns an exit code, or None for 0. `prepare` comes before it, and before the limits apply."""
 
-    def __init__(self, run: Action, example: str, options: tuple[Option, ...]) -> None:
+    def __init__(self, run: Action, example: str, options: tuple[Option, ...], prepare: Action) -> None:
+        self.prepare = prepare
         self.run = run
         self.example = example
         self.options = options
 
 
-def command(example: str, *options: Option) -> Callable[[Action], Command]:
-    return lambda run: Command(run, example, options)
+def command(example: str, *options: Option, prepare: Action = lambda _: None) -> Callable[[Action], Command]:
+    return lambda run: Command(run, example, options, prepare)
 
 
 def command_named(name: str) -> Command:

@@ -6,11 +6,10 @@ import math
 from argparse import Namespace
 from dataclasses import asdict
 
-from localicl.cli.options import FRACTIONS
+from localicl.cli.options import FRACTIONS, PROBLEM, QUERIES
 from localicl.cli.output import emit, footer, records
 from localicl.cli.parser import Option, command
 from localicl.cli.questions import ASKING, heading_of, posterior_of
-from localicl.cli.reading import PROBLEM, QUERIES
 from localicl.formats.files import whole_file
 
 

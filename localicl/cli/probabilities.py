@@ -7,11 +7,11 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from localicl.arrays import unflatten
-from localicl.cli.options import FRACTIONS, LEARNER, single
+from localicl.cli.options import FRACTIONS, LEARNER, PROBLEM, QUERIES, single
 from localicl.cli.output import note, rounded_down, rounded_up
 from localicl.cli.parser import command
 from localicl.cli.questions import ASKING, Columns, emit_rows, heading_of, posterior_of
-from localicl.cli.reading import PROBLEM, QUERIES, problem_of
+from localicl.cli.reading import problem_of
 from localicl.errors import InputError, LimitExceeded
 from localicl.learners.answers import Probabilities
 from localicl.learners.posterior import Posterior

@@ -8,8 +8,9 @@ from typing import Any
 from localicl.cli.options import SOLVING, TOLERANCE, single
 from localicl.cli.output import emit, footer, note, table
 from localicl.cli.reading import problem_of
+from localicl.engine.backend import DEFAULT_TOLERANCE
 from localicl.engine.config import resolve
-from localicl.learners.posterior import DEFAULT_TOLERANCE, Posterior
+from localicl.learners.posterior import Posterior
 from localicl.model.noise import asks_for_fit, read_noise
 from localicl.numbers import to_decimal
 

@@ -1,53 +1,44 @@
-"""The options that say where a problem is and how to read it."""
+"""The problem that the options describe."""
 
 from __future__ import annotations
 
+import re
 from argparse import Namespace
 from dataclasses import fields, replace
+from fractions import Fraction
 from typing import Any
 
-from localicl.cli.options import MODEL, SIZE, noise_of, prior_of
-from localicl.cli.parser import Option
+from localicl.errors import InputError, brief
 from localicl.formats.load import load, parse_queries
 from localicl.formats.options import Reading
 from localicl.model.functions import Functions
+from localicl.model.noise import Noise, Rate, asks_for_fit, flip_rates, read_rate
+from localicl.model.prior import Prior
 from localicl.model.problem import Problem
 
 
-def _switch(flag: str, help: str) -> Option:
-    return Option(flag, help, action="store_true", default=None)
+def noise_of(arguments: Namespace, otherwise: Rate = Fraction(0)) -> str | Noise | None:
+    """A rate that is not given on its own is that of --noise, or else the file's."""
+    given = arguments.false_positive, arguments.false_negative
+    if given == (None, None):
+        noise: str | None = arguments.noise
+        return noise
+    if asks_for_fit(arguments.noise):
+        raise InputError("--noise fit finds one rate, so it takes no --false-positive or --false-negative")
+    common = otherwise if arguments.noise is None else read_rate(arguments.noise)
+    return Noise(*(rate if own is None else own for own, rate in zip(given, flip_rates(common))))
 
 
-FILE = Option("file", "JSON, DIMACS, a table or a workbook, or - for standard input", metavar="FILE")
-#: Each is a keyword of `load`, and is None unless it is given.
-READING = (
-    Option("--label", "the column of labels, by name or number", metavar="COLUMN"),
-    Option("--positive", "the word that is the label 1, where there are two", metavar="WORD"),
-    Option("--cutoff", "the labels are cycle thresholds, positive up to this one", metavar="CT"),
-    _switch("--blank-negative", "an empty label is 0, and does not make a query"),
-    Option("--results", "the labels are in this second table", metavar="FILE"),
-    Option("--results-sheet", "the labels are on this sheet", metavar="SHEET"),
-    Option("--members", "the column where each row's list of members starts", metavar="COLUMN"),
-    _switch("--transpose", "the table has a row for each bit, and not for each example"),
-    Option("--row-names", "the column that names the rows", metavar="COLUMN"),
-    Option("--noise-column", "the column with each row's own noise rate", metavar="COLUMN"),
-    Option("--skip", "leave this column out; may be repeated", action="append", metavar="COLUMN"),
-    _switch("--signed", "read 0 in an input as -1, and not as absent"),
-    Option("--missing", "what ? and NA in an input mean", choices=["absent"]),
-    _switch("--one-hot", "make a bit of each value in a column of categories"),
-    Option("--no-header", "the table has no header", action="store_false", default=None, dest="header"),
-    Option("--sheet", "the workbook's sheet, by name or number"),
-    Option("--encoding", "the text's encoding, if it is not UTF-8, such as cp1252", metavar="NAME"),
-    Option("--default-weight", "the weight of each literal of a variable that has none", metavar="WEIGHT"),
-)
-PROBLEM = (FILE, *MODEL, SIZE, *READING)
-
-QUERY = Option("--query", "a query as literals, such as '3 -7 12'; may be repeated", action="append")
-QUERIES = (
-    Option("--queries", "take the queries from this file", metavar="FILE"),
-    Option("--queries-sheet", "take the queries from this sheet", metavar="SHEET"),
-    QUERY,
-)
+def prior_of(arguments: Namespace) -> Prior | None:
+    p = arguments.prior
+    size = getattr(arguments, "size", None)
+    if size is not None:
+        if not (match := re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", size)):
+            raise InputError(f"--size must be a number or a range such as 1-3, not {brief(size)}")
+        size = int(match[1]), int(match[2] or match[1])
+    if p is None and size is None:
+        return None
+    return Prior(p.split(",") if p and "," in p else p, size=size)
 
 
 def reading_of(arguments: Namespace) -> dict[str, Any]:

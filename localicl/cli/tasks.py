@@ -9,19 +9,10 @@ from typing import Any
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.cli.options import (
-    FALSE_NEGATIVE,
-    FALSE_POSITIVE,
-    NOISE,
-    PLOT,
-    SCHEDULER,
-    SEED,
-    SOLVING,
-    noise_of,
-    single,
-)
+from localicl.cli.options import FALSE_NEGATIVE, FALSE_POSITIVE, NOISE, PLOT, SCHEDULER, SEED, SOLVING, single
 from localicl.cli.output import emit, footer, note, records
 from localicl.cli.parser import Option, command
+from localicl.cli.reading import noise_of
 from localicl.engine.config import resolve
 from localicl.errors import InputError
 from localicl.experiments.bands import CONFIDENCE

@@ -10,6 +10,8 @@ from localicl.cli.options import (
     JSON,
     LEARNER,
     OUT,
+    PROBLEM,
+    QUERY,
     RECIPE,
     SEED,
     recipe_of,
@@ -17,13 +19,14 @@ from localicl.cli.options import (
 )
 from localicl.cli.output import emit, records, table
 from localicl.cli.parser import Option, command
-from localicl.cli.reading import PROBLEM, QUERY, problem_of
+from localicl.cli.reading import problem_of
 from localicl.engine import registry
 from localicl.engine.config import read_config, resolve
 from localicl.errors import InputError
 from localicl.formats.export import to_dimacs
 from localicl.formats.files import suffix, write_text
-from localicl.formats.load import FORMATS, save
+from localicl.formats.load import save
+from localicl.formats.opening import FORMATS
 from localicl.learners.mps import to_mps
 
 

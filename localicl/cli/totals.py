@@ -5,11 +5,10 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Any
 
-from localicl.cli.options import FRACTIONS, SOLVING
+from localicl.cli.options import FRACTIONS, PROBLEM, SOLVING
 from localicl.cli.output import emit, footer, records, rounded_down, rounded_up, table
 from localicl.cli.parser import command
 from localicl.cli.questions import ASKING, heading_of, posterior_of
-from localicl.cli.reading import PROBLEM
 from localicl.errors import LimitExceeded
 from localicl.numbers import to_decimal, to_text
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from localicl.cli.options import OUT
+from localicl.cli.options import OUT, PROBLEM
 from localicl.cli.parser import Option, command
-from localicl.cli.reading import PROBLEM, problem_of, reading_of
+from localicl.cli.reading import problem_of, reading_of
 from localicl.errors import InputError
 from localicl.formats.load import load, save
 

@@ -9,6 +9,8 @@ Guarantee = Literal["exact", "bounds", "pac", "estimate"]
 #: From the strongest to the weakest, and those that cannot be wrong.
 GUARANTEES: tuple[Guarantee, ...] = get_args(Guarantee)
 CERTAIN = GUARANTEES[:2]
+#: How far apart certain bounds may be, unless the user says.
+DEFAULT_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple, Protocol
@@ -13,6 +12,7 @@ from localicl.engine.session import Session
 from localicl.engine.workload import Cost, Effort, Workload
 from localicl.errors import BackendError, LocalICLError, OutOfMemory, OutOfReach
 from localicl.runtime.limits import available, budget, checkpoint, gigabytes
+from localicl.runtime.progress import explain
 
 PREPARING = frozenset({Effort.PLANNING, Effort.ANNEALING})
 ANY_EFFORT = frozenset(Effort)
@@ -48,12 +48,6 @@ class Choice(NamedTuple):
 
 
 NO_CHOICE = Choice(None, Cost())
-
-
-def explain(message: str, *values: object) -> None:
-    """Logs a step of the choice. If nobody has imported `logging`, nobody is listening."""
-    if logging := sys.modules.get("logging"):
-        logging.getLogger("localicl").info(message, *values)
 
 
 class Portfolio:

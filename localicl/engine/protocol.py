@@ -31,6 +31,10 @@ class Engine(Backend):
         """Prepare to answer. Work should wait until a question needs it."""
         raise NotImplementedError
 
+    def rivals(self) -> tuple[Counter, Engine] | None:
+        """A counter that may start on a whole CNF at once, and what is left of this engine to race it."""
+        return None
+
 
 class Counter(Backend):
     """Counts models. We reduce every question to `count`, and run it in a killable worker."""

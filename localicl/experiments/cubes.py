@@ -19,9 +19,8 @@ from localicl.engine.protocol import Backend
 from localicl.errors import BackendUnsuitable
 from localicl.learners.posterior import Posterior
 from localicl.model.functions import Functions
-from localicl.model.inputs import whole_number
 from localicl.model.problem import Problem
-from localicl.numbers import DECIMALS, FINE_ERROR, Rounded, rounded
+from localicl.numbers import DECIMALS, FINE_ERROR, Rounded, rounded, whole_number
 from localicl.runtime.executors import run_tasks
 
 T = TypeVar("T")

@@ -25,9 +25,10 @@ from localicl.formats.frames import data_frame
 from localicl.learners.answers import NEAR_HALF, Probabilities
 from localicl.learners.posterior import Posterior
 from localicl.model.families import LocalClass, checked_family
-from localicl.model.inputs import numeric, read_labels, whole_number
+from localicl.model.inputs import numeric, read_labels
 from localicl.model.noise import is_per_example
 from localicl.model.problem import Problem
+from localicl.numbers import whole_number
 from localicl.runtime.blocks import make_room
 from localicl.runtime.executors import run_tasks
 from localicl.runtime.limits import Limits

@@ -23,9 +23,9 @@ from localicl.learners.bounds import bayes_risk_bound, gibbs_risk_bound
 from localicl.learners.catalogue import learner_named
 from localicl.model.functions import Functions
 from localicl.model.generate import Recipe
-from localicl.model.inputs import whole_number
 from localicl.model.noise import read_noise
 from localicl.model.prior import Prior
+from localicl.numbers import whole_number
 from localicl.runtime.executors import run_tasks
 from localicl.runtime.limits import Limits
 

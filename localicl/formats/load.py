@@ -10,16 +10,15 @@ from typing import Any
 
 from localicl.errors import InputError, brief
 from localicl.formats.files import (
-    WORKBOOKS,
     Path,
     gathered,
     located,
     note,
     shown_name,
     suffix,
-    text_pieces,
     write_text,
 )
+from localicl.formats.opening import FORMATS, opened
 from localicl.formats.options import Choice, Reading
 from localicl.model.families import FAMILIES, Family, TruthTable, family_named, functions_of
 from localicl.model.functions import Functions, Table
@@ -27,39 +26,9 @@ from localicl.model.inputs import literals, read_functions
 from localicl.model.problem import Problem
 from localicl.runtime.limits import Limits, checkpoint, reserve
 
-#: The format for each extension. Every table counts as "csv".
-FORMATS = {
-    ".json": "json",
-    **dict.fromkeys([".csv", ".tsv", *WORKBOOKS], "csv"),
-    **dict.fromkeys([".cnf", ".dimacs", ".wcnf", ".pcnf", ".wpcnf", ".pwcnf", ".xcnf"], "dimacs"),
-}
-#: A CNF's header, or so many comments that it may be yet to come.
-_DIMACS = re.compile(r"^[ \t]*p[ \t]+[pw]*cnf\b|\A(?:c .*\n){1000}", re.IGNORECASE | re.MULTILINE)
 _LITERAL = re.compile(r"[+-]?[0-9]{1,9}")
 #: What a character of a list of queries may cost while it is read.
 _QUERY_BYTES = 60
-
-
-def _opened(path: Path, reading: Reading) -> tuple[str, str, Iterable[str]]:
-    """The format, by the file's name or else by its text; the start of the text; and all of it."""
-    kind = FORMATS.get(suffix(path))
-    if suffix(path) in WORKBOOKS:
-        return "csv", "", ()
-    # Old DIMACS files have comments in all sorts of encodings, and only comments may have such bytes.
-    pieces = text_pieces(path, reading.encoding, "replace" if kind == "dimacs" else "strict")
-    head = gathered(_until_filled(pieces))
-    if not head[-1].strip():
-        raise InputError("the file is empty")
-    if kind is None:
-        kind = "json" if head[-1].lstrip()[0] in "{[" else "dimacs" if _DIMACS.search(head[-1]) else "csv"
-    return kind, head[-1], chain(head, pieces)
-
-
-def _until_filled(pieces: Iterable[str]) -> Iterable[str]:
-    for piece in pieces:
-        yield piece
-        if piece.strip():
-            return
 
 
 def load(
@@ -89,7 +58,7 @@ def load(
 
 
 def _read_problem(path: Path, family: str | None, reading: Reading, has_queries: bool) -> Problem:
-    kind, _, pieces = _opened(path, reading)
+    kind, _, pieces = opened(path, reading.encoding)
     if kind == "csv":
         from localicl.formats.tables.problems import read_problem
 
@@ -102,7 +71,7 @@ def _read_problem(path: Path, family: str | None, reading: Reading, has_queries:
 
         problem = parse_json("".join(gathered(pieces)))
     else:
-        from localicl.formats.dimacs import parse_dimacs
+        from localicl.formats.dimacs.problems import parse_dimacs
 
         problem = parse_dimacs(pieces, reading.default_weight)
     if family is not None and type(family_named(family, 0)) is not type(problem.family):
@@ -120,9 +89,9 @@ def save(problem: Problem, path: Path) -> None:
 
 def _read_queries(path: Path, problem: Problem, reading: Reading) -> tuple[Functions, list[str]]:
     """From a JSON list of queries or problem, the clauses of a CNF, lines of literals, or a table."""
-    kind, start, pieces = _opened(path, reading)
+    kind, start, pieces = opened(path, reading.encoding)
     if kind == "dimacs":
-        from localicl.formats.dimacs import parse_dimacs
+        from localicl.formats.dimacs.problems import parse_dimacs
 
         return functions_of(problem.family, parse_dimacs(pieces).examples, "query"), []
     if kind == "json":

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from localicl.compile.formula import posterior_formula
-from localicl.engine.backend import Backend, Guarantee
+from localicl.engine.backend import DEFAULT_TOLERANCE, Backend, Guarantee
 from localicl.engine.config import BackendLike, resolve
 from localicl.engine.session import Session
 from localicl.engine.workload import Workload
@@ -16,13 +16,12 @@ from localicl.errors import BackendUnsuitable, InputError, brief
 from localicl.learners.conflicts import inconsistency
 from localicl.learners.solver import Solver
 from localicl.model.functions import Functions
-from localicl.model.inputs import whole_number
 from localicl.model.problem import Problem
+from localicl.numbers import whole_number
 from localicl.runtime.limits import Limits
 
 T = TypeVar("T")
 
-DEFAULT_TOLERANCE = 1e-9
 #: Rounding alone makes bounds about this wide, so a tolerance under it insists on an exact route.
 LEAST_TOLERANCE = 1e-13
 #: The part of the tolerance that a sum may leave out. The rest is room for rounding.

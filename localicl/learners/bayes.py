@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from localicl.arrays import Array
+from localicl.engine.backend import DEFAULT_TOLERANCE
 from localicl.engine.config import BackendLike, resolve
 from localicl.errors import InputError, LocalICLWarning
 from localicl.formats.files import Path
@@ -16,12 +17,13 @@ from localicl.learners.answers import BELOW_HALF
 from localicl.learners.base import Learner
 from localicl.learners.conflicts import empty_prior
 from localicl.learners.fitting import with_fitted_noise
-from localicl.learners.posterior import DEFAULT_TOLERANCE, Posterior, next_label, read_tolerance
+from localicl.learners.posterior import Posterior, next_label, read_tolerance
 from localicl.model.families import LocalClass
 from localicl.model.functions import Functions
-from localicl.model.inputs import read_labels, whole_number
+from localicl.model.inputs import read_labels
 from localicl.model.noise import Noise, asks_for_fit, flip_rates, is_per_example, read_rate
 from localicl.model.problem import Problem
+from localicl.numbers import whole_number
 from localicl.runtime.limits import Limits
 
 #: Gibbs holds at most about so many bits of draws at once.

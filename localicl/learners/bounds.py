@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 
 from localicl.errors import InputError
-from localicl.model.inputs import whole_number
 from localicl.model.noise import read_noise
-from localicl.numbers import Number
+from localicl.numbers import Number, whole_number
 
 #: Under this value of 1 - 2 eta, the capacity is taken from the first term of its series.
 _SMALL_BIAS = 1e-4

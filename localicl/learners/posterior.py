@@ -16,20 +16,20 @@ from localicl.engine.session import Precision, Session
 from localicl.engine.workload import Workload
 from localicl.errors import BackendUnsuitable, InputError, OutOfReach
 from localicl.learners.answers import Ask, Probabilities, probabilities
-from localicl.learners.asking import DEFAULT_TOLERANCE, read_tolerance
+from localicl.learners.asking import read_tolerance
 from localicl.learners.margins import signs
 from localicl.learners.totals import Totals
 from localicl.model.families import functions_of
 from localicl.model.functions import Functions
-from localicl.model.inputs import whole_number
 from localicl.model.noise import flip_rates
 from localicl.model.problem import Problem
+from localicl.numbers import whole_number
 from localicl.runtime.limits import reserve
 
 if TYPE_CHECKING:
     from localicl.learners.plans import Plan
 
-__all__ = ["DEFAULT_TOLERANCE", "Posterior", "Probabilities", "next_label", "read_tolerance"]
+__all__ = ["Posterior", "Probabilities", "next_label", "read_tolerance"]
 
 #: Leaving out a share d of the posterior moves its entropy by at most d times n and this many bits.
 ENTROPY_MARGIN_BITS = 64

@@ -15,9 +15,9 @@ import numpy as np
 
 from localicl.errors import InputError, brief
 from localicl.model.functions import Functions, LocalFunction
-from localicl.model.inputs import MAX_BITS, read_functions, whole_number
+from localicl.model.inputs import read_functions
 from localicl.model.prior import Weights, integer_pair
-from localicl.numbers import Number, to_fraction
+from localicl.numbers import MAX_BITS, Number, to_fraction, whole_number
 
 
 @dataclass(frozen=True)

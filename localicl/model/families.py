@@ -11,7 +11,8 @@ import numpy as np
 from localicl.arrays import first_true, row_sums, starts_of, unflatten
 from localicl.errors import InputError, brief, unknown
 from localicl.model.functions import THRESHOLD, XOR, Functions, LocalFunction, Table, Threshold, Xor
-from localicl.model.inputs import Inputs, bit_count, read_functions, read_inputs, read_table
+from localicl.model.inputs import Inputs, read_functions, read_inputs, read_table
+from localicl.numbers import bit_count
 from localicl.runtime.blocks import make_room
 
 

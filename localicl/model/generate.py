@@ -11,12 +11,12 @@ from localicl.arrays import Array
 from localicl.errors import InputError, unknown
 from localicl.model.families import Family, TruthTable, family_named
 from localicl.model.functions import Functions
-from localicl.model.inputs import MAX_TABLE_WIDTH, Inputs, whole_number
+from localicl.model.inputs import MAX_TABLE_WIDTH, Inputs
 from localicl.model.noise import read_noise
 from localicl.model.prior import Prior
 from localicl.model.problem import Problem
 from localicl.model.specs import parse_spec
-from localicl.numbers import Number
+from localicl.numbers import Number, whole_number
 
 #: The most values that the functions of a generated problem may have in all.
 MAX_ENTRIES = 200_000_000

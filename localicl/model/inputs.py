@@ -13,25 +13,13 @@ import numpy as np
 from localicl.arrays import Array, first_true, flatten, owners, select, sizes_of, starts_of
 from localicl.errors import InputError, brief
 from localicl.model.functions import TABLE, THRESHOLD, XOR, Functions, LocalFunction, Table, Threshold, Xor
+from localicl.numbers import MAX_BITS, whole_number
 from localicl.runtime.blocks import make_room, row_blocks
 
-MAX_BITS = 10_000_000
 MAX_TABLE_WIDTH = 20
 #: Sample weights may make at most so many examples.
 MAX_REPEATS = 10_000_000
 _READING = "reading the inputs"
-
-
-def whole_number(value: object, what: str, least: int = 0, most: int | None = None) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{what} must be a whole number of at least {least}, not {brief(value)}")
-    if most is not None and value > most:
-        raise InputError(f"{what} is {brief(int(value))}, past the limit of {most:,}")
-    return int(value)
-
-
-def bit_count(n: object) -> int:
-    return whole_number(n, "the number of bits", most=MAX_BITS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,8 @@ from localicl.arrays import Array
 from localicl.caching import cached_property
 from localicl.errors import InputError, brief
 from localicl.model.functions import UNSET, Functions, LocalFunction, Threshold
-from localicl.model.inputs import read_functions, whole_number
-from localicl.numbers import Factored, Number, log2_ratio, to_fraction
+from localicl.model.inputs import read_functions
+from localicl.numbers import Factored, Number, log2_ratio, to_fraction, whole_number
 
 
 @dataclass(frozen=True, eq=False)

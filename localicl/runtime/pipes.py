@@ -16,9 +16,9 @@ _READ_BYTES = 1 << 20
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
-def server_command(module: str, *others: str) -> list[str]:
-    """The command that calls this module's `serve`, once it has imported the others too."""
-    boot = f"import sys; sys.path[:] = sys.argv[1:]; import {', '.join((module, *others))}; {module}.serve()"
+def server_command(module: str) -> list[str]:
+    """The command that calls this module's `serve`."""
+    boot = f"import sys; sys.path[:] = sys.argv[1:]; from {module} import serve; serve()"
     return [sys.executable, "-c", boot, *map(os.path.abspath, sys.path)]
 
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 import signal
-import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from localicl.errors import BackendUnsuitable, OutOfMemory
+from localicl.runtime.forks import Fork
 from localicl.runtime.limits import budget, checkpoint, gigabytes
 from localicl.runtime.memory import Meter, held_by
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 #: How often a running process is checked against the limits.
 POLL_SECONDS = 0.02
@@ -44,9 +47,9 @@ def named_scratch(text: str) -> Iterator[str]:
 
 
 class Process:
-    """Runs `argv` in a process group of its own, with its standard error kept for messages."""
+    """Runs a command or a function in a process group of its own, and keeps its standard error."""
 
-    def __init__(self, argv: Sequence[str], **streams: Any) -> None:
+    def __init__(self, program: Sequence[str] | Callable[[], None], **streams: Any) -> None:
         if os.name != "posix":
             raise BackendUnsuitable("native solvers need a POSIX system; on Windows use WSL")
         self._errors = scratch_file()
@@ -57,9 +60,7 @@ class Process:
         held, lifeline = os.pipe()
         self._lifeline = open(lifeline, "wb")  # noqa: SIM115 (closed by `release`)
         try:
-            self.child = subprocess.Popen(
-                argv, stderr=self._errors, pass_fds=[held], start_new_session=True, bufsize=0, **streams
-            )
+            self.child = _launched(program, self._errors, held, streams)
             _kill_on_hangup(held, self.child.pid)
         except OSError:
             self._errors.close()
@@ -140,6 +141,16 @@ class Process:
         for stream in (self.child.stdin, self.child.stdout, self._errors, self._lifeline):
             if stream:
                 stream.close()
+
+
+def _launched(
+    program: Sequence[str] | Callable[[], None], errors: IO[bytes], held: int, streams: dict[str, Any]
+) -> Fork | Popen[bytes]:
+    if callable(program):
+        return Fork(program, errors, held)
+    from subprocess import Popen
+
+    return Popen(program, stderr=errors, pass_fds=[held], start_new_session=True, bufsize=0, **streams)
 
 
 def _family(pid: int) -> list[int]:

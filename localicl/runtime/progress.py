@@ -1,4 +1,4 @@
-"""A progress bar for long calls, on a terminal or in a notebook. LOCALICL_PROGRESS=0 turns it off."""
+"""Telling the user how a call is going: a log, and a progress bar that LOCALICL_PROGRESS=0 turns off."""
 
 from __future__ import annotations
 
@@ -15,8 +15,14 @@ from typing import Any
 QUIET_SECONDS = 1.0
 
 
+def explain(message: str, *values: object) -> None:
+    """Logs a step of the choice of a route. If nobody has imported `logging`, nobody is listening."""
+    if logging := sys.modules.get("logging"):
+        logging.getLogger("localicl").info(message, *values)
+
+
 class ProgressBar:
-    """Shows the stage that last reported. Every call makes one, so it does nothing until it is due."""
+    """Shows the stage that last reported, on a terminal or in a notebook. It does nothing until it is due."""
 
     __slots__ = ("_bar", "_due", "_lock")
 

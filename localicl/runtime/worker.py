@@ -11,14 +11,14 @@ import os
 import pickle
 import select
 import signal
-import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from localicl.errors import BackendBroken, BackendFailed, BackendUnsuitable, LocalICLError, OutOfMemory
+from localicl.errors import BackendBroken, BackendFailed, LocalICLError, OutOfMemory
 from localicl.runtime import pipes
+from localicl.runtime.forks import may_fork
 from localicl.runtime.limits import budget, checkpoint
 from localicl.runtime.process import BARE_BYTES, POLL_SECONDS, Process
 
@@ -110,16 +110,24 @@ def isolated(name: str, function: Callable[..., T], *arguments: Any) -> T:
         return job.result()
 
 
-def start_ahead(*modules: str) -> None:
-    """Starts a worker on a spare core, so that the first job need not wait for Python or these to load."""
-    if budget().jobs > 1:
-        with suppress(BackendUnsuitable, OSError):  # A job that needs a worker will report it.
-            _idle.append(_start(*modules))
+def start_ahead() -> None:
+    """Forks a worker, if that is safe, so that the first job need not wait for another Python to load."""
+    if may_fork():
+        with suppress(OSError):  # A job that needs a worker will report it.
+            worker = Process(_serve_forked)
+            _alive.add(worker)
+            _idle.append(worker)
 
 
-def _start(*modules: str) -> Process:
-    argv = pipes.server_command(__name__, *modules)
-    worker = Process(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=pipes.server_environment())
+def _serve_forked() -> None:
+    os.environ.update(pipes.server_environment())
+    serve()
+
+
+def _start() -> Process:
+    from subprocess import PIPE
+
+    worker = Process(pipes.server_command(__name__), stdin=PIPE, stdout=PIPE, env=pipes.server_environment())
     _alive.add(worker)
     return worker
 

@@ -15,8 +15,9 @@ from localicl.errors import InputError, brief
 from localicl.experiments.curves import Method, check_method
 from localicl.experiments.smc.driver import PARTICLES
 from localicl.experiments.smc.masses import sigmoid
-from localicl.model.inputs import read_labels, whole_number
+from localicl.model.inputs import read_labels
 from localicl.model.noise import Noise, read_rate
+from localicl.numbers import whole_number
 from localicl.runtime.limits import Limits
 from localicl.tasks.context import Contexts
 from localicl.tasks.definitions import Terms

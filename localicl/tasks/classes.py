@@ -17,8 +17,9 @@ from localicl.errors import InputError
 from localicl.model.factors import Factor
 from localicl.model.families import LocalClass, SubsetMajority, SubsetParity
 from localicl.model.functions import LocalFunction, Table, Threshold
-from localicl.model.inputs import MAX_TABLE_WIDTH, whole_number
+from localicl.model.inputs import MAX_TABLE_WIDTH
 from localicl.model.prior import Prior
+from localicl.numbers import whole_number
 from localicl.tasks.definitions import TASKS, Halfspace, Parity, Task, task_named
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from localicl.arrays import Array
 from localicl.errors import InputError, unknown
-from localicl.model.inputs import whole_number
+from localicl.numbers import whole_number
 
 #: The values that one weight can take, which are consecutive, and the chance of each.
 Chances = Mapping[float, Fraction]

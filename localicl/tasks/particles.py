@@ -9,7 +9,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.experiments.smc.driver import DICE, ISLANDS, Labels, Swarm, follow
 from localicl.experiments.smc.masses import is_lost, log, log_sum
-from localicl.model.inputs import whole_number
+from localicl.numbers import whole_number
 from localicl.runtime.limits import reserve
 from localicl.tasks.context import Contexts, channel
 from localicl.tasks.definitions import Halfspace, Task, Terms

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from localicl.arrays import Array
-from localicl.model.inputs import whole_number
 from localicl.model.noise import flip_rates, read_rate
+from localicl.numbers import whole_number
 from localicl.runtime.limits import reserve
 from localicl.tasks.mixture import Component, TaskLike, read_mixture, target_shape
 

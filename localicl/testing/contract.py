@@ -13,7 +13,7 @@ from localicl.engine.backend import CERTAIN
 from localicl.engine.config import BackendLike, resolve
 from localicl.engine.protocol import Backend, LpSolver
 from localicl.errors import LimitExceeded
-from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.dimacs.problems import parse_dimacs
 from localicl.learners.improper import FourierL1, HalfspaceLP
 from localicl.learners.posterior import Posterior
 from localicl.model.families import BinarizedPerceptron

@@ -11,7 +11,7 @@ from localicl.engine.calls import Count, as_rounded, count_interval
 from localicl.engine.config import BackendLike, resolve
 from localicl.engine.protocol import Backend, Counter
 from localicl.errors import BackendNotInstalled, BackendUnsuitable, LimitExceeded, LocalICLError
-from localicl.formats.dimacs import parse_dimacs
+from localicl.formats.dimacs.problems import parse_dimacs
 from localicl.formats.files import Path
 from localicl.learners.posterior import Posterior
 from localicl.numbers import DECIMALS, FINE_ERROR, Rounded, to_decimal

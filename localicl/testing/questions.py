@@ -10,12 +10,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from localicl.engine.backend import CERTAIN
+from localicl.engine.backend import CERTAIN, DEFAULT_TOLERANCE
 from localicl.engine.calls import count_interval
 from localicl.engine.protocol import Backend
 from localicl.errors import BackendUnsuitable, Inconsistent
 from localicl.learners.answers import Probabilities
-from localicl.learners.posterior import DEFAULT_TOLERANCE, Posterior
+from localicl.learners.posterior import Posterior
 from localicl.model.problem import Problem
 from localicl.numbers import log2, rounded
 from localicl.testing.oracle import Oracle

@@ -8,13 +8,11 @@ from copy import copy
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from localicl.engine.backend import CERTAIN
-from localicl.engine.policy import POLICY
 from localicl.engine.protocol import Backend, Capabilities, Counter, Engine
 from localicl.engine.registry import create
-from localicl.engine.workload import Effort
 from localicl.errors import BackendNotInstalled
 
 if TYPE_CHECKING:
@@ -45,6 +43,8 @@ class Auto(Engine):
 
     name = "auto"
     capabilities = Capabilities(weights=True, projection=True)
+    #: Whether the first counter already has the whole formula.
+    is_raced: ClassVar[bool] = False
     #: Either list replaces the default one. In a configuration its entries are names of backends.
     engines: tuple[Engine, ...] | None = field(default=None, metadata={"names": "backends"})
     counters: tuple[Counter, ...] | None = field(default=None, metadata={"names": "backends"})
@@ -62,6 +62,13 @@ class Auto(Engine):
 
         return AutoSession(self, formula, seed)
 
+    def rivals(self) -> tuple[Counter, Engine] | None:
+        """Only the first of the default counters is found without a slow look at all that is installed."""
+        if self.counters is None:
+            with suppress(BackendNotInstalled):
+                return cast(Counter, create(COUNTERS[0])), _Raced(self.engines)
+        return None
+
     def routes(self, formula: Formula, seed: int) -> Iterator[Route]:
         from localicl_backends.auto.routes import engine_routes
 
@@ -76,6 +83,8 @@ class Auto(Engine):
             yield OutsideRoute(solver, formula, seed, rank)
 
     def _solvers(self, formula: Formula) -> Iterator[Outside]:
+        from localicl.engine.policy import POLICY
+        from localicl.engine.workload import Effort
         from localicl_backends.auto.routes import Outside
 
         if self.counters is not None:
@@ -86,6 +95,10 @@ class Auto(Engine):
             if formula.shown is not None:
                 options = {"solver": "cadical195", "limit": POLICY.few_models}
                 yield Outside("pysat", partial(create, "pysat", options), Effort.LISTING)
+
+
+class _Raced(Auto):
+    is_raced = True
 
 
 def __getattr__(name: str) -> tuple[Engine, ...]:

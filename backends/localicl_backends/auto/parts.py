@@ -14,7 +14,7 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.compile.formula import Formula
 from localicl.engine.policy import POLICY
-from localicl.engine.portfolio import Portfolio, Route, explain
+from localicl.engine.portfolio import Portfolio, Route
 from localicl.engine.session import Session
 from localicl.engine.workload import CONSISTENCY, Effort, Workload
 from localicl.errors import (
@@ -27,6 +27,7 @@ from localicl.errors import (
 from localicl.model.functions import UNSET
 from localicl.runtime import kernels
 from localicl.runtime.limits import checkpoint
+from localicl.runtime.progress import explain
 from localicl_backends.auto.routes import WitnessRoute
 
 #: On over LOOSE_FROM bits, with at most so many noisy pools for each, an exact search often beats bounds.

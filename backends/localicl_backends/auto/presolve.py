@@ -13,10 +13,11 @@ from localicl.compile.formula import Formula
 from localicl.compile.order import components
 from localicl.compile.simplify import Simplified
 from localicl.engine.policy import POLICY
-from localicl.engine.portfolio import OWN_EFFORTS, PREPARING, explain
+from localicl.engine.portfolio import OWN_EFFORTS, PREPARING
 from localicl.engine.workload import Effort, Workload
 from localicl.errors import BackendError, OutOfMemory
 from localicl.model.functions import UNSET, Functions
+from localicl.runtime.progress import explain
 from localicl_backends.auto.parts import Part
 from localicl_backends.auto.stages import STAGES
 from localicl_backends.shared.timings import SECONDS

@@ -11,7 +11,7 @@ from threading import Lock
 
 from localicl.compile.formula import Formula
 from localicl.engine.policy import POLICY
-from localicl.engine.portfolio import Route, explain
+from localicl.engine.portfolio import Route
 from localicl.engine.workload import Workload
 from localicl.errors import (
     BackendError,
@@ -22,15 +22,15 @@ from localicl.errors import (
     on_command_line,
 )
 from localicl.model.functions import UNSET
-from localicl.runtime.limits import available, budget, checkpoint, within
+from localicl.runtime.limits import budget, checkpoint, within
+from localicl.runtime.progress import explain
+from localicl.runtime.racing import GIVING_UP, can_race
 from localicl_backends.shared.timings import SECONDS
 
 #: So few bits are enumerated, or else searched, before any counter could start.
 FEW_BITS, FEW_BITS_IF_PROJECTED = 24, 12
 #: A command counts so many seconds as spent already.
 HEAD_START = 2 * SECONDS["worker"]
-#: With fewer bytes than this, the counter might take those that our own route needs.
-ROOM_FOR_TWO = 1 << 30
 
 
 class Overtaken(Exception):
@@ -43,7 +43,7 @@ def is_worth_racing(formula: Formula, workload: Workload) -> bool:
     if formula.n <= few or len(formula.soft) or not workload.is_total:
         return False
     is_cnf = (formula.hard.are_clauses | (formula.hard.constants != UNSET)).all()
-    return budget().jobs > 1 and bool(is_cnf) and available() > ROOM_FOR_TWO
+    return bool(is_cnf) and can_race()
 
 
 @contextmanager
@@ -54,7 +54,7 @@ def racing(route: Route, workload: Workload) -> Iterator[None]:
         with within(replace(budget(), watch=race.watch)):
             checkpoint()
             yield
-    except (BackendError, OutOfMemory, OutOfReach) as error:
+    except GIVING_UP as error:
         explain("our own routes gave up: %s", error)
         while race.failure is None:
             checkpoint()

@@ -60,6 +60,8 @@ class AutoSession(Session):
 
     def answer(self, workload: Workload, question: Callable[[Session], T]) -> T:
         """A counter does its own presolving, so it races all of ours for the total of a CNF."""
+        if self._auto.is_raced:
+            return super().answer(replace(workload, is_raced=True), question)
         if self._is_overtaken and not workload.is_total:
             self._presolved, self._is_overtaken = None, False
         is_raced = self._presolved is None and is_worth_racing(self.formula, workload)

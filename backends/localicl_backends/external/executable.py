@@ -33,6 +33,7 @@ def execute(argv: Sequence[str], path: str) -> tuple[bytes, str]:
         except OSError as error:
             raise BackendBroken(f"the executable {brief(argv[0])} does not start: {error}") from None
         try:
+            assert isinstance(process.child, subprocess.Popen)
             while process.child.poll() is None:
                 with suppress(subprocess.TimeoutExpired):
                     process.child.wait(min(POLL_SECONDS, budget().seconds))

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from localicl.engine.protocol import Capabilities
-from localicl.formats.directives import Directives
+from localicl.formats.dimacs.directives import Directives
 from localicl.formats.files import COMPRESSIONS, byte_pieces, gathered
 from localicl.model.problem import Problem
 from localicl.runtime.process import named_scratch

@@ -17,7 +17,7 @@ from localicl.formats.tables.design import Design
 from localicl.formats.tables.grid import Grid, slices, watched
 from localicl.formats.tables.names import check_members, distinct, expanded, may_be_single, names_in, unpadded
 from localicl.formats.tables.roles import Roles
-from localicl.model.inputs import bit_count
+from localicl.numbers import bit_count
 from localicl.runtime.limits import checkpoint
 
 

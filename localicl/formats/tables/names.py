@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 from localicl.errors import InputError, brief
 from localicl.formats.files import note
 from localicl.formats.tables.grid import Grid, watched
-from localicl.model.inputs import bit_count
+from localicl.numbers import bit_count
 from localicl.runtime.limits import checkpoint, reserve
 
 #: Such as 1-8, S1-S8 or S1-8; and the other ways to write the dash.

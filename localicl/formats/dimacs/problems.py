@@ -11,41 +11,38 @@ import numpy as np
 
 from localicl.arrays import Array, distinct, flatten, owners, starts_of
 from localicl.errors import InputError
-from localicl.formats.directives import Directives, check_range, read_integers
-from localicl.formats.files import check_length, located, note
+from localicl.formats.dimacs.directives import Directives, Task, check_range, read_integers
+from localicl.formats.dimacs.text import CLAUSE_CHARACTERS, Block, DimacsText
+from localicl.formats.files import located, note
 from localicl.model.families import LiteralDisjunction
 from localicl.model.functions import THRESHOLD, XOR, Functions, Threshold
-from localicl.model.inputs import MAX_BITS, bit_count, literals, read_functions
+from localicl.model.inputs import literals, read_functions
 from localicl.model.prior import Weights
 from localicl.model.problem import Problem
-from localicl.numbers import Number
+from localicl.numbers import MAX_BITS, Number, bit_count
 from localicl.runtime.limits import checkpoint, reserve
 
-#: A run of lines that do not start as a clause does, after the line break before them.
-_DIRECTIVES = re.compile(r"(\n[ \t]*+[^\s0-9+-][^\n]*+(?:\n[ \t]*+[^\s0-9+-][^\n]*+)*+)")
-_CLAUSE_CHARACTERS = b"0123456789+- \t\n"
 #: The peak memory for each character of the clauses that are being read, and for each variable.
 _CHARACTER_BYTES = 40
 _VARIABLE_BYTES = 10
 
-#: Lines of clauses, with the number of the first.
-Block = tuple[int, str]
-
 
 def parse_dimacs(text: str | Iterable[str], default_weight: Number | None = None) -> Problem:
     """From the whole text, or from pieces that are whole lines."""
-    directives = Directives()
-    blocks = _parted([text] if isinstance(text, str) else text, directives)
-    n, declared = directives.sizes()
+    return problem_of(DimacsText([text] if isinstance(text, str) else text, default_weight))
+
+
+def problem_of(text: DimacsText) -> Problem:
+    n, declared = text.n, text.declared
     batches = []
-    for tokens in _whole_clauses(blocks, n):
+    for tokens in _whole_clauses(text.blocks, n):
         ends = np.flatnonzero(tokens == 0)
         starts = np.concatenate([[0], ends - np.arange(len(ends))])
         batches.append(_disjunctions(starts, tokens[tokens != 0], n))
     clauses = sum(map(len, batches))
     # Joining them copies each array, and takes as much again for the sums of the sizes.
     reserve(sum(batch.literals.nbytes + 5 * batch.starts.nbytes for batch in batches), "the formula")
-    examples = Functions.join([*batches, _xors(directives.xors, n)])
+    examples = Functions.join([*batches, _xors(text.directives.xors, n)])
     if len(examples) < declared:
         raise InputError(
             f"the header promises {declared} clauses but {len(examples)} follow; the file seems cut off"
@@ -53,44 +50,7 @@ def parse_dimacs(text: str | Iterable[str], default_weight: Number | None = None
     if len(examples) > declared and clauses != declared:
         note(f"the header says {declared} clauses but there are {len(examples)}; all of them are used")
     reserve(_VARIABLE_BYTES * n, "the formula")
-    return directives.applied(_context(n, examples), default_weight)
-
-
-def _parted(pieces: Iterable[str], directives: Directives) -> list[Block]:
-    """The clauses' lines. All other lines go to `directives`."""
-    blocks = []
-    line = length = 0
-    trailer: list[str] | None = None
-    for piece in filter(None, pieces):
-        length += len(piece)
-        check_length(length)
-        first = line + 1
-        kept = []
-        # Clauses and runs of other lines come in turn, and each line is led by its line break.
-        for turn, part in enumerate(_DIRECTIVES.split("\n" + piece.removesuffix("\n"))):
-            breaks = part.count("\n")
-            if trailer is not None:
-                trailer += part.split()[:2]
-            elif turn % 2:
-                trailer = _read_run(part, line, directives)
-                kept.append("\n" * breaks)
-            else:
-                kept.append(part)
-            line += breaks
-        if trailer is not None and trailer[1:] not in ([], ["0"]):
-            raise InputError(f"line {trailer[0]}: more follows the closing %")
-        blocks.append((first, "".join(kept)[1:]))
-    return blocks
-
-
-def _read_run(run: str, before: int, directives: Directives) -> list[str] | None:
-    """Stops at SATLIB's closing `%`, whose lone 0 is no clause, and gives its line and what follows."""
-    lines = run.split("\n")[1:]
-    for index, text in enumerate(map(str.strip, lines), 1):
-        if text == "%":
-            return [str(before + index), *lines[index:]]
-        directives.read(before + index, text)
-    return None
+    return _context(n, examples, text.task, text.directives.names(n))
 
 
 def _whole_clauses(blocks: list[Block], n: int) -> Iterator[Array]:
@@ -117,7 +77,7 @@ def _tokens(first: int, text: str, n: int) -> Array:
     """Read in bulk; line by line only to say where a fault is."""
     reserve(_CHARACTER_BYTES * len(text), "the formula")
     data = f" {text} ".encode(errors="replace")
-    if not data.translate(None, _CLAUSE_CHARACTERS):
+    if not data.translate(None, CLAUSE_CHARACTERS):
         codes = np.frombuffer(data, np.uint8)
         signs = np.flatnonzero((codes == ord("-")) | (codes == ord("+")))
         if (codes[signs - 1] <= ord(" ")).all() and (codes[signs + 1] >= ord("0")).all():
@@ -158,8 +118,32 @@ def _xors(lines: list[tuple[int, list[int]]], n: int) -> Functions:
     return Functions.build(XOR, *flatten(rows), np.array(parities, int)) if rows else Functions.join([])
 
 
-def _context(n: int, examples: Functions) -> Problem:
-    return Problem(LiteralDisjunction(n), examples, np.ones(len(examples), np.uint8), Weights.uniform(n))
+def _context(n: int, examples: Functions, task: Task, names: dict[int, str]) -> Problem:
+    shown = None
+    if task.shown is not None:
+        shown = np.zeros(n, bool)
+        shown[np.array(task.shown, int) - 1] = True
+    return Problem(
+        LiteralDisjunction(n),
+        examples,
+        np.ones(len(examples), np.uint8),
+        _weights(n, task.weights),
+        names=names,
+        shown=shown,
+        unit=task.unit,
+        negative=task.negative,
+        is_projected=task.is_projected,
+        is_multiplied=task.is_multiplied,
+    )
+
+
+def _weights(n: int, given: dict[int, tuple[int, int]]) -> Weights:
+    if not given:
+        return Weights.uniform(n)
+    places = {(1, 1): 0}
+    index = np.zeros(n, np.int64)
+    index[np.array(list(given)) - 1] = [places.setdefault(pair, len(places)) for pair in given.values()]
+    return Weights(tuple(places), index)
 
 
 def _at_most(constraint: Any, number: int) -> Threshold:
@@ -196,4 +180,4 @@ def from_pysat(cnf: Any, n: int | None = None) -> Problem:
         for line, comment in enumerate(getattr(cnf, "comments", ()), 1):
             directives.read(line, comment.strip())
         examples = Functions.join([_disjunctions(rows.starts, rows.literals, n), thresholds])
-        return directives.applied(_context(n, examples))
+        return _context(n, examples, directives.task(n), directives.names(n))

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
-
-from localicl.arrays import Array
 from localicl.errors import InputError, brief, setting
+from localicl.formats.dimacs.weights import (
+    ONE,
+    Weight,
+    complement,
+    integers,
+    read_multiplier,
+    read_weight,
+    scaled,
+)
 from localicl.formats.files import counted, note
-from localicl.formats.weights import ONE, Weight, complement, integers, read_multiplier, read_weight, scaled
-from localicl.model.inputs import bit_count
-from localicl.model.problem import Problem
-from localicl.numbers import Factored, Number
+from localicl.numbers import Factored, Number, bit_count
 from localicl.runtime.limits import checkpoint
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
@@ -52,6 +57,26 @@ def check_range(line: int, literals: list[int], n: int) -> None:
     for literal in literals:
         if not 1 <= abs(literal) <= n:
             raise InputError(f"line {line}: variable {abs(literal)} is outside the header's 1..{n}")
+
+
+class Task(NamedTuple):
+    """What is to be counted. The fields mean what those of a `Problem` do, but bits count from 1."""
+
+    shown: list[int] | None
+    is_projected: bool
+    weights: dict[int, tuple[int, int]]
+    unit: Factored | None
+    negative: tuple[int, ...] = ()
+    is_multiplied: bool = False
+
+    @property
+    def may_vanish(self) -> bool:
+        return may_vanish(self.unit, self.weights.values(), self.negative)
+
+
+def may_vanish(unit: Factored | None, pairs: Iterable[tuple[int, int]], negative: Collection[int]) -> bool:
+    """Whether weights of 0, or ones that cancel, could make a count 0 although there are models."""
+    return unit is not None and (not unit.rounded() or bool(negative) or any(0 in pair for pair in pairs))
 
 
 @dataclass
@@ -141,29 +166,23 @@ class Directives:
             raise InputError(f"line {line}: with `p wcnf` and no `w` lines, {_MAXSAT}")
         return numbers[0], numbers[1]
 
-    def applied(self, problem: Problem, default_weight: Number | None = None) -> Problem:
-        shown = np.full(problem.n, not self.shown)
+    def task(self, n: int, default_weight: Number | None = None) -> Task:
         for line, values in self.shown:
-            check_range(line, values, problem.n)
+            check_range(line, values, n)
             if min(values, default=1) < 0:
                 raise InputError(f"line {line}: a projection lists variables, not the literal {min(values)}")
-            shown[np.array(values, int) - 1] = True
-        self._check_claims(int(shown.sum()))
-        problem = replace(
-            problem,
-            names=self._names(problem.n),
-            shown=None if shown.all() else shown,
-            is_projected=bool(self.shown),
-            unit=self.multiplier[1] if self.multiplier else None,
-        )
+        shown = {bit for _, values in self.shown for bit in values} if self.shown else range(1, n + 1)
+        self._check_claims(len(shown))
+        multiplier = self.multiplier[1] if self.multiplier else None
+        task = Task(sorted(shown) if len(shown) < n else None, bool(self.shown), {}, multiplier)
         if not self.weights and default_weight is None:
-            return replace(problem, is_multiplied=bool(self.multiplier))
-        pairs = self._pairs(shown, default_weight)
-        weights, unit = scaled(problem.n, pairs)
+            return task._replace(is_multiplied=bool(self.multiplier))
+        pairs = self._pairs(n, shown, default_weight)
+        weights, unit = scaled(pairs)
         negative = [-bit for bit, pair in pairs.items() if pair[0][0] < 0]
         negative += [bit for bit, pair in pairs.items() if pair[1][0] < 0]
-        unit *= problem.unit or Factored()
-        return replace(problem, weights=weights, unit=unit, negative=tuple(sorted(negative, key=abs)))
+        unit *= multiplier or Factored()
+        return task._replace(weights=weights, unit=unit, negative=tuple(sorted(negative, key=abs)))
 
     def _check_claims(self, shown: int) -> None:
         """The header and the type line say what the file has, but it is what the file has that counts."""
@@ -188,9 +207,10 @@ class Directives:
                 elif letter in kind and not at:
                     note(f"line {line} says `{kind}`, but no line has {what}; the count is without")
 
-    def _pairs(self, shown: Array, default_weight: Number | None) -> dict[int, tuple[Weight, Weight]]:
+    def _pairs(
+        self, n: int, shown: Collection[int], default_weight: Number | None
+    ) -> dict[int, tuple[Weight, Weight]]:
         """The weights of 0 and 1, for each shown variable that has any."""
-        n = len(shown)
         if self.weight_list and self.weight_list[1] != 2 * n:
             line, count = self.weight_list
             raise InputError(f"line {line}: {n} variables need {2 * n} weights, two each, not {count}")
@@ -215,11 +235,11 @@ class Directives:
         if guessed and not is_cachet:
             some = counted(len(guessed), "literal has", "literals have")
             note(f"{some} no weight, such as {guessed[0]}; each gets 1 minus its negation's")
-        hidden = [bit for bit in pairs if not shown[bit - 1]] if self.shown else []
+        hidden = [bit for bit in pairs if bit not in shown]
         if unused := [bit for bit in hidden if not _is_one(pairs.pop(bit))]:
             note(f"the weights of variables that are not shown, such as {unused[0]}, are not used")
-        if len(pairs) < shown.sum() and (is_cachet or default_weight is not None):
-            bare = [bit for bit in (np.flatnonzero(shown) + 1).tolist() if bit not in pairs]
+        if len(pairs) < len(shown) and (is_cachet or default_weight is not None):
+            bare = [bit for bit in sorted(shown) if bit not in pairs]
             if default_weight is None:
                 raise InputError(
                     f"line {next(iter(self.weights.values()))[0]}: the weights are in Cachet's dialect, but "
@@ -230,7 +250,7 @@ class Directives:
             pairs |= dict.fromkeys(bare, (weight, weight))
         return pairs
 
-    def _names(self, n: int) -> dict[int, str]:
+    def names(self, n: int) -> dict[int, str]:
         """`c 7 radio` names a bit. `c 7 layers` or `c 7 car radio` does so only in a list of such names."""
         comments = {(bit, text) for bit, text in self.comments if 1 <= bit <= n and not _COUNTED.match(text)}
         sure = {(bit, text) for bit, text in comments if not re.fullmatch(r".*\s.*|[a-z]+s|[\W\d]+", text)}

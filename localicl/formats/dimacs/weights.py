@@ -9,10 +9,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
 
-import numpy as np
-
 from localicl.errors import InputError, brief
-from localicl.model.prior import Weights
 from localicl.numbers import Factored, to_fraction
 from localicl.runtime.limits import checkpoint
 
@@ -67,22 +64,19 @@ def read_multiplier(text: str) -> Factored:
     return Factored(tuple(powers))
 
 
-def scaled(n: int, given: Mapping[int, tuple[Weight, Weight]]) -> tuple[Weights, Factored]:
-    """The magnitudes, and the factor taken out of them, from the weights of 0 and 1 by 1-based bit."""
-    pairs = {(1, 1): 0}
-    places = {}
+def scaled(given: Mapping[int, tuple[Weight, Weight]]) -> tuple[dict[int, tuple[int, int]], Factored]:
+    """The magnitudes that are not both 1, and the factor taken out of them all. Bits count from 1."""
+    magnitudes = {}
     powers: Counter[int | Fraction] = Counter()
     tens = 0
     for (zero, one), times in Counter(given.values()).items():
         low, high = integers(zero, one)
         divisor = math.gcd(low, high) or 1
-        places[zero, one] = pairs.setdefault((abs(low) // divisor, abs(high) // divisor), len(pairs))
+        magnitudes[zero, one] = abs(low) // divisor, abs(high) // divisor
         denominator = zero[1] * one[1]
         powers[divisor if denominator == 1 else Fraction(divisor, denominator)] += times
         tens += times * min(zero[2], one[2])
         checkpoint()
     powers[10 if tens > 0 else Fraction(1, 10)] += abs(tens)
-    index = np.zeros(n, np.int64)
-    index[np.fromiter(given, np.int64, len(given)) - 1] = list(map(places.__getitem__, given.values()))
     unit = Factored(tuple((base, times) for base, times in powers.items() if times and base != 1))
-    return Weights(tuple(pairs), index), unit
+    return {bit: magnitudes[pair] for bit, pair in given.items() if magnitudes[pair] != (1, 1)}, unit

@@ -1,0 +1,1 @@
+"""DIMACS CNF. Only `problems` imports NumPy, so that a counter can start on a file before that loads."""

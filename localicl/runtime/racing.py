@@ -1,0 +1,58 @@
+"""Two ways to one answer, side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import copy_context
+from dataclasses import replace
+from queue import SimpleQueue
+from threading import Event, Thread
+from typing import TypeVar
+
+from localicl.errors import BackendError, OutOfMemory, OutOfReach
+from localicl.runtime.limits import available, budget, within
+from localicl.runtime.progress import explain
+
+T = TypeVar("T")
+
+#: With fewer bytes than this, one side might take those that the other needs.
+ROOM_FOR_TWO = 1 << 30
+#: The errors after which the other side may yet answer.
+GIVING_UP = (BackendError, OutOfMemory, OutOfReach)
+
+
+def can_race() -> bool:
+    return budget().jobs > 1 and available() > ROOM_FOR_TWO
+
+
+def first_of(ours: Callable[[], T], theirs: Callable[[], T]) -> T:
+    """The first answer, or our error if both give up. It does not wait for the loser's next checkpoint."""
+    outcomes: SimpleQueue[tuple[Callable[[], T], T | BaseException]] = SimpleQueue()
+    is_over = Event()
+
+    def watch() -> None:
+        if is_over.is_set():
+            raise InterruptedError
+
+    def run(side: Callable[[], T]) -> None:
+        try:
+            with within(replace(budget(), watch=watch, progress=budget().progress if side is ours else None)):
+                outcomes.put((side, side()))
+        except BaseException as error:
+            outcomes.put((side, error))
+
+    errors: dict[Callable[[], T], BaseException] = {}
+    try:
+        for side in (theirs, ours):
+            Thread(target=copy_context().run, args=(run, side)).start()
+        while len(errors) < 2:
+            side, outcome = outcomes.get()
+            if not isinstance(outcome, BaseException):
+                return outcome
+            if not isinstance(outcome, GIVING_UP):
+                raise outcome
+            explain("one side of the race gave up: %s", outcome)
+            errors[side] = outcome
+        raise errors[ours]
+    finally:
+        is_over.set()
