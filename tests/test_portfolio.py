@@ -292,3 +292,12 @@ def test_questions_after_a_counters_win_have_our_own_routes_again(monkeypatch):
         assert posterior.count() == 267914296 and posterior.routes == ["ganak"]
     assert posterior.marginals(fractions=True).fractions[0] == Fraction(165580141, 267914296)
     assert "ganak" not in posterior.routes
+
+
+def test_a_plan_follows_the_speed_of_the_machine(monkeypatch):
+    problem = li.generate("perceptron", 20, 5, 40, noise=0.1, queries=3)
+    seconds = []
+    for slowness in (1, 3):
+        monkeypatch.setattr("localicl.learners.solver.slowness", lambda slowness=slowness: slowness)
+        seconds.append(sum(step.seconds for step in li.Posterior(problem, "sweep").plan()))
+    assert seconds[1] == pytest.approx(3 * seconds[0]) and seconds[0] > 0

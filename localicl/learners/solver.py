@@ -17,6 +17,7 @@ from localicl.engine.workload import Step, Workload
 from localicl.errors import LimitExceeded, LocalICLError
 from localicl.model.problem import Problem
 from localicl.runtime.limits import Limits, budget, within
+from localicl.runtime.speed import slowness
 
 T = TypeVar("T")
 #: Which sum of a problem is meant, such as `posterior_formula`.
@@ -112,4 +113,5 @@ class Solver:
         """A new session is not kept, as its routes have had other turns than an answer gives them."""
         with self._lock, self.limits.applied():
             session = self._sessions.get(self._key(kind, workload))
-            return (session or open_session(self.backend, kind(self.problem), self.seed)).plan(workload)
+            steps = (session or open_session(self.backend, kind(self.problem), self.seed)).plan(workload)
+        return [replace(step, seconds=step.seconds * slowness()) for step in steps]

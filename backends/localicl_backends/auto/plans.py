@@ -14,6 +14,7 @@ from localicl.engine.workload import CONSISTENCY, Step, Workload
 from localicl_backends.auto.parts import Part, alternatives
 from localicl_backends.auto.presolve import Presolved
 from localicl_backends.auto.routes import WitnessRoute
+from localicl_backends.shared.timings import SECONDS
 
 #: With a total of more bits than this, and no bit more central than that, a search is unlikely to end.
 MANY_SOLUTIONS_BITS = 60
@@ -57,7 +58,8 @@ def _tried(part: Part, workload: Workload) -> Step:
     portfolio.explore(own, POLICY.trial_horizon, OWN_EFFORTS)
     best = portfolio.explore(own, POLICY.planning_horizon, PREPARING)
     step = _foreseen(part, best) or _unforeseen(part, workload)
-    return replace(step, seconds=step.seconds + portfolio.spent - before)
+    handling = SECONDS["route"] * len(portfolio.routes) + SECONDS["query"] * len(own.queries or ())
+    return replace(step, seconds=step.seconds + portfolio.spent - before + handling)
 
 
 def _foreseen(part: Part, best: Choice) -> Step | None:
