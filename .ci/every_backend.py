@@ -1,6 +1,7 @@
-"""Runs each registered backend once on a problem with a known answer, and one kernel as machine code."""
+"""Runs each registered backend on a problem with a known answer, a kernel as machine code, and `count`."""
 
 import os
+import subprocess
 import sys
 
 import localicl as li
@@ -40,4 +41,6 @@ for name in names:
 with kernels.tier("compiled"):
     check("affine")
 assert any(kernel.codes for kernel in kernels.defined)
+command = [sys.executable, "-m", "localicl", "count", "examples/features.cnf"]
+assert subprocess.check_output(command) == subprocess.check_output([*command, "--backend", "search"])
 print(f"Python {sys.version}: {', '.join(names)}")

@@ -47,7 +47,7 @@ BACKENDS = {
 }
 TURNS = [name for name, (share, _) in BACKENDS.items() for _ in range(share)]
 #: The share of problems whose kernels are interpreted, and the largest that are.
-INTERPRETED, INTERPRETED_BLOCK_BITS, INTERPRETED_BITS = 0.05, 9, 24
+INTERPRETED, INTERPRETED_BLOCK_BITS, INTERPRETED_BITS = 0.05, 7, 24
 STUCK_SECONDS = 60
 #: What must be reached: by the default backend on each tier, and within `auto` beside some other route.
 BY_DEFAULT = {"affine", "sieve", "sweep", "elimination", "search", "propagation"}

@@ -66,7 +66,7 @@ def test_workers_are_reused(tmp_path):
     [("pass", True), ("import numpy", False), ("threading.Timer(60, print).start()", False)],
 )
 def test_a_worker_is_forked_ahead_only_from_a_small_process_with_one_thread(before, is_forked):
-    code = f"import os, threading, psutil; from localicl.runtime.worker import *; {before}; start_ahead(); "
+    code = f"import os, threading, psutil; from localicl.runtime.worker import *; {before}; start_ahead(2); "
     code += "ahead = [child.pid for child in psutil.Process().children()]; "
     code += "print(isolated('a job', os.getpid) in ahead, flush=True); os._exit(0)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(is_forked)

@@ -115,14 +115,15 @@ def test_the_counter_ends_with_the_command(tmp_path, number, code):
     with subprocess.Popen(**command, stderr=subprocess.DEVNULL) as run:
         while not started.exists() and run.poll() is None:
             time.sleep(0.01)
-        (worker,) = psutil.Process(run.pid).children()
+        workers = psutil.Process(run.pid).children()
         run.send_signal(number)
-    assert run.returncode == code
-    with suppress(psutil.NoSuchProcess):
-        deadline = time.monotonic() + 10
-        while worker.status() != psutil.STATUS_ZOMBIE:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+    assert run.returncode == code and workers
+    deadline = time.monotonic() + 10
+    for worker in workers:
+        with suppress(psutil.NoSuchProcess):
+            while worker.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
 
 
 def failing(error):

@@ -110,10 +110,10 @@ def isolated(name: str, function: Callable[..., T], *arguments: Any) -> T:
         return job.result()
 
 
-def start_ahead() -> None:
-    """Forks a worker, if that is safe, so that the first job need not wait for another Python to load."""
-    if may_fork():
-        with suppress(OSError):  # A job that needs a worker will report it.
+def start_ahead(count: int) -> None:
+    """Forks so many workers, if that is safe, so that the first jobs need not wait for Python to load."""
+    with suppress(OSError):  # A job that needs a worker will report it.
+        for _ in range(count if may_fork() else 0):
             worker = Process(_serve_forked)
             _alive.add(worker)
             _idle.append(worker)

@@ -13,9 +13,12 @@ from localicl.cli.parser import Option, command
 from localicl.errors import LimitExceeded
 from localicl.runtime.worker import start_ahead
 
+#: Most counts call on an outside counter and, beside it, on a SAT solver.
+SOLVERS = 2
+
 
 def _prepare(arguments: Namespace) -> None:
-    start_ahead()  # Most counts call on an outside solver.
+    start_ahead(SOLVERS)
     # Loading our own code is not charged to the limits, unless a counter is to race it.
     if not is_plain(arguments):
         import_module("localicl.cli.counts.solving")

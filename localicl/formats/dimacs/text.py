@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from localicl.caching import cached_property
@@ -17,7 +17,7 @@ from localicl.numbers import Number
 _DIRECTIVES = re.compile(r"(\n[ \t]*+[^\s0-9+-][^\n]*+(?:\n[ \t]*+[^\s0-9+-][^\n]*+)*+)")
 CLAUSE_CHARACTERS = b"0123456789+- \t\n"
 #: Python's own lists pay for at most so many characters of clauses, and so many variables.
-SMALL_CHARACTERS, SMALL_VARIABLES = 1 << 20, 1 << 17
+SMALL_CHARACTERS, SMALL_VARIABLES = 1 << 19, 1 << 17
 
 #: Lines of clauses, with the number of the first.
 Block = tuple[int, str]
@@ -42,11 +42,10 @@ class DimacsText:
         clauses = self._clauses() if is_small and not self.directives.xors else None
         if clauses is None or self.task.may_vanish:
             return None
-        fallible = [list(clause) for clause in clauses if len(set(map(abs, clause))) == len(clause)]
-        return Cnf(self.n, fallible, self.task.weights, self.task.shown)
+        return Cnf(self.n, list(_without_repeats(clauses)), self.task.weights, self.task.shown)
 
-    def _clauses(self) -> list[dict[int, None]] | None:
-        """The distinct literals of each, in order. None for any fault, which `problem_of` will name."""
+    def _clauses(self) -> list[list[int]] | None:
+        """None for any fault, which `problem_of` will name."""
         data = " ".join(text for _, text in self.blocks).encode(errors="replace")
         try:
             tokens = list(map(int, data.split()))
@@ -55,8 +54,18 @@ class DimacsText:
         if data.translate(None, CLAUSE_CHARACTERS) or tokens[-1:] != [0] or max(map(abs, tokens)) > self.n:
             return None
         ends = [place for place, token in enumerate(tokens) if not token]
-        clauses = [dict.fromkeys(tokens[before + 1 : end]) for before, end in pairwise([-1, *ends])]
+        clauses = [tokens[before + 1 : end] for before, end in pairwise([-1, *ends])]
         return clauses if len(clauses) == self.declared else None
+
+
+def _without_repeats(clauses: list[list[int]]) -> Iterator[list[int]]:
+    """A clause with a literal and its negation always holds, and is left out."""
+    for clause in clauses:
+        variables = len(set(map(abs, clause)))
+        if variables == len(clause):
+            yield clause
+        elif variables == len(set(clause)):
+            yield sorted(set(clause))
 
 
 def _parted(pieces: Iterable[str], directives: Directives) -> list[Block]:
