@@ -74,7 +74,7 @@ class ContractionSession(KernelSession):
             self._is_planned = True
         if self._whole:
             self._last_annealing = self._next_annealing(self._whole)
-            self._whole = self._whole.annealed(HOT, self._last_annealing)
+            self._whole = self._whole.annealed(HOT, self._last_annealing).for_passes()
 
     def cost(self, workload: Workload) -> Cost:
         if workload.best or workload.episodes:

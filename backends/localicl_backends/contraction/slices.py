@@ -14,11 +14,12 @@ from operator import or_
 import numpy as np
 
 from localicl.arrays import Array, unflatten
+from localicl.caching import cached_property
 from localicl.compile.formula import Formula
 from localicl.compile.order import good_order
 from localicl.compile.propagate import Network, network_of, settle
 from localicl.runtime.blocks import make_room
-from localicl.runtime.limits import checkpoint
+from localicl.runtime.limits import available, checkpoint
 from localicl.runtime.threads import SLICE_WORK, slices, spread
 from localicl_backends.contraction.kernels.annealing import anneal
 from localicl_backends.contraction.kernels.trees import POWERS, ContractionTree, choose_bit, fix
@@ -27,6 +28,8 @@ from localicl_backends.shared.timings import SECONDS
 #: The bits that a split chooses from, and about how many shares the work is dealt out in.
 CANDIDATES = 16
 SHARES = 32
+#: Slices are kept between passes in at most so many bytes, and this share of the free memory.
+KEPT_BYTES, KEPT_SHARE = 1 << 27, 0.02
 #: The temperatures at which annealing begins: to explore, and to mend a tree after a small change.
 HOT = 0.8
 WARM = 0.3
@@ -58,6 +61,8 @@ class Slice:
     #: The tree's loop steps, and the entries of its tensors.
     work: float = 0.0
     entries: float = 0.0
+    #: Whether it keeps its halves, and they theirs, for later passes.
+    remembers: bool = False
 
     @staticmethod
     def whole(formula: Formula, max_entries: float) -> Slice | None:
@@ -119,10 +124,22 @@ class Slice:
         """With a root that is a table over these bits."""
         outputs = np.zeros_like(self.outputs)
         np.bitwise_or.at(outputs, bits // 64, 1 << bits % 64)
-        kept = replace(self, outputs=outputs).measured()
+        kept = replace(self, outputs=outputs, remembers=False).measured()
         return kept._mended(2 * kept.seconds)
 
+    def for_passes(self) -> Slice:
+        """Slicing can take as long as a pass, so its results are kept if they are small."""
+        each = self.net.state.nbytes + 2 * self.net.trail.nbytes + self.pairs.nbytes
+        return replace(self, remembers=2 * self.count * each < min(KEPT_BYTES, KEPT_SHARE * available()))
+
     def _halves(self) -> list[Slice]:
+        return self._kept_halves if self.remembers else self._new_halves()
+
+    @cached_property
+    def _kept_halves(self) -> list[Slice]:
+        return self._new_halves()
+
+    def _new_halves(self) -> list[Slice]:
         loads = np.empty(len(self.net.assignment))
         work = 2 * WORD_STEPS * CANDIDATES * self._sweep_words
         bit = choose_bit(self.net.copy(), self.tree(), loads, CANDIDATES, work=work)
