@@ -61,7 +61,8 @@ RECIPE = (
 )
 
 
-def _switch(flag: str, help: str) -> Option:
+def switch(flag: str, help: str) -> Option:
+    """It is None unless it is given."""
     return Option(flag, help, action="store_true", default=None)
 
 
@@ -71,17 +72,17 @@ READING = (
     Option("--label", "the column of labels, by name or number", metavar="COLUMN"),
     Option("--positive", "the word that is the label 1, where there are two", metavar="WORD"),
     Option("--cutoff", "the labels are cycle thresholds, positive up to this one", metavar="CT"),
-    _switch("--blank-negative", "an empty label is 0, and does not make a query"),
+    switch("--blank-negative", "an empty label is 0, and does not make a query"),
     Option("--results", "the labels are in this second table", metavar="FILE"),
     Option("--results-sheet", "the labels are on this sheet", metavar="SHEET"),
     Option("--members", "the column where each row's list of members starts", metavar="COLUMN"),
-    _switch("--transpose", "the table has a row for each bit, and not for each example"),
+    switch("--transpose", "the table has a row for each bit, and not for each example"),
     Option("--row-names", "the column that names the rows", metavar="COLUMN"),
     Option("--noise-column", "the column with each row's own noise rate", metavar="COLUMN"),
     Option("--skip", "leave this column out; may be repeated", action="append", metavar="COLUMN"),
-    _switch("--signed", "read 0 in an input as -1, and not as absent"),
+    switch("--signed", "read 0 in an input as -1, and not as absent"),
     Option("--missing", "what ? and NA in an input mean", choices=["absent"]),
-    _switch("--one-hot", "make a bit of each value in a column of categories"),
+    switch("--one-hot", "make a bit of each value in a column of categories"),
     Option("--no-header", "the table has no header", action="store_false", default=None, dest="header"),
     Option("--sheet", "the workbook's sheet, by name or number"),
     Option("--encoding", "the text's encoding, if it is not UTF-8, such as cp1252", metavar="NAME"),

@@ -1,4 +1,4 @@
-"""A copy of this process, which starts in a hundredth of the time that a new Python takes."""
+"""A copy of this process, which starts far sooner than a new Python does."""
 
 from __future__ import annotations
 

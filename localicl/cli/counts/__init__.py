@@ -7,7 +7,7 @@ from importlib import import_module
 
 from localicl.cli.counts.answer import Answer
 from localicl.cli.counts.racing import is_plain, raced
-from localicl.cli.options import PROBLEM, SCHEDULER, SOLVING
+from localicl.cli.options import PROBLEM, SCHEDULER, SOLVING, switch
 from localicl.cli.output import emit
 from localicl.cli.parser import Option, command
 from localicl.errors import LimitExceeded
@@ -28,7 +28,7 @@ def _prepare(arguments: Namespace) -> None:
     "examples/features.cnf",
     *PROBLEM,
     Option("--assume", "count with these literals true, such as '3 -7'", action="append", metavar="LITERALS"),
-    Option("--fractions", "give a weighted count as an exact fraction", action="store_true"),
+    switch("--fractions", "give a weighted count as an exact fraction"),
     Option(
         "--cubes", "split the count on this many bits, and share out the pieces", type=int, metavar="BITS"
     ),

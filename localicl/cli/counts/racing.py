@@ -21,19 +21,7 @@ from localicl.runtime.progress import explain
 from localicl.runtime.racing import can_race, first_of
 
 #: The arguments that may be given, as they change neither the problem nor how its file is read.
-_NEUTRAL = {
-    "command",
-    "file",
-    "backend",
-    "config",
-    "timeout",
-    "seed",
-    "jobs",
-    "json",
-    "out",
-    "verbose",
-    "fractions",
-}
+_NEUTRAL = {"command", "file", "backend", "config", "timeout", "seed", "jobs", "json", "out", "verbose"}
 #: Loading our engines during a race would use up a time limit of fewer seconds than this.
 SHORT_TIMEOUT = 2.0
 
@@ -42,7 +30,7 @@ def is_plain(arguments: Namespace) -> bool:
     """Whether the count of a CNF is asked for just as its file has it."""
     given = {name for name, value in vars(arguments).items() if value is not None}
     is_hurried = arguments.timeout is not None and arguments.timeout < SHORT_TIMEOUT
-    is_special = given - _NEUTRAL or arguments.fractions or is_hurried or arguments.seed < 0
+    is_special = given - _NEUTRAL or is_hurried or arguments.seed < 0
     return FORMATS.get(suffix(arguments.file)) == "dimacs" and not is_special
 
 
