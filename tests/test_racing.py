@@ -135,8 +135,10 @@ def failing(error):
 
 def test_a_side_that_gives_up_leaves_the_answer_to_the_other():
     assert first_of(failing(li.OutOfReach("ours")), lambda: time.sleep(0.05) or 1) == 1
-    with pytest.raises(li.OutOfReach):
+    with pytest.raises(li.BackendFailed):
         first_of(failing(li.OutOfReach("ours")), failing(li.BackendFailed("theirs")))
+    with pytest.raises(li.OutOfMemory):
+        first_of(failing(li.OutOfMemory("ours")), failing(li.BackendFailed("theirs")))
 
 
 def test_the_time_limit_ends_both_sides():

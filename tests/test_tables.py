@@ -346,3 +346,28 @@ def test_an_exact_query_takes_primes_only_for_the_trees_that_it_touches():
     assert math.isclose(session.tally_bits(probes_of(problem.queries.take([0]))), each)
     assert math.isclose(session.tally_bits(probes_of(problem.queries)), 2 * each)
     assert li.Posterior(problem, "elimination").fractions() == li.Posterior(problem, "search").fractions()
+
+
+@pytest.mark.parametrize("name", ENGINES)
+@pytest.mark.parametrize(("n", "most_passes"), [(40, 0), (80, 1), (120, 2), (400, 10)])
+def test_floats_give_the_leading_bits_of_a_total(monkeypatch, name, n, most_passes):
+    """The strings with no two zeros side by side are counted by Fibonacci's numbers."""
+    session = opened(name, posterior_formula(li.from_pysat([[bit, bit + 1] for bit in range(1, n)], n)))
+    passes = []
+    factors = session.factors
+    monkeypatch.setattr(session, "factors", lambda arithmetic: passes.append(1) or factors(arithmetic))
+    before, count = 1, 2
+    for _ in range(n - 1):
+        before, count = count, before + count
+    assert session.total() == count
+    assert len(passes) <= most_passes
+
+
+def test_a_long_chain_of_tensors_is_not_sliced_to_bits(monkeypatch):
+    monkeypatch.setattr(contraction_cost, "BEST_ENTRIES", 1000)
+    problem = li.generate("perceptron", 300, 3, 600, noise=0.1, band=6)
+    session = opened("contraction", posterior_formula(problem))
+    whole = session._planned()
+    assert whole.count > 4
+    assert sum(part.work for part in whole.small_ones()) < 2 * whole.work
+    assert session.total() == opened("elimination", session.formula).total()

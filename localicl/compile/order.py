@@ -203,11 +203,19 @@ def _walk(bags: list[list[int]], links: Any, n: int) -> tuple[Array, Array]:
     return ranks, depths
 
 
-def _quick_walk(functions: Functions, n: int) -> tuple[Array, Array]:
-    """Each bit's rank and centrality, the same on every run. A dense graph is not worth decomposing."""
+class Decomposition(NamedTuple):
+    #: Each bit's place in an elimination order, of whatever width.
+    ranks: Array
+    #: Highest for the bits that separate the others, and the more so the narrower the formula is.
+    centrality: Array
+    width: int
+
+
+def decomposition(functions: Functions, n: int) -> Decomposition:
+    """A quick one, the same on every run. A dense graph is not worth decomposing."""
     keys = _edge_keys(functions, n, DENSE_EDGES * n) if _pairs(functions) < DENSE_PAIRS else None
     if keys is None or not len(keys) or not _fits(len(keys), n) or not find_spec("goatd"):
-        return np.arange(n), np.zeros(n)
+        return Decomposition(np.arange(n), np.zeros(n), n if keys is None or len(keys) else 0)
     import goatd
 
     graph = goatd.Graph(n, _listed(keys, n))
@@ -215,20 +223,10 @@ def _quick_walk(functions: Functions, n: int) -> tuple[Array, Array]:
     tree = goatd.decompose(graph, order="minfill" if len(keys) < MANY_EDGES else "mindegree")
     checkpoint("ordering")
     ranks, depths = _walk(tree.bags, tree.edges, n)
-    return ranks, (1 - depths / max(depths.max(), 1)) * n / tree.treewidth
+    return Decomposition(ranks, (1 - depths / max(depths.max(), 1)) * n / tree.treewidth, tree.treewidth)
 
 
 def quick_seconds(functions: Functions, n: int, seconds: Timings) -> float:
-    """What either of the two below takes."""
+    """What `decomposition` takes."""
     pairs = QUICK_PASSES * seconds["order.pair"] * _pairs(functions)
     return QUICK_CALLS * seconds["order"] + seconds["order.bit"] * n + pairs
-
-
-def centrality(functions: Functions, n: int) -> Array:
-    """Highest for the bits that separate the others, and the more so the narrower the formula is."""
-    return _quick_walk(functions, n)[1]
-
-
-def good_order(functions: Functions, n: int) -> Array:
-    """Each bit's place in an elimination order, of whatever width."""
-    return _quick_walk(functions, n)[0]

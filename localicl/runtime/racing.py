@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from threading import Event, Thread
 from typing import TypeVar
 
-from localicl.errors import BackendError, OutOfMemory, OutOfReach
+from localicl.errors import BackendError, BackendFailed, OutOfMemory, OutOfReach
 from localicl.runtime.limits import available, budget, within
 from localicl.runtime.progress import explain
 
@@ -25,8 +25,13 @@ def can_race() -> bool:
     return budget().jobs > 1 and available() > ROOM_FOR_TWO
 
 
+def to_report(ours: BaseException, theirs: BaseException) -> BaseException:
+    """If both sides give up. A crash may be mended, and so says more than that we are out of reach."""
+    return theirs if isinstance(ours, OutOfReach) and isinstance(theirs, BackendFailed) else ours
+
+
 def first_of(ours: Callable[[], T], theirs: Callable[[], T]) -> T:
-    """The first answer, or our error if both give up. It does not wait for the loser's next checkpoint."""
+    """The first answer. It does not wait for the loser's next checkpoint."""
     outcomes: SimpleQueue[tuple[Callable[[], T], T | BaseException]] = SimpleQueue()
     is_over = Event()
 
@@ -53,6 +58,6 @@ def first_of(ours: Callable[[], T], theirs: Callable[[], T]) -> T:
                 raise outcome
             explain("one side of the race gave up: %s", outcome)
             errors[side] = outcome
-        raise errors[ours]
+        raise to_report(errors[ours], errors[theirs])
     finally:
         is_over.set()

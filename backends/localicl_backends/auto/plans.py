@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 
 from localicl.compile.formula import Formula
-from localicl.compile.order import centrality
+from localicl.compile.order import decomposition
 from localicl.engine.arithmetic import expected_bits
 from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import OWN_EFFORTS, PREPARING, Choice
@@ -91,4 +91,4 @@ def _unforeseen(part: Part, workload: Workload) -> Step:
 def _looks_hopeless(formula: Formula) -> bool:
     if expected_bits(formula) <= MANY_SOLUTIONS_BITS:
         return False
-    return bool(centrality(formula.functions, formula.n).max() < LOW_CENTRALITY)
+    return bool(decomposition(formula.functions, formula.n).centrality.max() < LOW_CENTRALITY)

@@ -19,7 +19,7 @@ from localicl.errors import BackendError, OutOfMemory
 from localicl.model.functions import UNSET, Functions
 from localicl.runtime.progress import explain
 from localicl_backends.auto.parts import Part
-from localicl_backends.auto.stages import STAGES
+from localicl_backends.auto.stages import gates, propagation, stages_for
 from localicl_backends.shared.timings import SECONDS
 
 #: Components of at most so many bits stay together, as opening routes for each would cost more than it saves.
@@ -43,6 +43,10 @@ class Presolved:
     seconds: float = 0.0
     #: What `reduced` last gave, as choosing routes and answering both ask for it.
     _last: dict[Functions, tuple[Array, Functions]] = field(default_factory=dict, init=False)
+
+    @property
+    def keeps_only_the_total(self) -> bool:
+        return gates.__name__ in self.stages
 
     def reduced(self, queries: Functions) -> tuple[Array, Functions]:
         """Each query's value if the fixed bits decide it, and what is left of the others."""
@@ -90,7 +94,7 @@ class Presolver:
             if is_tiny or is_quick or not self._is_worth(quick / POLICY.presolve_gain):
                 return
         self._spent += SECONDS["stage.literal"] * len(whole.formula.functions.bits)
-        for stage in STAGES:
+        for stage in stages_for(whole.formula, self.workload):
             before = self.simplified
             assert before
             try:
@@ -104,7 +108,7 @@ class Presolver:
                 return
             if self.simplified is not before:
                 self._note(stage.__name__, before.rest, self.simplified.rest)
-            if self.simplified is not before or stage is STAGES[0]:
+            if self.simplified is not before or stage is propagation:
                 self._set_unread_apart(self.simplified.rest)
         self._split()
 

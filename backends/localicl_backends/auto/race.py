@@ -13,18 +13,11 @@ from localicl.compile.formula import Formula
 from localicl.engine.policy import POLICY
 from localicl.engine.portfolio import Route
 from localicl.engine.workload import Workload
-from localicl.errors import (
-    BackendError,
-    BackendFailed,
-    LocalICLError,
-    OutOfMemory,
-    OutOfReach,
-    on_command_line,
-)
+from localicl.errors import BackendError, LocalICLError, OutOfMemory, on_command_line
 from localicl.model.functions import UNSET
 from localicl.runtime.limits import budget, checkpoint, within
 from localicl.runtime.progress import explain
-from localicl.runtime.racing import GIVING_UP, can_race
+from localicl.runtime.racing import GIVING_UP, can_race, to_report
 from localicl_backends.shared.timings import SECONDS
 
 #: So few bits are enumerated, or else searched, before any counter could start.
@@ -59,9 +52,7 @@ def racing(route: Route, workload: Workload) -> Iterator[None]:
         while race.failure is None:
             checkpoint()
             race.advance(POLICY.turn)
-        if isinstance(error, OutOfReach) and isinstance(race.failure, BackendFailed):
-            raise race.failure from None
-        raise
+        raise to_report(error, race.failure) from None
     finally:
         route.stop()
 

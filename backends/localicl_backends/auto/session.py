@@ -45,17 +45,17 @@ class AutoSession(Session):
         return Part(formula, bits, self.formula.n, self._auto.routes(formula, self.seed))
 
     def _presolve(self, workload: Workload) -> Presolved:
-        if self._presolved is None:
+        if self._presolved is None or (self._presolved.keeps_only_the_total and not workload.is_total):
             self._presolved = Presolver(self.formula, workload, self._part).run()
         return self._presolved
 
     def plan(self, workload: Workload) -> list[Step]:
         from localicl_backends.auto.plans import steps_of
 
-        is_fresh = self._presolved is None
+        earlier = self._presolved
         presolved = self._presolve(workload)
         steps = steps_of(self.formula, presolved, workload)
-        presolving = presolved.seconds * is_fresh
+        presolving = presolved.seconds * (presolved is not earlier)
         return [replace(step, seconds=step.seconds + presolving) for step in steps[:1]] + steps[1:]
 
     def answer(self, workload: Workload, question: Callable[[Session], T]) -> T:
@@ -111,6 +111,11 @@ class AutoSession(Session):
             self.expect(Workload(exact=True))
         assert self._presolved
         return self._presolved.parts
+
+    def _keep_every_bit(self) -> None:
+        """For a question about the bits that follows a total, with no `expect` between them."""
+        if self._presolved is None or self._presolved.keeps_only_the_total:
+            self.expect(Workload(Functions.units(np.arange(self.formula.n) + 1), exact=True))
 
     @property
     def _sessions(self) -> list[Session]:
@@ -178,6 +183,7 @@ class AutoSession(Session):
         return math.prod(totals, start=Rounded(self._factor.rounded()))
 
     def odds(self, queries: Functions, precision: Precision) -> Array:
+        self._keep_every_bit()
         if len(queries.literals) and (whole := self._whole):
             return whole.solved().odds(queries, precision)
         parts = self._parts
@@ -198,6 +204,7 @@ class AutoSession(Session):
         return odds
 
     def marginals(self, precision: Precision) -> Array:
+        self._keep_every_bit()
         if whole := self._whole:
             return whole.solved().marginals(precision)
         parts = self._parts
@@ -212,6 +219,7 @@ class AutoSession(Session):
         return np.tile((self._simplified.assignment == 1).astype(np.uint8), (count, 1))
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
+        self._keep_every_bit()
         if whole := self._whole:
             return whole.solved().sample(count, rng)
         parts = self._parts
@@ -222,6 +230,7 @@ class AutoSession(Session):
 
     def most_probable(self, count: int) -> Array:
         """The best of the whole pair the best of each part. The i-th goes only with the first count / i."""
+        self._keep_every_bit()
         parts = self._parts
         best = self._completed(1)
         logs = np.zeros(1)
@@ -246,6 +255,8 @@ class AutoSession(Session):
     def updated(self, formula: Formula) -> Session | None:
         """Each new function joins the part whose bits it reads. None if one reads bits of two parts."""
         if self._presolved is None or self._presolved.simplified is None or self._is_overtaken:
+            return None
+        if self._presolved.keeps_only_the_total:
             return None
         more = formula.after(self.formula).given(self._simplified.assignment)
         if more is None:

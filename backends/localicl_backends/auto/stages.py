@@ -8,9 +8,11 @@ from typing import Protocol
 
 import numpy as np
 
-from localicl.arrays import flatten, unflatten
+from localicl.arrays import Array, flatten, unflatten
 from localicl.compile.formula import Formula
+from localicl.compile.order import decomposition, quick_seconds
 from localicl.compile.simplify import Simplified
+from localicl.engine.workload import Workload
 from localicl.model.functions import THRESHOLD, XOR, Functions
 from localicl_backends.auto.routes import encoding_seconds
 from localicl_backends.shared.timings import SECONDS
@@ -37,6 +39,32 @@ def propagation(state: Simplified, is_worth: Worth) -> Simplified | None:
     return state.propagated()
 
 
+def gates(state: Simplified, is_worth: Worth) -> Simplified | None:
+    """Resolves away bits that the others decide. They get arbitrary values, so only the total is kept."""
+    rest = state.rest
+    if not rest.hard.are_clauses.any():
+        return state
+    solving = SECONDS["worker"] + SECONDS["gates.literal"] * len(rest.hard.bits)
+    if not is_worth(solving + 2 * quick_seconds(rest.functions, rest.n, SECONDS)):
+        return state
+    is_even = np.array([zero == one for zero, one in rest.weights.pairs], bool)[rest.weights.index]
+    is_spare = is_even & ~_read_beside_clauses(rest)
+    if not is_spare.any():
+        return state
+    from localicl.runtime.worker import isolated
+    from localicl_backends.external.cadical import without_gates
+
+    found = isolated("cadical", without_gates, _clauses(rest), _variables(is_spare))
+    if found is None:
+        return state
+    clauses, gone = found
+    fewer = _with_clauses(rest, clauses)
+    # Resolvents are longer than their parents, and can tie together what was apart.
+    if decomposition(fewer.functions, rest.n).width > decomposition(rest.functions, rest.n).width:
+        return state
+    return replace(state, rest=fewer).propagated(Functions.units(np.array(gone)))
+
+
 def hidden(state: Simplified, is_worth: Worth) -> Simplified | None:
     """Resolves hidden bits away, and shows those that the shown ones decide. Often none is left."""
     rest = state.rest
@@ -45,20 +73,34 @@ def hidden(state: Simplified, is_worth: Worth) -> Simplified | None:
     from localicl.runtime.worker import isolated
     from localicl_backends.external.cadical import simplified
 
-    is_clause = rest.hard.are_clauses
-    old, others = rest.hard.take(is_clause), rest.hard.take(~is_clause)
-    is_frozen = rest.shown.copy()
-    is_frozen[others.bits] = True
-    frozen = (np.flatnonzero(is_frozen) + 1).tolist()
-    clauses, are_defined = isolated("cadical", simplified, unflatten(old.starts, old.literals), frozen)
-    hard = Functions.join([Functions.build(THRESHOLD, *flatten(clauses)), others])
-    is_gone = ~is_frozen
-    is_gone[hard.bits] = False
+    is_frozen = rest.shown | _read_beside_clauses(rest)
+    clauses, are_defined = isolated("cadical", simplified, _clauses(rest), _variables(is_frozen))
     shown = None if are_defined and rest.shown[is_frozen].all() else rest.shown
+    fewer = replace(_with_clauses(rest, clauses), shown=shown)
     # A bit that nothing reads any more may take either value, and is given one.
-    return replace(state, rest=replace(rest, hard=hard, shown=shown)).propagated(
-        Functions.units(np.flatnonzero(is_gone) + 1)
-    )
+    is_gone = ~is_frozen & ~fewer.hard.reads(rest.n)
+    return replace(state, rest=fewer).propagated(Functions.units(np.flatnonzero(is_gone) + 1))
+
+
+def _clauses(formula: Formula) -> list[list[int]]:
+    clauses = formula.hard.take(formula.hard.are_clauses)
+    return unflatten(clauses.starts, clauses.literals)
+
+
+def _variables(is_among: Array) -> list[int]:
+    variables: list[int] = (np.flatnonzero(is_among) + 1).tolist()
+    return variables
+
+
+def _read_beside_clauses(formula: Formula) -> Array:
+    others = Functions.join([formula.hard.take(~formula.hard.are_clauses), formula.soft])
+    return others.reads(formula.n)
+
+
+def _with_clauses(formula: Formula, clauses: list[list[int]]) -> Formula:
+    """In place of its own."""
+    others = formula.hard.take(~formula.hard.are_clauses)
+    return replace(formula, hard=Functions.join([Functions.build(THRESHOLD, *flatten(clauses)), others]))
 
 
 def gauss(state: Simplified, is_worth: Worth) -> Simplified | None:
@@ -93,4 +135,7 @@ def backbone(state: Simplified, is_worth: Worth) -> Simplified | None:
     return state.propagated(Functions.units(np.array(fixed))) if fixed else state
 
 
-STAGES: tuple[Stage, ...] = (propagation, hidden, gauss, backbone)
+def stages_for(formula: Formula, workload: Workload) -> tuple[Stage, ...]:
+    if formula.shown is not None:
+        return propagation, hidden, gauss, backbone
+    return (propagation, gauss, gates, backbone) if workload.is_total else (propagation, gauss, backbone)

@@ -13,8 +13,9 @@ from localicl_backends.contraction.kernels.steps import contract
 from localicl_backends.contraction.slices import Slice
 from localicl_backends.shared.timings import SECONDS
 
-#: The entries of one slice, memory permitting. Larger ones gain nothing, as they fall out of the cache.
-MAX_ENTRIES = 2.0**20.5
+#: The entries of one slice, memory permitting. Past the first they fall out of the cache, which is still
+#: better than slicing a long chain of tensors, where each bit shrinks only a few.
+BEST_ENTRIES, MAX_ENTRIES = 2.0**20.5, 2.0**24
 #: The bytes for each of those entries, with the packed copies; and with the pass back down for marginals.
 ENTRY_BYTES = 14
 MARGINAL_ENTRY_BYTES = 40
@@ -25,9 +26,10 @@ DOUBLING_WIDTH = 5
 WIDEST = 300
 
 
-def max_entries() -> float:
-    """For slices that fit in memory with every core at work."""
-    return min(MAX_ENTRIES, max(available() / (MARGINAL_ENTRY_BYTES * budget().jobs), 1))
+def slice_sizes() -> tuple[float, float]:
+    """The best and the most entries, for slices that fit in memory with every core at work."""
+    most = min(MAX_ENTRIES, max(available() / (MARGINAL_ENTRY_BYTES * budget().jobs), 1))
+    return min(BEST_ENTRIES, most), most
 
 
 def estimate(formula: Formula, whole: Slice, workload: Workload) -> tuple[float, float]:

@@ -70,7 +70,7 @@ class ContractionSession(KernelSession):
 
     def advance(self, workload: Workload, seconds: float) -> None:
         if not self._is_planned:
-            self._whole = Slice.whole(self.formula, cost.max_entries())
+            self._whole = Slice.whole(self.formula, *cost.slice_sizes())
             self._is_planned = True
         if self._whole:
             self._last_annealing = self._next_annealing(self._whole)

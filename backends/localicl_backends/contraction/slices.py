@@ -16,7 +16,7 @@ import numpy as np
 from localicl.arrays import Array, unflatten
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
-from localicl.compile.order import good_order
+from localicl.compile.order import decomposition
 from localicl.compile.propagate import Network, network_of, settle
 from localicl.runtime.blocks import make_room
 from localicl.runtime.limits import available, checkpoint
@@ -30,6 +30,8 @@ CANDIDATES = 16
 SHARES = 32
 #: Slices are kept between passes in at most so many bytes, and this share of the free memory.
 KEPT_BYTES, KEPT_SHARE = 1 << 27, 0.02
+#: A slice that fits in memory stays whole if its halves would take over this many times its work.
+WASTEFUL = 1.2
 #: The temperatures at which annealing begins: to explore, and to mend a tree after a small change.
 HOT = 0.8
 WARM = 0.3
@@ -56,7 +58,9 @@ class Slice:
     net: Network
     pairs: Array
     outputs: Array
-    #: It is split until its tensors hold at most so many entries in all.
+    #: It is split until its tensors hold at most so many entries in all. The first is kept to where that
+    #: adds little work, and the second always.
+    best_entries: float
     max_entries: float
     #: The tree's loop steps, and the entries of its tensors.
     work: float = 0.0
@@ -65,18 +69,18 @@ class Slice:
     remembers: bool = False
 
     @staticmethod
-    def whole(formula: Formula, max_entries: float) -> Slice | None:
+    def whole(formula: Formula, best_entries: float, max_entries: float) -> Slice | None:
         """With the tree of an elimination order. None if propagation finds a conflict."""
         net = network_of(formula)
         if settle(net) < 0:
             return None
         outputs = np.zeros(formula.n // 64 + 1, np.int64)
-        return Slice(net, _bucket_pairs(formula), outputs, max_entries).measured()
+        return Slice(net, _bucket_pairs(formula), outputs, best_entries, max_entries).measured()
 
     @property
     def count(self) -> float:
         """Roughly into how many slices it will be split."""
-        return max(self.entries / self.max_entries, 1)
+        return max(self.entries / self.best_entries, 1)
 
     @property
     def seconds(self) -> float:
@@ -132,14 +136,17 @@ class Slice:
         each = self.net.state.nbytes + 2 * self.net.trail.nbytes + self.pairs.nbytes
         return replace(self, remembers=2 * self.count * each < min(KEPT_BYTES, KEPT_SHARE * available()))
 
-    def _halves(self) -> list[Slice]:
+    def _halves(self) -> list[Slice] | None:
+        """None if it is better contracted as it is."""
         return self._kept_halves if self.remembers else self._new_halves()
 
     @cached_property
-    def _kept_halves(self) -> list[Slice]:
+    def _kept_halves(self) -> list[Slice] | None:
         return self._new_halves()
 
-    def _new_halves(self) -> list[Slice]:
+    def _new_halves(self) -> list[Slice] | None:
+        if self.entries <= self.best_entries:
+            return None
         loads = np.empty(len(self.net.assignment))
         work = 2 * WORD_STEPS * CANDIDATES * self._sweep_words
         bit = choose_bit(self.net.copy(), self.tree(), loads, CANDIDATES, work=work)
@@ -148,27 +155,29 @@ class Slice:
             net = self.net.copy()
             if fix(net, bit, value, work=len(net.bits)) >= 0:
                 halves.append(replace(self, net=net).measured()._mended(self.seconds))
-        return halves
+        is_wasteful = sum(half.work for half in halves) > WASTEFUL * self.work
+        return None if is_wasteful and self.entries <= self.max_entries else halves
 
     def shares(self) -> list[Slice]:
         """Enough slices to keep the cores busy, the longest first. They sum to this one."""
         done: list[Slice] = []
         todo = [self]
         while todo:
-            large: list[Slice] = []
-            for share in todo:
-                is_done = share.entries <= self.max_entries or share.work < self.work / SHARES
-                (done if is_done else large).append(share)
-            todo = [half for halves in spread("slicing", Slice._halves, large, SLICE_WORK) for half in halves]
+            done += [share for share in todo if share.work < self.work / SHARES]
+            large = [share for share in todo if share.work >= self.work / SHARES]
+            work = SLICE_WORK * any(share.entries > self.best_entries for share in large)
+            splits = spread("slicing", Slice._halves, large, work)
+            done += [share for share, halves in zip(large, splits) if halves is None]
+            todo = [half for halves in splits for half in halves or ()]
         return sorted(done, key=lambda share: -share.work)
 
     def small_ones(self) -> Iterator[Slice]:
-        """Slices of at most `max_entries` that sum to this one."""
-        if self.entries <= self.max_entries:
+        """The slices to contract, which sum to this one."""
+        halves = self._halves()
+        if halves is None:
             yield self
-        else:
-            for half in self._halves():
-                yield from half.small_ones()
+        for half in halves or ():
+            yield from half.small_ones()
 
 
 def _bucket_pairs(formula: Formula) -> Array:
@@ -177,7 +186,7 @@ def _bucket_pairs(formula: Formula) -> Array:
     n = formula.n
     leg_bytes = (len(functions) + n) * n / BITS_A_BYTE
     make_room(LISTED_BYTES * len(functions.bits) + leg_bytes, "planning a contraction")
-    ranks = good_order(functions, n)
+    ranks = decomposition(functions, n).ranks
     read = [*unflatten(functions.starts, ranks[functions.bits]), *ranks[:, None].tolist(), []]
     # Each node's legs, as a set of ranks in an integer. All have the last bucket, which sums out no bit.
     legs = []

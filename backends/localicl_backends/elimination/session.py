@@ -168,6 +168,10 @@ class EliminationSession(ReusableSession):
         totals: Array = pool[addresses.starts[self.tables.roots]]
         return totals
 
+    @cached_property
+    def constant(self) -> int:
+        return int(self._constant.exact()) if self._constant else 0
+
     def total(self) -> int:
         if self._constant is None or self.is_zero():
             return 0
@@ -175,8 +179,8 @@ class EliminationSession(ReusableSession):
         by_primes = cost.residue_seconds(self.layout, self.factor_bits().max(initial=0), cores)
         blocks = self.tables.blocks
         if blocks and blocks.seconds(cores) < by_primes:
-            return int(self._constant.exact()) * total_by_blocks(self.layout, blocks)
-        return int(self._constant.exact()) * super().total()
+            return self.constant * total_by_blocks(self.layout, blocks)
+        return super().total()
 
     def marginal_pass(self, arithmetic: Arithmetic) -> Array:
         return self.tables.marginals(arithmetic)

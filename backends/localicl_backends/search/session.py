@@ -8,7 +8,7 @@ import numpy as np
 
 from localicl.caching import cached_property
 from localicl.compile.formula import Formula
-from localicl.compile.order import centrality, quick_seconds
+from localicl.compile.order import decomposition, quick_seconds
 from localicl.engine.arithmetic import expected_bits
 from localicl.engine.backend import Backend
 from localicl.engine.policy import POLICY
@@ -107,7 +107,8 @@ class SearchSession(CircuitSession):
             checkpoint("searching")
             if not self._is_guided and self._steps >= self._unguided_steps:
                 weight = CENTRALITY_WEIGHT if formula.shown is None else PROJECTED_CENTRALITY_WEIGHT
-                self._compiler = Compiler(formula, weight * centrality(formula.functions, formula.n))
+                centrality = decomposition(formula.functions, formula.n).centrality
+                self._compiler = Compiler(formula, weight * centrality)
                 self._is_guided = True
             end = goal if self._is_guided else min(goal, self._unguided_steps)
             quota = min(end - self._steps, self._quota())

@@ -11,6 +11,7 @@ SECONDS = {
     "stage.dense_xor": 1e-8,  # For each assignment of the bits that XORs leave free.
     "route": 2e-4,  # Opening one route, and asking for its estimates.
     "query": 2e-6,  # Handing one query to its parts, and reading its answer.
+    "gates.literal": 6e-6,
     "backbone": 2e-2,
     "backbone.pair": 2e-8,  # For each pair of bits, as each model found is compared with the candidates.
     "worker": 3e-2,  # Handing a CNF to a solver in another process.

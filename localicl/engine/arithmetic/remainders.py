@@ -100,6 +100,18 @@ def integers(
     return values
 
 
+def nearest(
+    estimate: int, residues: Callable[[Arithmetic], Array], bits: float, work: float, memory: float
+) -> int:
+    """The product of some numbers with the given residues, if it is within 2^bits of the estimate."""
+    if bits < 0:
+        return estimate
+    modulus = math.prod(islice(primes(), passes(bits + 1)))
+    low = math.prod(integers(residues, bits + 1, Precision.EXACT, work, memory).tolist())
+    least = estimate - modulus // 2
+    return least + (low - least) % modulus
+
+
 def _combine(rows: list[Array], moduli: list[int]) -> tuple[Array, int]:
     """The numbers with these residues, and the product of the moduli. Halving keeps long products few."""
     if len(rows) == 1:

@@ -13,10 +13,15 @@ import numpy as np
 from localicl.arrays import Array
 from localicl.compile.probes import Probes, normalised, odds_of, probes_of
 from localicl.engine.arithmetic.kinds import IN_FLOATS, Arithmetic, reduce
-from localicl.engine.arithmetic.remainders import integers
-from localicl.engine.session import Precision, Session, at_precision
+from localicl.engine.arithmetic.remainders import integers, nearest, passes
+from localicl.engine.session import UNIT_ROUNDOFF, Precision, Session, at_precision
 from localicl.model.functions import Functions
 from localicl.numbers import DECIMALS, Factored, Rounded, product
+
+#: In a total of up to so many bits, the leading ones come from floats, which saves a prime or two.
+SHORT_TOTAL_BITS = 1000
+#: The last so many bits that floats vouch for are taken from the primes all the same.
+DOUBTED_BITS = 3
 
 
 class Demand(NamedTuple):
@@ -76,8 +81,12 @@ class KernelSession(BinSession):
         raise NotImplementedError
 
     def factors(self, arithmetic: Arithmetic) -> Array:
-        """The residues of some numbers whose product is the total."""
+        """The residues of some numbers whose product is the total, but for the `constant`."""
         raise NotImplementedError
+
+    @property
+    def constant(self) -> int:
+        return 1
 
     def factor_bits(self) -> Array:
         """The base-2 logarithms of those numbers."""
@@ -111,7 +120,14 @@ class KernelSession(BinSession):
         if self.is_zero():
             return 0
         bits = self.factor_bits()
-        return product(integers(self.factors, bits, Precision.EXACT, *self.pass_demand(True)).tolist())
+        demand = self.pass_demand(True)
+        if bits.sum() < SHORT_TOTAL_BITS:
+            rounded = self.rounded_total()
+            unknown = bits.sum() + math.log2(rounded.error + UNIT_ROUNDOFF) + DOUBTED_BITS
+            if unknown < 0 or passes(unknown + 1) < passes(bits.max()):
+                estimate = round(DECIMALS.divide(rounded.value, self.constant))
+                return self.constant * nearest(estimate, self.factors, unknown, *demand)
+        return self.constant * product(integers(self.factors, bits, Precision.EXACT, *demand).tolist())
 
     def in_floats(self, probes: Probes) -> Array:
         return self.tally_pass(probes, IN_FLOATS)
