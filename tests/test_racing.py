@@ -20,7 +20,7 @@ from conftest import cli, need
 from localicl.cli.counts import racing
 from localicl.formats.dimacs.problems import parse_dimacs
 from localicl.formats.dimacs.text import DimacsText
-from localicl.runtime.limits import checkpoint
+from localicl.runtime.limits import Limits, budget, checkpoint
 from localicl.runtime.racing import first_of
 
 COUNT = [sys.executable, "-m", "localicl", "count", "--json", "--jobs", "2"]
@@ -154,3 +154,8 @@ def test_the_time_limit_ends_both_sides():
     with pytest.raises(li.OutOfTime):
         first_of(endless, failing(li.OutOfTime("late")))
     assert has_ended.wait(10)
+
+
+def test_our_side_leaves_the_other_a_core():
+    with Limits(jobs=3).applied():
+        assert first_of(lambda: budget().jobs, failing(li.BackendFailed("theirs"))) == 2

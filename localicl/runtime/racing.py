@@ -31,7 +31,7 @@ def to_report(ours: BaseException, theirs: BaseException) -> BaseException:
 
 
 def first_of(ours: Callable[[], T], theirs: Callable[[], T]) -> T:
-    """The first answer. It does not wait for the loser's next checkpoint."""
+    """The first answer, with one core kept for theirs. It does not wait for the loser's next checkpoint."""
     outcomes: SimpleQueue[tuple[Callable[[], T], T | BaseException]] = SimpleQueue()
     is_over = Event()
 
@@ -39,9 +39,14 @@ def first_of(ours: Callable[[], T], theirs: Callable[[], T]) -> T:
         if is_over.is_set():
             raise InterruptedError
 
+    shares = {
+        ours: replace(budget(), watch=watch, jobs=max(budget().jobs - 1, 1)),
+        theirs: replace(budget(), watch=watch, jobs=1, progress=None),
+    }
+
     def run(side: Callable[[], T]) -> None:
         try:
-            with within(replace(budget(), watch=watch, progress=budget().progress if side is ours else None)):
+            with within(shares[side]):
                 outcomes.put((side, side()))
         except BaseException as error:
             outcomes.put((side, error))
