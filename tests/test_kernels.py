@@ -14,7 +14,9 @@ import localicl as li
 from localicl.runtime import kernels
 from localicl.runtime.jit import fingerprint, store, supply
 from localicl.runtime.jit.native import Code
-from localicl.runtime.limits import Limits
+from localicl.runtime.limits import Limits, budget
+from localicl_backends.elimination import layout, messages
+from localicl_backends.elimination.kernels import passes
 
 pytestmark = pytest.mark.skipif(not kernels._has_llvm(), reason="numba is not installed")
 
@@ -240,3 +242,14 @@ def test_the_tier_is_as_chosen_whatever_ran_before(monkeypatch):
         with kernels.tier(name):
             assert li.Posterior(problem, "search").count() == 16
         assert bool(interpreted) == (name == "interpreted")
+
+
+def test_a_short_pass_that_is_interpreted_gets_long_rows(monkeypatch):
+    """With short rows it would take a hundred times its estimate."""
+    monkeypatch.setattr(passes.upward, "codes", {})
+    assert messages.row_bits_for(passes.upward, kernels.LOAD_AFTER / 2, pace=1) == layout.INTERPRETED_ROW_BITS
+
+
+def test_interpreted_work_keeps_to_one_thread():
+    with Limits(jobs=2).applied(), kernels.tier("interpreted"), passes.upward.on_useful_cores(1e7):
+        assert budget().jobs == 1

@@ -13,7 +13,8 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, get_args
@@ -22,7 +23,7 @@ import numpy as np
 
 from localicl.caching import cached_property
 from localicl.runtime.jit.native import Kinds, Linked, frame_of
-from localicl.runtime.limits import budget
+from localicl.runtime.limits import budget, within
 from localicl.runtime.threads import interruptible
 
 if TYPE_CHECKING:
@@ -136,6 +137,10 @@ class Kernel:
         will_wait = (_tier == "compiled" or _is_patient) and _may_compile() and not self.supply.failure
         return will_wait or self.supply.is_ready
 
+    def will_interpret(self, work: float, pace: float) -> bool:
+        """Whether this work may run without machine code, as short work does even if some is stored."""
+        return not ((self.codes or work * pace >= LOAD_AFTER) and self.is_native)
+
     def delay(self, work: float, pace: float = SCALAR_PACE) -> float:
         """The seconds that this work would lose for lack of machine code. Routes add it to their estimate."""
         seconds = work * pace
@@ -143,6 +148,11 @@ class Kernel:
             return 0.0
         will_compile = _tier != "interpreted" and _may_compile() and not self.supply.failure
         return min(seconds, self.supply.compile_seconds) if will_compile else seconds
+
+    def on_useful_cores(self, work: float) -> AbstractContextManager[None]:
+        """Just one, for scalar work that ends before any code comes, as threads would only take turns."""
+        stays_interpreted = 0 < work * SCALAR_PACE <= self.delay(work)
+        return within(replace(budget(), jobs=1)) if stays_interpreted else nullcontext()
 
     @cached_property
     def supply(self) -> Supply:

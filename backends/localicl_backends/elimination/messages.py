@@ -38,8 +38,8 @@ class Calibration(NamedTuple):
 
 
 def row_bits_for(kernel: Kernel, work: float, pace: float) -> int:
-    """A job that is long enough to lose time for lack of machine code is given long rows."""
-    return INTERPRETED_ROW_BITS if kernel.delay(work, pace) else ROW_BITS
+    """The `pace` of interpreted work is that of long rows."""
+    return INTERPRETED_ROW_BITS if kernel.will_interpret(work, pace) else ROW_BITS
 
 
 def sent_up(layout: Layout, arithmetic: Arithmetic, addresses: Addresses) -> Messages:

@@ -61,6 +61,8 @@ class Prober:
         self.products = np.zeros(len(layout.ranks))
         self.demand = Demand(0, 0)
         self.pace = layout.pace
+        #: Buckets at or under every top. They are the tops themselves if all the probes were planned.
+        self.tops = self.probes.bits
         if len(probes.bits):
             self._judge()
 
@@ -71,15 +73,19 @@ class Prober:
         first = int(widths.argmax()) % stride
         scale = float(len(self.probes.bits) / widths[first::stride].sum())
         work = room = readying = 0.0
+        tops = []
         for plan in self._plans(first, len(widths), stride):
             visits = plan.visits[: int(plan.totals[VISITS])]
             buckets, products = visits[:, BUCKET], visits[:, PRODUCTS]
+            tops.append(buckets[visits[:, IS_TOP] != 0])
             np.add.at(self.products, buckets, scale * products)
             rows = 2 << (self.layout.widths[buckets] - self._row_bits(INTERPRETED_ROW_BITS)).clip(0)
             readying += READYING * INPUT_STEPS * (self.layout.inputs[buckets].sum() + len(visits))
             readying += CALL_STEPS * (products @ rows.astype(float))
             work += plan.totals[STEPS]
             room = max(room, plan.totals[ROOM])
+        if stride == 1:
+            self.tops = np.concatenate(tops)
         self.demand = Demand(scale * float(work), 8 * float(room))
         self.pace = pace_of(scale * float(readying), self.demand.work)
 
@@ -113,9 +119,9 @@ class Prober:
 
     @cached_property
     def above(self) -> Array:
-        """The mask of the buckets that a pass down has to reach: those of the probes' bits, and all above."""
+        """The mask of the buckets that a pass down has to reach: the tops, and all above them."""
         is_marked = np.zeros(len(self.layout.ranks), bool)
-        is_marked[self.probes.bits] = True
+        is_marked[self.tops] = True
         mark_above(self.layout.tree.parents, is_marked, work=len(is_marked))
         return is_marked
 

@@ -120,7 +120,7 @@ class Tables:
         if not prober:
             return bool(calibration.is_wanted.all())
         is_kept = calibration.messages.addresses is self.layout.apart.starts
-        return is_kept and bool(calibration.is_wanted[prober.probes.bits].all())
+        return is_kept and bool(calibration.is_wanted[prober.tops].all())
 
     def marginals(self, arithmetic: Arithmetic) -> Array:
         calibration = self._calibrated(arithmetic)

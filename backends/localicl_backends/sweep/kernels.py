@@ -64,7 +64,12 @@ def find_models(blocks: Blocks, chosen: Array, counts: Array, numbers: Array, sc
             found += counts[i]
 
 
-@vector(lambda out, table, half: table.reshape(-1, 2, half).sum(axis=1, out=out.reshape(-1, half)))
+def _sum_out_whole(out: Array, table: Array, half: int) -> None:
+    pairs = table.reshape(-1, 2, half)
+    np.add(pairs[:, 0], pairs[:, 1], out=out.reshape(-1, half))
+
+
+@vector(_sum_out_whole)
 def _sum_out(out: Array, table: Array, half: int) -> None:
     """Sums a table over the bit whose place value is `half`."""
     if half == 1:

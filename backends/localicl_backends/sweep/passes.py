@@ -152,7 +152,8 @@ class Passes:
             return Sums(reduce(bins, arithmetic), float(scale[0]))
 
         add: Callable[[Sums, Sums], Sums] = partial(_added, arithmetic)
-        return self.over_blocks(read, seconds, add, memory=16 * probes.offsets[-1])
+        with kernels.weigh_bins.on_useful_cores(self.sizes.blocks * calls):
+            return self.over_blocks(read, seconds, add, memory=16 * probes.offsets[-1])
 
     def census(self, probes: Probes) -> Array:
         shape = (probes.offsets[-1], self.layers.sizes[-1] + 1)
@@ -169,7 +170,8 @@ class Passes:
                 )
             return census
 
-        return self.over_blocks(count, seconds, lambda a, b: a + b, memory=16 * math.prod(shape))[:, :-1]
+        with kernels.take_census.on_useful_cores(self.sizes.blocks * calls):
+            return self.over_blocks(count, seconds, lambda a, b: a + b, memory=16 * math.prod(shape))[:, :-1]
 
 
 def _added(arithmetic: Arithmetic, first: Sums, second: Sums) -> Sums:
