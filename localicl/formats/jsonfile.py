@@ -11,7 +11,7 @@ import numpy as np
 from localicl.errors import InputError, brief, unknown
 from localicl.model.families import FAMILIES, Family, TruthTable, family_named
 from localicl.model.functions import Functions, LocalFunction, Table, Threshold, Xor
-from localicl.model.inputs import decode_labels, literals, read_functions, read_labels
+from localicl.model.inputs import decode_labels, literals, read_labels, table_values
 from localicl.model.noise import Noise, Rate, read_rate, read_rates
 from localicl.model.prior import Prior, Weights
 from localicl.model.problem import Problem
@@ -87,7 +87,8 @@ def read_items(family: Family, items: Any, what: str) -> Functions:
         required.add("table")
     valid = required | {"y", "noise", "name"}
     for number, item in enumerate(_list(items, f"the {what} list"), 1):
-        checkpoint()
+        if not number % _BATCH:
+            checkpoint()
         if type(item) is not dict or not required <= item.keys() <= valid:
             _checked(item, sorted(required), sorted(valid), f"{what} {number}")
         if type(item["x"]) is not list:
@@ -104,9 +105,11 @@ def _functions(family: Family, items: list[dict[str, Any]], what: str) -> Functi
     checkpoint("reading")
     rows = [item["x"] for item in items]
     reserve(_LITERAL_BYTES * sum(map(len, rows)), "the problem")
-    if isinstance(family, TruthTable):
-        return read_functions((Table(item["x"], item["table"]) for item in items), family.n, what)
-    return family.functions(literals(rows, what).checked(family.n, what))
+    inputs = literals(rows, what).checked(family.n, what)
+    if not isinstance(family, TruthTable):
+        return family.functions(inputs)
+    values = table_values([item["table"] for item in items], inputs.widths, what, range(len(items)))
+    return Functions.tables(inputs.starts, inputs.literals, values)
 
 
 def _names(items: list[dict[str, Any]], what: str) -> list[str]:

@@ -182,6 +182,16 @@ def read_table(table: object, width: int, what: str) -> str:
     return table
 
 
+def table_values(tables: list[Any], widths: Array, what: str, rows: Iterable[int]) -> Array:
+    """The entries of some truth tables, end to end. An error names a table by its place among the `rows`."""
+    is_text = set(map(type, tables)) <= {str} and widths.max(initial=0) <= MAX_TABLE_WIDTH
+    is_regular = is_text and list(map(len, tables)) == (1 << widths).tolist()
+    if not is_regular or (digits := "".join(tables)).strip("01"):
+        names = (f"{what} {row + 1}" for row in rows)
+        digits = "".join(map(read_table, tables, widths.tolist(), names))
+    return np.frombuffer(digits.encode(), np.uint8) & 1
+
+
 def read_functions(items: Iterable[LocalFunction], n: int, what: str) -> Functions:
     rows = []
     kinds = []
@@ -202,8 +212,8 @@ def read_functions(items: Iterable[LocalFunction], n: int, what: str) -> Functio
             raise InputError(f"{what} {number}: expected a Threshold, Xor or Table, not {brief(item)}")
         rows.append(item.literals)
     inputs = literals(rows, what).checked(n, what)
-    digits = "".join(read_table(table, len(rows[i]), f"{what} {i + 1}") for i, table in tables.items())
+    table_rows = np.array(list(tables), int)
+    values = table_values(list(tables.values()), inputs.widths[table_rows], what, tables)
     batch = Functions.build(np.array(kinds, int), inputs.starts, inputs.literals, np.array(goals, int))
-    _, table_cells = select(batch.offsets, np.array(list(tables), int))
-    batch.values[table_cells] = np.frombuffer(digits.encode(), np.uint8) & 1
+    batch.values[select(batch.offsets, table_rows)[1]] = values
     return batch
