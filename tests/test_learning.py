@@ -11,6 +11,7 @@ import localicl as li
 from conftest import need
 from localicl.compile.formula import posterior_formula
 from localicl.runtime import kernels
+from localicl_backends.search.cliques import with_cliques_merged
 from localicl_backends.search.compiler import Compiler
 from localicl_backends.search.kernels import state
 from localicl_backends.search.kernels.clauses import LITERALS, admit
@@ -130,3 +131,25 @@ def test_what_was_solved_beside_a_contradiction_is_not_used_again(first_value):
     s.clauses[s.registers[state.FREE] + LITERALS :][:3] = [2 * 0, 2 * 2, 2 * 3]  # -1, -3 or -4
     admit(s, 3)
     assert session.total() == 7 * 2**4
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_merging_cliques_changes_no_total(seed):
+    """The cliques overlap, so some pairs come twice."""
+    rng = random.Random(seed)
+    groups = [signed(rng, range(1, 17), rng.randint(3, 6)) for _ in range(4)]
+    pairs = [list(pair) for group in groups for pair in combinations(group, 2)]
+    formula = posterior_formula(li.from_pysat([*pairs, signed(rng, range(1, 17), 3)], 16).assuming(prior=0.3))
+    merged = with_cliques_merged(formula)
+    assert len(merged.hard) < len(formula.hard)
+    assert need("search").open(merged, 0).total() == need("sweep").open(formula, 0).total()
+
+
+def test_the_latin_squares_of_order_five():
+    cells = dict(zip(product(range(5), repeat=3), range(1, 126)))
+    rules = []
+    for a, b, turn in product(range(5), range(5), range(3)):
+        line = [cells[((a, b, c) * 2)[turn : turn + 3]] for c in range(5)]
+        rules += [line, *([-x, -y] for x, y in combinations(line, 2))]
+    with kernels.tier("compiled"):
+        assert li.Posterior(li.from_pysat(rules, 125), "search").count() == 161_280

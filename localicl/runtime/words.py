@@ -29,3 +29,9 @@ def lowest(word: int) -> int:
 def single(bit: int) -> int:
     """The word in which only this bit of a set is 1. That word is number `bit >> 6`."""
     return int(np.int64(1) << (bit & 63))
+
+
+@vector(lambda index: index)
+def unsigned(index: int) -> int:
+    """An index below 2^32 that compiled code need not test for being negative."""
+    return int(np.uint32(index))

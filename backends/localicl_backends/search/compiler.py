@@ -102,6 +102,8 @@ class Compiler:
             marked=np.empty(n, np.int64),
             causes=np.empty(n + 1, np.int64),
             stamps=np.zeros(n, np.int64),
+            scores=np.zeros(n),
+            trials=np.zeros(n, np.int64),
             is_shown=is_shown,
             bonus=np.where(is_shown, bonus, bonus + HIDDEN),
             urgency=_urgency(),

@@ -15,6 +15,7 @@ from localicl.engine.policy import POLICY
 from localicl.engine.workload import Cost, Effort, Workload
 from localicl.runtime.limits import checkpoint
 from localicl_backends.search import cost
+from localicl_backends.search.cliques import with_cliques_merged
 from localicl_backends.search.compiler import LOOP_STEPS, Compiler
 from localicl_backends.search.kernels.branch import search
 from localicl_backends.shared.circuit.gates import Circuit
@@ -108,7 +109,7 @@ class SearchSession(CircuitSession):
             if not self._is_guided and self._steps >= self._unguided_steps:
                 weight = CENTRALITY_WEIGHT if formula.shown is None else PROJECTED_CENTRALITY_WEIGHT
                 centrality = decomposition(formula.functions, formula.n).centrality
-                self._compiler = Compiler(formula, weight * centrality)
+                self._compiler = Compiler(with_cliques_merged(formula), weight * centrality)
                 self._is_guided = True
             end = goal if self._is_guided else min(goal, self._unguided_steps)
             quota = min(end - self._steps, self._quota())

@@ -20,7 +20,7 @@ from localicl.compile.propagate import (
 )
 from localicl.model.functions import THRESHOLD, UNSET
 from localicl.runtime.kernels import helper
-from localicl_backends.search.kernels.state import STEPS, SearchState
+from localicl_backends.search.kernels.state import STEPS, TRIED, SearchState
 
 #: Two clauses are not compared if they have more pairs of literals than this.
 MOST_PAIRS = 200
@@ -63,15 +63,23 @@ def _is_absorbing(net: Network, s: SearchState, bit: int) -> bool:
 
 @helper
 def absorb(net: Network, s: SearchState, at: int, end: int) -> int:
-    """Tries the hidden bits of each function that the trail has decided, from `at` on."""
+    """Tries the hidden bits of each function that the trail has decided, from `at` on.
+
+    A bit is tried again only for what was decided after its last trial.
+    """
+    before = s.registers[TRIED]
     while at < end:
         event = net.trail[at]
         at += 1
         if event >= 0:
             continue
         for bit in net.bits[net.starts[unflagged(event)] : net.starts[unflagged(event) + 1]]:
-            if not s.is_shown[bit] and net.assignment[bit] == UNSET and _is_absorbing(net, s, bit):
+            if s.is_shown[bit] or net.assignment[bit] != UNSET or s.trials[bit] >= before + at:
+                continue
+            s.trials[bit] = before + end
+            if _is_absorbing(net, s, bit):
                 for use in range(net.use_starts[bit], net.use_starts[bit + 1]):
                     if not net.state[net.uses[use, FUNCTION], DECIDED]:
                         end = decide(net, net.uses[use, FUNCTION], ONE, end)
+    s.registers[TRIED] += end
     return end

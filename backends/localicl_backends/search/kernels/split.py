@@ -8,6 +8,7 @@ from localicl.arrays import Array
 from localicl.compile.propagate import DECIDED, FUNCTION, KIND, MARK, NEED, OFFSET, ROOM, TALLY, Network
 from localicl.model.functions import THRESHOLD, UNSET, XOR
 from localicl.runtime.kernels import helper
+from localicl.runtime.words import unsigned
 from localicl_backends.search.kernels.cache import UNSOLVED, solved
 from localicl_backends.search.kernels.state import (
     BRANCH,
@@ -33,7 +34,7 @@ ACTIVITY_WEIGHT = 0.3
 #: Conflicts raise it by at most this factor, so that a hidden bit never overtakes a shown one.
 GREATEST_BOOST = 100.0
 #: The steps of meeting an undecided function, besides one for each literal that is read.
-FUNCTION_STEPS = 2
+FUNCTION_STEPS = 6
 
 
 @helper
@@ -54,58 +55,73 @@ def _code_of(net: Network, f: int) -> int:
 
 
 @helper
+def _take_bits(net: Network, s: SearchState, f: int, stamp: int, end: int) -> int:
+    """Adds a function's open bits to the members, and its urgency to their scores."""
+    urgency = _urgency(net, s, f)
+    for j in range(net.starts[f], net.starts[f + 1]):
+        bit = unsigned(net.bits[unsigned(j)])
+        if net.assignment[bit] != UNSET:
+            continue
+        if s.stamps[bit] == stamp:
+            s.scores[bit] += urgency
+        else:
+            s.stamps[bit] = stamp
+            s.scores[bit] = urgency
+            s.members[unsigned(end)] = bit
+            end += 1
+    return end
+
+
+@helper
+def _best_bit(s: SearchState, first: int, last: int) -> int:
+    activity_weight = ACTIVITY_WEIGHT / s.activities[-1]
+    branch = 0
+    best = -np.inf
+    for bit in s.members[first:last]:
+        score = s.bonus[bit] + s.scores[bit] * min(1 + activity_weight * s.activities[bit], GREATEST_BOOST)
+        if score > best or (score == best and bit < branch):
+            branch = bit
+            best = score
+    return branch
+
+
+@helper
 def _gather(net: Network, s: SearchState, seed: int, row: int) -> bool:
     """Describes the seed's component in a row, by breadth-first search. False if the seed is free."""
     s.registers[STAMP] += 1
     stamp = s.registers[STAMP]
-    activity_weight = ACTIVITY_WEIGHT / s.activities[-1]
     first = s.components[row - 1, CEILING]
     s.members[first] = seed
     s.stamps[seed] = stamp
+    s.scores[seed] = 0
     at = first
     end = first + 1
     key = check = steps = 0
-    branch = seed
-    best = -np.inf
     is_read = False
     while at < end:
-        bit = s.members[at]
+        bit = unsigned(s.members[at])
         at += 1
         key ^= s.codes[bit, 0]
         check ^= s.codes[bit, 1]
-        score = 0.0
-        steps += net.use_starts[bit + 1] - net.use_starts[bit]
-        for use in range(net.use_starts[bit], net.use_starts[bit + 1]):
-            f = net.uses[use, FUNCTION]
-            if net.state[f, DECIDED]:
+        uses = net.uses[net.use_starts[bit] : net.use_starts[bit + 1]]
+        steps += len(uses)
+        for use in range(len(uses)):
+            f = unsigned(uses[use, FUNCTION])
+            if net.state[f, DECIDED] | (net.state[f, MARK] == stamp):
                 continue
             is_read = True
-            score += _urgency(net, s, f)
-            steps += FUNCTION_STEPS
-            if net.state[f, MARK] == stamp:
-                continue
             net.state[f, MARK] = stamp
-            code = _code_of(net, f)
+            code = unsigned(_code_of(net, f))
             key ^= s.codes[code, 0]
             check ^= s.codes[code, 1]
             steps += FUNCTION_STEPS + net.starts[f + 1] - net.starts[f]
-            for j in range(net.starts[f], net.starts[f + 1]):
-                other = net.bits[j]
-                if net.assignment[other] == UNSET and s.stamps[other] != stamp:
-                    s.stamps[other] = stamp
-                    s.members[end] = other
-                    end += 1
-        score = s.bonus[bit] + score * min(1 + activity_weight * s.activities[bit], GREATEST_BOOST)
-        if score > best or (score == best and bit < branch):
-            branch = bit
-            best = score
+            end = _take_bits(net, s, f, stamp, end)
     component = s.components[row]
     component[FIRST] = first
     component[LAST] = end
     component[CEILING] = end
     component[KEY] = key
     component[CHECK] = check
-    component[BRANCH] = branch
     component[GATHERED] = stamp
     s.registers[STEPS] += steps
     return is_read
@@ -142,6 +158,7 @@ def split(net: Network, s: SearchState, parent: int) -> None:
             continue
         node = solved(s, s.components[row, KEY], s.components[row, CHECK])
         if node == UNSOLVED:
+            s.components[row, BRANCH] = _best_bit(s, s.components[row, FIRST], s.components[row, LAST])
             s.components[row, PARENT] = parent
             registers[TOP] += 1
         else:

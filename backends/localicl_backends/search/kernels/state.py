@@ -28,9 +28,9 @@ CURRENT, IS_DUE = range(2)
 TOP, END, PENDING, CACHED, NODES = range(2, 7)
 #: the first free cell of the clauses, and which that was when some were last forgotten;
 FREE, KEPT = range(7, 9)
-#: the number of components gathered so far, and the loop steps.
-STAMP, STEPS = range(9, 11)
-REGISTERS = 11
+#: the number of components gathered so far, the length of all trails that were tried, and the loop steps.
+STAMP, TRIED, STEPS = range(9, 12)
+REGISTERS = 12
 
 
 class SearchState(NamedTuple):
@@ -59,6 +59,10 @@ class SearchState(NamedTuple):
     causes: Array
     #: (n,) The last component that each bit was gathered into.
     stamps: Array
+    #: (n,) The urgency of each bit's functions there.
+    scores: Array
+    #: (n,) How far the trail had got, as `TRIED` counts, when each hidden bit was last tried for dropping.
+    trials: Array
     #: (n,) Whether each bit is summed over, and the branching score that it starts with.
     is_shown: Array
     bonus: Array
