@@ -15,7 +15,7 @@ _PRIME = 1_000_003
 
 @cache
 def slowness() -> float:
-    """For the times that users are told. Routes are chosen without it, so that every run chooses alike."""
+    """It turns the models' seconds into real ones. Our own routes do without it, so every run picks alike."""
     median = sorted(map(_trial, range(TRIALS)))[TRIALS // 2]
     return min(max(median / TRIAL_SECONDS, LEAST_SLOWNESS), GREATEST_SLOWNESS)
 

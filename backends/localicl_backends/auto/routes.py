@@ -26,6 +26,7 @@ from localicl.errors import BackendUnsuitable
 from localicl.model.functions import Functions
 from localicl.model.prior import Weights
 from localicl.runtime.limits import budget, checkpoint, within
+from localicl.runtime.speed import slowness
 from localicl_backends.shared.timings import SECONDS
 
 #: No function is encoded in more than about 2 to this power clauses.
@@ -122,7 +123,8 @@ class OutsideRoute:
         if not isinstance(session.backend, Counter):
             return session.cost(workload)
         counts = 1 if _is_listed(session, workload) else len(workload.queries or ()) / workload.cores
-        return Cost(counts * self._total_seconds, note=f"a count takes {self._total_seconds:.2g} s")
+        note = f"a count takes {self._total_seconds * slowness():.2g} s"
+        return Cost(counts * self._total_seconds, note=note)
 
     def advance(self, workload: Workload, seconds: float) -> None:
         if self._run is None:
@@ -187,7 +189,9 @@ class _Background:
 
     @property
     def spent(self) -> float:
-        return min(time.monotonic(), self._end) - self._start if self.has_core else self._waited
+        """In the seconds of the cost models, by which our own routes take their turns."""
+        seconds = min(time.monotonic(), self._end) - self._start if self.has_core else self._waited
+        return seconds / slowness()
 
     def _call(self, call: Callable[[], object]) -> None:
         try:
