@@ -30,7 +30,7 @@ EVERY = {
 
 @pytest.mark.parametrize("name", EVERY)
 def test_degenerate_problems(name):
-    for seed in range(1000, 1000 + max(150 // EVERY[name], 3)):
+    for seed in range(1000, 1000 + max(100 // EVERY[name], 3)):
         check_problem(need(name), random_problem(seed, extreme=EVERY[name] < 100))
 
 

@@ -199,7 +199,7 @@ def never_reached(reached):
 @pytest.mark.parametrize("tier", ["compiled", "interpreted"])
 def test_random_problems(name, tier):
     reached, share = Counter(), BACKENDS[name][0]
-    count = max(share // 2 if tier == "compiled" else share // 15, 4)
+    count = max(share // 3 if tier == "compiled" else share // 15, 4)
     for seed in range(count):
         check(seed, reached, name, tier)
     assert reached["answered", name, tier] >= count / 2

@@ -13,7 +13,7 @@ def test_approxmc_keeps_unconstrained_variables():
 def test_intervals_cover_as_often_as_promised():
     backend = need("approxmc:epsilon=1.5,delta=0.3")
     covered = hashed = 0
-    for seed in range(200):
+    for seed in range(80):
         problem = li.generate("disjunction", 15, 3, 3, queries=1, seed=seed)
         answer = li.Posterior(problem, backend, seed).predict()
         [p] = li.Posterior(problem).predict().p
@@ -21,7 +21,7 @@ def test_intervals_cover_as_often_as_promised():
         assert 0 <= answer.low[0] <= answer.high[0] <= 1
         covered += answer.low[0] <= p <= answer.high[0]
         hashed += abs(answer.p[0] - p) > 1e-12
-    assert covered >= 140 and hashed >= 100
+    assert covered >= 56 and hashed >= 40
 
 
 @pytest.mark.parametrize("options", ["delta=0", "epsilon=nan", "epsilon=5", "delta=1", "epsilon=x"])

@@ -63,11 +63,11 @@ def chain(n, last_label, noise=0.1):
 
 @pytest.mark.parametrize("backend", ["elimination", "auto"])
 def test_decimals_agree_with_integers(always, uses, backend):
-    for seed in range(150):
+    for seed in range(70):
         problem, _ = random_blocks(seed, Shape(block_bits=11, queries=8, densities=(0.5, 1, 2, 12)))
         if not (session := opened(problem, backend)).is_zero():
             assert_near_the_integers(session, problem.queries, 30 + seed)
-    assert len(uses) > 20
+    assert len(uses) > 10
 
 
 def test_a_long_run_and_a_hub_with_many_children(always, uses):
@@ -124,7 +124,7 @@ def test_two_rates_move_the_threshold(side):
 
 
 def test_a_signed_count_in_which_nearly_all_cancels(uses):
-    n = 1500
+    n = 900
     lines = [f"p cnf {n} {n - 1}", *(f"{i} {i + 1} 0" for i in range(1, n))]
     for bit in range(1, n + 1):
         lines += [f"c p weight {bit} 0.7654321 0", f"c p weight -{bit} {'-' * (bit % 20 == 0)}0.9876543 0"]

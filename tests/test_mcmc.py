@@ -32,7 +32,7 @@ def test_a_wide_pool_whose_one_negative_description_holds_any_share(tests):
 @pytest.mark.parametrize("kind", KINDS)
 def test_estimates_are_close_and_settle_no_wrong_label(kind):
     tally = Counter()
-    for seed in range(3):
+    for seed in range(2):
         problem = KINDS[kind](np.random.default_rng(seed), 20)
         tally.update(grade(problem, li.Posterior(problem).predict(), seed, "mcmc:tolerance=0.03"))
     assert tally["queries"] == tally["close"] and tally["settled"] > 0

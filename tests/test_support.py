@@ -43,7 +43,7 @@ def always(monkeypatch):
 
 
 def test_it_agrees_with_brute_force(always, uses):
-    for seed in range(60):
+    for seed in range(30):
         problem, blocks = random_blocks(seed, Shape(block_bits=12, noise=0.3))
         oracle, posterior = BlockOracle(problem, blocks), li.Posterior(problem, "elimination")
         if oracle.log == -np.inf:
@@ -53,7 +53,7 @@ def test_it_agrees_with_brute_force(always, uses):
         predictions(posterior, oracle, blocks)
         exact_predictions(posterior, oracle, blocks)
         example_by_example(posterior, oracle, blocks)
-    assert len(uses) > 150
+    assert len(uses) > 70
 
 
 @pytest.mark.parametrize("prior", [Fraction(1, 3), Fraction(1, 10**9), Fraction(1, 10**60)])

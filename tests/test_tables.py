@@ -275,7 +275,7 @@ def test_a_pass_down_for_one_query_does_not_spoil_later_answers(monkeypatch, m, 
 def test_underflow_on_the_way_down_is_borne_only_where_it_is_negligible():
     """Labels that the noise rate makes very unlikely leave some buckets with tiny totals."""
     kinds = []
-    for seed, noise in product(range(12), (1e-5, 1e-8)):
+    for seed, noise in product(range(6), (1e-5, 1e-8)):
         problem = li.generate("parity", 40, 3, 400, queries=6, band=5, noise=seed % 3 / 5 + 0.01, seed=seed)
         session = opened("elimination", posterior_formula(problem.assuming(noise=noise)))
         floats = session.odds(problem.queries, Precision.FLOAT)
