@@ -29,8 +29,8 @@ KEPT_SHARE = 0.25
 MOST_KEPT_FLOATS, MOST_KEPT_RESIDUES = 1 << 27, 1 << 25
 #: Messages are sent twice only if that takes this many times less room.
 LEAST_SAVING = 3
-#: Work on a support takes this many times as long in residues.
-RESIDUE_SLOWDOWN = 3
+#: Work takes this many times as long in residues, on whole tables and on a support.
+RESIDUE_SLOWDOWN, SUPPORT_RESIDUE_SLOWDOWN = 1.4, 3
 #: Ties cannot be foreseen, so a batch is taken to have one with at most this chance.
 MOST_TIE_CHANCE = 0.5
 #: An entry of a message sums two products, each of at least a bit's weight and one input.
@@ -86,12 +86,15 @@ def least_seconds(formula: Formula, width: int, workload: Workload) -> float:
     )
 
 
+def _prime_seconds(work: float, primes: int, cores: int) -> float:
+    """Of so many steps for each prime."""
+    return primes * work * RESIDUE_SLOWDOWN * SECONDS["elimination.step"] / min(cores, primes)
+
+
 def residue_seconds(layout: Layout, bits: float, cores: int) -> float:
     """Of the total, by a pass for each prime."""
     count = passes(bits)
-    return (
-        count * (layout.work * SECONDS["elimination.step"] + SECONDS["elimination.pass"]) / min(cores, count)
-    )
+    return _prime_seconds(layout.work, count, cores) + count * SECONDS["elimination.pass"] / min(cores, count)
 
 
 def probe_seconds(prober: Prober, cores: int) -> float:
@@ -112,7 +115,7 @@ def on_support(prober: Prober, support: Support, is_exact: bool = False) -> Esti
     if not is_exact:
         return Estimate(seconds, memory)
     layout = prober.layout
-    seconds = RESIDUE_SLOWDOWN * (seconds + _finding_seconds(layout, entries))
+    seconds = SUPPORT_RESIDUE_SLOWDOWN * (seconds + _finding_seconds(layout, entries))
     return Estimate(seconds + _upward_seconds(layout), memory + pass_bytes(layout, layout.apart))
 
 
@@ -185,8 +188,7 @@ def _tie_seconds(prober: Prober, cores: int) -> float:
     ties = max(len(kinds) * 2.0 ** (-len(layout.tree.bits) / n), tied_tables)
     chance = min(ties, MOST_TIE_CHANCE)
     work = chance * (1 + DOWNWARD_STEPS) * layout.work + ties / len(kinds) * prober.demand.work
-    count = min(passes(n), FINGERPRINT_PRIMES)
-    return count * work * SECONDS["elimination.step"] / min(cores, count)
+    return _prime_seconds(work, min(passes(n), FINGERPRINT_PRIMES), cores)
 
 
 def _calibration(layout: Layout, most_kept: float, prober: Prober | None) -> tuple[float, float]:
@@ -215,8 +217,8 @@ def exact_queries(layout: Layout, prober: Prober | None, bits: float, cores: int
     down, pool = _calibration(layout, MOST_KEPT_RESIDUES, prober)
     count = passes(bits)
     probing, room = prober.demand if prober else (0.0, 0.0)
-    work = count * (layout.work + down + probing) / min(cores, count)
-    seconds = work * SECONDS["elimination.step"] + 3 * count * SECONDS["elimination.pass"]
+    seconds = _prime_seconds(layout.work + down + probing, count, cores)
+    seconds += 3 * count * SECONDS["elimination.pass"]
     if prober:
         seconds += visit_buckets.delay(count * probing, prober.pace)
     return Estimate(seconds, 3 * pool + room)
