@@ -42,14 +42,11 @@ def propagation(state: Simplified, is_worth: Worth) -> Simplified | None:
 def gates(state: Simplified, is_worth: Worth) -> Simplified | None:
     """Resolves away bits that the others decide. They get arbitrary values, so only the total is kept."""
     rest = state.rest
-    if not rest.hard.are_clauses.any():
+    is_spare = _may_be_outputs(rest)
+    if not is_spare.any():
         return state
     solving = SECONDS["worker"] + SECONDS["gates.literal"] * len(rest.hard.bits)
     if not is_worth(solving + 2 * quick_seconds(rest.functions, rest.n, SECONDS)):
-        return state
-    is_even = np.array([zero == one for zero, one in rest.weights.pairs], bool)[rest.weights.index]
-    is_spare = is_even & ~_read_beside_clauses(rest)
-    if not is_spare.any():
         return state
     from localicl.runtime.worker import isolated
     from localicl_backends.external.cadical import without_gates
@@ -63,6 +60,19 @@ def gates(state: Simplified, is_worth: Worth) -> Simplified | None:
     if decomposition(fewer.functions, rest.n).width > decomposition(rest.functions, rest.n).width:
         return state
     return replace(state, rest=fewer).propagated(Functions.units(np.array(gone)))
+
+
+def _may_be_outputs(formula: Formula) -> Array:
+    """The unweighted bits that only clauses read, and enough of those to rule out one value always."""
+    hard = formula.hard
+    if not hard.are_clauses.any():
+        return np.zeros(formula.n, bool)
+    is_even = np.array([zero == one for zero, one in formula.weights.pairs], bool)[formula.weights.index]
+    # A clause rules out a value of its bit under this share of the assignments of its other bits.
+    shares = np.exp2(1.0 - hard.widths).repeat(hard.widths)
+    is_covered = np.bincount(hard.bits, shares, formula.n) >= 1
+    is_spare: Array = is_even & is_covered & ~_read_beside_clauses(formula)
+    return is_spare
 
 
 def hidden(state: Simplified, is_worth: Worth) -> Simplified | None:
