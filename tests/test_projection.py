@@ -96,3 +96,11 @@ def test_a_diagram_keeps_the_memory_limit():
     problem = replace(li.generate("disjunction", 150, 3, 400), shown=np.arange(150) < 100)
     with pytest.raises(li.OutOfMemory):
         li.Posterior(problem, "bdd", memory="5M").count()
+
+
+@pytest.mark.parametrize("solver", ["glucose4", "cadical195"])
+def test_a_hasty_listing_gives_up_only_on_a_long_list(solver):
+    backend = need(f"pysat:solver={solver},limit=3000,hasty=true")
+    assert li.Posterior(comparator(6, 0)[0], backend).count() == 2**6 * (2**6 - 1) // 2
+    with pytest.raises(li.BackendUnsuitable, match="expects far more"):
+        li.Posterior(comparator(20, 0)[0], backend).count()

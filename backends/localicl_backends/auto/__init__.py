@@ -93,7 +93,7 @@ class Auto(Engine):
             # Counters take noise as extra variables, and never beat our engines at it.
             yield Outside("counter", _installed_counter)
             if formula.shown is not None:
-                options = {"solver": "cadical195", "limit": POLICY.few_models}
+                options = {"solver": "cadical195", "limit": POLICY.few_models, "hasty": True}
                 yield Outside("pysat", partial(create, "pysat", options), Effort.LISTING)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
 NOT_INCREMENTAL = ("kissat",)
 #: CaDiCaL 1.0.3, CryptoMiniSat and Lingeling lack the propagation and budgets that RC2's heuristics use.
 SOLVE_ONLY = ("cd", "cms", "lgl")
+#: A hasty listing looks ahead after so many models, and gives up if it expects this many times its limit.
+#: By Markov's inequality, at most one path in as many overrates a list by that much.
+LOOK_AHEAD_AFTER, HOPELESS = 256, 200
+#: The conflicts that the look ahead may spend on one variable.
+LOOK_AHEAD_CONFLICTS = 100
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class PySat(Engine, SatSolver):
     requires = {"pysat": "python-sat"}
     solver: str = "glucose4"
     limit: int = 100_000
+    #: Whether it gives up as soon as the limit is very likely to be passed.
+    hasty: bool = False
 
     def open(self, formula: Formula, seed: int) -> Session:
         from localicl_backends.shared.listing import ListSession
@@ -57,9 +65,13 @@ class PySat(Engine, SatSolver):
 
     def models(self, cnf: Cnf, bits: list[int], limit: int) -> list[list[int]]:
         found: list[list[int]] = []
+        is_hasty = self.hasty and self._alias() not in SOLVE_ONLY
         with self._solver(cnf) as solver:
             while len(found) < limit and solver.solve():
                 found.append(_values(solver.get_model(), bits))
+                is_due = is_hasty and len(found) == LOOK_AHEAD_AFTER
+                if is_due and _looks_longer(solver, bits, HOPELESS * limit):
+                    raise BackendUnsuitable(f"{self.name} expects far more descriptions than it may list")
                 solver.add_clause([-bit if value else bit for bit, value in zip(bits, found[-1])])
         return found
 
@@ -115,6 +127,28 @@ class PySat(Engine, SatSolver):
                 maxsat.oracle.solve_limited = lambda assumptions, **_: maxsat.oracle.solve(assumptions)
             model = maxsat.compute()
         return None if model is None else _values(model, bits)
+
+
+def _looks_longer(solver: Any, bits: list[int], length: int) -> bool:
+    """By Knuth's estimate (1975), which is 2 to the number of choices on a random path to a model.
+
+    The solver must just have found a model.
+    """
+    rng = random.Random(0)
+    model = set(solver.get_model())
+    path: list[int] = []
+    estimate = 1
+    for bit in bits:
+        literal = bit if bit in model else -bit
+        solver.conf_budget(LOOK_AHEAD_CONFLICTS)
+        if solver.solve_limited([*path, -literal]):
+            estimate *= 2
+            if estimate > length:
+                return True
+            if rng.getrandbits(1):
+                model, literal = set(solver.get_model()), -literal
+        path.append(literal)
+    return False
 
 
 def _values(model: list[int], bits: list[int]) -> list[int]:
