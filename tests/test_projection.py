@@ -1,5 +1,6 @@
 """Projected CNFs at sizes where hidden bits are resolved away and diagrams are collected and sifted."""
 
+import math
 import random
 from dataclasses import replace
 from fractions import Fraction
@@ -12,6 +13,7 @@ from conftest import need
 from localicl.compile.encode import Encoder
 from localicl.compile.formula import posterior_formula
 from localicl.compile.simplify import Simplified
+from localicl.engine.workload import Workload
 from localicl.runtime import kernels
 from localicl_backends.auto import stages
 from localicl_backends.bdd import builder
@@ -75,8 +77,9 @@ def test_resolving_hidden_bits_away_changes_no_count(seed):
             prior=li.Prior(constraints=[li.Xor([1, 2, 3]), li.Threshold([4, 5, 6, 7], 2)])
         )
     state = stages.hidden(Simplified.of(posterior_formula(problem)), lambda *_: True)
-    count = state.factor.exact() * need("search").open(state.rest, 0).total() if state else 0
-    assert count == li.Posterior(problem, "search").count()
+    for engine in ("search", "bdd"):
+        count = state.factor.exact() * need(engine).open(state.rest, 0).total() if state else 0
+        assert count == li.Posterior(problem, "search").count()
     assert not state or state.rest.n < problem.n
 
 
@@ -104,3 +107,11 @@ def test_a_hasty_listing_gives_up_only_on_a_long_list(solver):
     assert li.Posterior(comparator(6, 0)[0], backend).count() == 2**6 * (2**6 - 1) // 2
     with pytest.raises(li.BackendUnsuitable, match="expects far more"):
         li.Posterior(comparator(20, 0)[0], backend).count()
+
+
+def test_a_diagram_may_hide_the_bits_that_the_shown_ones_define():
+    problem, _ = comparator(40, 0)
+    formula = posterior_formula(problem)
+    session = need("bdd").open(replace(formula, shown=None, defined=~problem.shown), 0)
+    assert session.cost(Workload()).next_step < math.inf
+    assert session.total() == 2**40 * (2**40 - 1) // 2

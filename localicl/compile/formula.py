@@ -38,6 +38,8 @@ class Formula:
     soft: Functions = NO_FUNCTIONS
     penalties: Weights = NO_WEIGHTS
     shown: Array | None = None
+    #: Bits that the others decide and that no question reads, so that an engine may as well hide them.
+    defined: Array | None = None
 
     @property
     def n(self) -> int:
@@ -128,6 +130,7 @@ class Formula:
             self.soft.take(soft).renamed(places),
             self.penalties.take(soft),
             None if self.shown is None or self.shown[bits].all() else self.shown[bits],
+            self.defined[bits] if self.defined is not None and self.defined[bits].any() else None,
         )
 
 

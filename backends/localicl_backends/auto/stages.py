@@ -85,8 +85,9 @@ def hidden(state: Simplified, is_worth: Worth) -> Simplified | None:
 
     is_frozen = rest.shown | _read_beside_clauses(rest)
     clauses, are_defined = isolated("cadical", simplified, _clauses(rest), _variables(is_frozen))
-    shown = None if are_defined and rest.shown[is_frozen].all() else rest.shown
-    fewer = replace(_with_clauses(rest, clauses), shown=shown)
+    fewer = _with_clauses(rest, clauses)
+    if are_defined and rest.shown[is_frozen].all():
+        fewer = replace(fewer, shown=None, defined=~rest.shown)
     # A bit that nothing reads any more may take either value, and is given one.
     is_gone = ~is_frozen & ~fewer.hard.reads(rest.n)
     return replace(state, rest=fewer).propagated(Functions.units(np.flatnonzero(is_gone) + 1))

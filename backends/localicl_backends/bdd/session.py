@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from localicl.arrays import positions, starts_of
 from localicl.compile.encode import to_cnf
 from localicl.compile.formula import Formula
+from localicl.engine.backend import Backend
 from localicl.engine.policy import POLICY
 from localicl.engine.workload import Cost, Effort, Workload
 from localicl.runtime.limits import checkpoint, reserve
@@ -36,6 +38,12 @@ class BddSession(CircuitSession):
     _builder: Builder | None = None
     _spent = 0.0
     _forecast = math.inf
+
+    def __init__(self, backend: Backend, formula: Formula, seed: int) -> None:
+        """A diagram over a circuit's inputs can be far smaller than one that has its gates too."""
+        if formula.defined is not None:
+            formula = replace(formula, shown=~formula.defined, defined=None)
+        super().__init__(backend, formula, seed)
 
     @property
     def _setup_seconds(self) -> float:
