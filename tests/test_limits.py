@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import localicl as li
-from localicl.runtime import machine, progress
+from localicl.runtime import machine, memory, progress
 from localicl.runtime.executors import run_tasks
 from localicl.runtime.limits import Limits, available, budget, checkpoint, reserve
 from localicl.runtime.process import named_scratch
@@ -67,7 +67,13 @@ def test_quotas(tmp_path, monkeypatch, case):
     assert machine.core_count(str(tmp_path)) == cores
 
 
-def test_what_a_call_holds_counts_against_what_it_reserves():
+@pytest.fixture
+def lean():
+    """The limit is on growth, so what earlier tests left to be freed would add to the room."""
+    memory._release()
+
+
+def test_what_a_call_holds_counts_against_what_it_reserves(lean):
     with Limits(memory="100M").applied():
         reserve(60 * MB, "a table")
         table = np.ones(60 * MB, np.uint8)
@@ -78,7 +84,7 @@ def test_what_a_call_holds_counts_against_what_it_reserves():
         reserve(60 * MB, "a second")
 
 
-def test_a_checkpoint_notices_memory_that_was_never_reserved():
+def test_a_checkpoint_notices_memory_that_was_never_reserved(lean):
     held = []
     with pytest.raises(li.OutOfMemory, match="hoarding passed"), Limits(memory="100M").applied():
         while len(held) < 4:
@@ -88,7 +94,7 @@ def test_a_checkpoint_notices_memory_that_was_never_reserved():
     assert len(held) == 3
 
 
-def test_workers_share_the_limit():
+def test_workers_share_the_limit(lean):
     hoard = f"globals().update(hoard=b'x' * {70 * MB})"
     with Limits(memory="100M").applied(), Job("first", exec, hoard) as first:
         first.result()

@@ -17,6 +17,7 @@ from localicl.engine.workload import Workload
 from localicl.runtime import kernels
 from localicl_backends.auto import stages
 from localicl_backends.bdd import builder
+from localicl_backends.external.pysat import HastyPySat
 
 
 def projected(clauses, n, shown):
@@ -101,9 +102,8 @@ def test_a_diagram_keeps_the_memory_limit():
         li.Posterior(problem, "bdd", memory="5M").count()
 
 
-@pytest.mark.parametrize("solver", ["glucose4", "cadical195"])
-def test_a_hasty_listing_gives_up_only_on_a_long_list(solver):
-    backend = need(f"pysat:solver={solver},limit=3000,hasty=true")
+def test_a_hasty_listing_gives_up_only_on_a_long_list():
+    backend = HastyPySat("cadical195", 3000)
     assert li.Posterior(comparator(6, 0)[0], backend).count() == 2**6 * (2**6 - 1) // 2
     with pytest.raises(li.BackendUnsuitable, match="expects far more"):
         li.Posterior(comparator(20, 0)[0], backend).count()

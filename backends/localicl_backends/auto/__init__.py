@@ -83,7 +83,6 @@ class Auto(Engine):
             yield OutsideRoute(solver, formula, seed, rank)
 
     def _solvers(self, formula: Formula) -> Iterator[Outside]:
-        from localicl.engine.policy import POLICY
         from localicl.engine.workload import Effort
         from localicl_backends.auto.routes import Outside
 
@@ -93,8 +92,7 @@ class Auto(Engine):
             # Counters take noise as extra variables, and never beat our engines at it.
             yield Outside("counter", _installed_counter)
             if formula.shown is not None:
-                options = {"solver": "cadical195", "limit": POLICY.few_models, "hasty": True}
-                yield Outside("pysat", partial(create, "pysat", options), Effort.LISTING)
+                yield Outside("pysat", _lister, Effort.LISTING)
 
 
 class _Raced(Auto):
@@ -112,6 +110,13 @@ def __getattr__(name: str) -> tuple[Engine, ...]:
 def _engine(name: str) -> Engine:
     engine: Engine = getattr(import_module(f"localicl_backends.{name}"), name.title())()
     return engine
+
+
+def _lister() -> Backend:
+    from localicl.engine.policy import POLICY
+    from localicl_backends.external.pysat import HastyPySat
+
+    return HastyPySat("cadical195", POLICY.few_models)
 
 
 def _installed_counter() -> Backend:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from localicl.compile.cnf import Cnf
 from localicl.engine.protocol import Capabilities, Engine, SatSolver
@@ -32,10 +32,10 @@ class PySat(Engine, SatSolver):
     name = "pysat"
     capabilities = Capabilities(weights=True, projection=True, general=False)
     requires = {"pysat": "python-sat"}
+    #: Whether it gives up as soon as the limit is very likely to be passed.
+    is_hasty: ClassVar[bool] = False
     solver: str = "glucose4"
     limit: int = 100_000
-    #: Whether it gives up as soon as the limit is very likely to be passed.
-    hasty: bool = False
 
     def open(self, formula: Formula, seed: int) -> Session:
         from localicl_backends.shared.listing import ListSession
@@ -65,11 +65,10 @@ class PySat(Engine, SatSolver):
 
     def models(self, cnf: Cnf, bits: list[int], limit: int) -> list[list[int]]:
         found: list[list[int]] = []
-        is_hasty = self.hasty and self._alias() not in SOLVE_ONLY
         with self._solver(cnf) as solver:
             while len(found) < limit and solver.solve():
                 found.append(_values(solver.get_model(), bits))
-                is_due = is_hasty and len(found) == LOOK_AHEAD_AFTER
+                is_due = self.is_hasty and len(found) == LOOK_AHEAD_AFTER
                 if is_due and _looks_longer(solver, bits, HOPELESS * limit):
                     raise BackendUnsuitable(f"{self.name} expects far more descriptions than it may list")
                 solver.add_clause([-bit if value else bit for bit, value in zip(bits, found[-1])])
@@ -127,6 +126,12 @@ class PySat(Engine, SatSolver):
                 maxsat.oracle.solve_limited = lambda assumptions, **_: maxsat.oracle.solve(assumptions)
             model = maxsat.compute()
         return None if model is None else _values(model, bits)
+
+
+class HastyPySat(PySat):
+    """For a race, in which another route will answer if it gives up."""
+
+    is_hasty = True
 
 
 def _looks_longer(solver: Any, bits: list[int], length: int) -> bool:
